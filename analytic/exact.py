@@ -1,0 +1,252 @@
+"""The exact posterior: a finite mixture of Gaussians, one for each node of the grid.
+
+Known α and β are the case of one node.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from plumbfit.analytic.draws import draw_from_grid
+from plumbfit.analytic.gaussians import Gaussians
+from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.posterior import Hyperparameter
+from plumbfit.analytic.quadrature import Grid, Tilt, integrate
+from plumbfit.analytic.scalar import ScalarMarginal
+from plumbfit.analytic.surface import Surface
+from plumbfit.arrays import Array
+from plumbfit.data.rows import Points
+from plumbfit.errors import InputError
+from plumbfit.spec import Problem, Unknown
+
+# Each hyperparameter is exp(power × x), for x on this axis of the grid.
+_HYPERPARAMETERS = {"sigma": (1, -0.5), "alpha": (0, 1.0), "beta": (1, 1.0)}
+
+
+def _power(axis: int, power: float) -> Tilt:
+    return lambda a, b: power * (a, b)[axis]
+
+
+# How the variance grows in each kind of direction: flat prior, both, no data.
+_VARIANCES: tuple[Tilt, ...] = (_power(1, -1), lambda a, b: -np.maximum(a, b), _power(0, -1))
+
+
+def solve(problem: Problem) -> "ExactPosterior":
+    """Integrate out the weights in closed form, then unknown α and β by quadrature."""
+    if reason := problem.sampled_because:
+        raise InputError(f"A model with {reason} has no exact posterior.")
+    posterior = _solve(Surface(problem))
+    if posterior.surface.spectrum.resolved:
+        return posterior
+    a, b, log_weight = posterior.nodes
+    best = log_weight.argmax()
+    _, _, at = next(posterior.surface.spectra(b[best : best + 1]))
+    return _solve(Surface(problem, float(np.clip(a[best] - at[0], -400, 400))))
+
+
+def _solve(surface: Surface) -> "ExactPosterior":
+    problem = surface.problem
+    if not surface.converges():
+        beta = problem.noise.beta
+        assert isinstance(beta, Unknown)
+        raise InputError(
+            f"The posterior is improper: the data do not bound the noise under its improper "
+            f"prior, {beta.hyperprior} ({problem.summary.n:,} rows, {len(problem.basis):,} weights). "
+            "Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
+        )
+    powers = (_HYPERPARAMETERS[name] for name in problem.hyperparameters)
+    moments = [_highest_moment(surface, axis, power) for axis, power in powers]
+    tilts = [tilt for tilt in moments if tilt] + _variance_tilts(surface)
+    return ExactPosterior(surface, integrate(surface.log_density, *surface.spans(), tilts))
+
+
+def _moments(surface: Surface, axis: int, power: float) -> int:
+    return sum(surface.converges(_power(axis, order * power)) for order in (1, 2))
+
+
+def _highest_moment(surface: Surface, axis: int, power: float) -> Tilt | None:
+    order = _moments(surface, axis, power)
+    return _power(axis, order * power) if order else None
+
+
+def _variance_tilts(surface: Surface) -> list[Tilt]:
+    """What a grid must cover for V_N, beyond what the moments of σ ask."""
+    spectrum = surface.spectrum
+    needed = [
+        spectrum.both.stop > spectrum.both.start and not surface.converges(_VARIANCES[0]),
+        spectrum.both.stop < len(spectrum.c) and surface.hyperpriors[0] is not None,
+    ]
+    return [
+        t for t, need in zip(_VARIANCES[1:], needed, strict=True) if need and surface.converges(t)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class ExactPosterior:
+    """p(w, α, β | y), to a relative 1e-9. See `Posterior` for what its methods mean."""
+
+    surface: Surface
+    grid: Grid
+
+    @property
+    def exact(self) -> bool:
+        return True
+
+    @property
+    def problem(self) -> Problem:
+        return self.surface.problem
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array, Array]:
+        """log α, log β and log weight of each component."""
+        noise = [_VARIANCES[0]] if self.surface.converges(_VARIANCES[0]) else []
+        return self.grid.nodes(noise + _variance_tilts(self.surface))
+
+    @cached_property
+    def weight(self) -> Array:
+        return np.exp(self.nodes[2])
+
+    @property
+    def size(self) -> int:
+        return len(self.weight)
+
+    @cached_property
+    def components(self) -> list[tuple[slice, Gaussians]]:
+        """Runs of the nodes that share a spectrum: all of them, but for scatter."""
+        a, b, _ = self.nodes
+        return [(run, Gaussians.at(s, a[run], at)) for run, s, at in self.surface.spectra(b)]
+
+    @property
+    def log_evidence(self) -> float:
+        """log p(y), every constant included."""
+        if reason := self.improper_prior:
+            raise InputError(f"The evidence is undefined under an improper prior: {reason}.")
+        return self.grid.log_integral
+
+    @property
+    def improper_prior(self) -> str | None:
+        beta = self.problem.noise.beta
+        if self.problem.prior.flat_directions:
+            return "the prior on the weights is flat"
+        if isinstance(beta, Unknown) and not beta.proper:
+            return f"the noise has the prior {beta.hyperprior}"
+        return None
+
+    @cached_property
+    def hyperparameters(self) -> dict[str, Hyperparameter]:
+        found = {}
+        for name in self.problem.hyperparameters:
+            axis, power = _HYPERPARAMETERS[name]
+            top = self.grid.log_weight.max(axis=1 - axis, keepdims=True)
+            log_mass = top.ravel() + np.log(np.exp(self.grid.log_weight - top).sum(axis=1 - axis))
+            moments = _moments(self.surface, axis, power)
+            marginal = ScalarMarginal((self.grid.a, self.grid.b)[axis], log_mass, power, moments)
+            found[name] = Hyperparameter((name,), marginal)
+        return found
+
+    @cached_property
+    def mean(self) -> Array:
+        """The mean of v. Where the tails are too heavy for one, the mean of the nodes' w_N."""
+        shift = sum(g.spectrum.basis @ (self.weight[run] @ g.mean) for run, g in self.components)
+        return np.asarray(self.problem.prior.mean + shift)
+
+    def curve(self, phi: Array) -> Mixture:
+        loadings = [(phi @ g.spectrum.basis, g) for _, g in self.components]
+        offsets = phi @ self._offsets.T
+        variances = np.hstack([g.variance_of(u) for u, g in loadings])
+        variance = offsets**2 @ self.weight
+        for (u, g), (run, _), diagonal in zip(
+            loadings, self.components, self._diagonals, strict=True
+        ):
+            variance += u**2 @ diagonal
+            if g.coupling is not None:
+                variance -= g.coupled(u) @ self.weight[run]
+        sd = np.where(self._diverges(phi), np.inf, np.sqrt(np.maximum(variance, 0.0)))
+        return Mixture(self.weight, phi @ self.mean, sd, offsets, variances)
+
+    def covariance(self, phi: Array) -> Array:
+        """The mean of the components' V_N, plus the covariance of their w_N."""
+        offsets = phi @ self._offsets.T
+        total = (offsets * self.weight) @ offsets.T
+        for (run, g), diagonal in zip(self.components, self._diagonals, strict=True):
+            u = phi @ g.spectrum.basis
+            total += (u * diagonal) @ u.T
+            if g.coupling is not None:
+                first, rest = u[:, :1] * g.coupling[:, 0], u[:, 1:] @ g.coupling[:, 1:].T
+                total -= (rest * self.weight[run]) @ (rest + 2 * first).T
+        heavy = self._diverges(phi)
+        return np.where(np.outer(heavy, heavy), np.inf, (total + total.T) / 2)
+
+    def reading(self, points: Points) -> Mixture:
+        curve = self.curve(points.phi)
+        known, factor = self.noise_terms(points)
+        noise = known[:, None] + factor[:, None] * bounded_exp(-self.nodes[1])
+        sd = np.sqrt(curve.sd**2 + self.noise_variance(points))
+        return Mixture(self.weight, curve.mean, sd, curve.offsets, curve.variances + noise)
+
+    def noise_variance(self, points: Points) -> Array:
+        known, factor = self.noise_terms(points)
+        return known + factor * self._mean_noise_variance if factor.any() else known
+
+    def noise_terms(self, points: Points) -> tuple[Array, Array]:
+        """A new reading's noise variance is known + factor / β."""
+        kind, zero = self.problem.noise.kind, np.zeros(len(points))
+        if points.err is None:
+            return zero + (0.0 if kind == "constant" else np.nan), zero + 1
+        if kind == "relative":
+            return zero, points.err**2
+        return points.err**2, zero + (kind == "scatter")
+
+    def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Independent draws: α and β from their continuous posterior, then v given them."""
+        a, b = draw_from_grid(self.grid, count, rng)
+        v = self.surface.draw_weights(a, b, rng)
+        values = {"sigma": bounded_exp(-b / 2), "alpha": bounded_exp(a), "beta": bounded_exp(b)}
+        return {"v": v} | {name: values[name] for name in self.problem.hyperparameters}
+
+    @cached_property
+    def _offsets(self) -> Array:
+        """Each node's mean of v less the overall mean, formed so that one spectrum's cancels."""
+        centres = [
+            self.weight[run] @ g.mean / (self.weight[run].sum() or 1) for run, g in self.components
+        ]
+        moved = [g.spectrum.basis @ u for (_, g), u in zip(self.components, centres, strict=True)]
+        overall = self.mean - self.problem.prior.mean if len(moved) > 1 else moved[0]
+        return np.vstack([
+            (g.mean - u) @ g.spectrum.basis.T + (v - overall)
+            for (_, g), u, v in zip(self.components, centres, moved, strict=True)
+        ])  # fmt: skip
+
+    @cached_property
+    def _diagonals(self) -> list[Array]:
+        """Σ weight × variance of u, in logs, as a heavy tail pairs tiny with huge."""
+        log_weight = self.nodes[2][:, None]
+        return [
+            np.where(self._heavy, 0.0, bounded_exp(log_weight[run] + g.log_variance).sum(axis=0))
+            for run, g in self.components
+        ]
+
+    @cached_property
+    def _heavy(self) -> np.ndarray:
+        """Which coordinates of u have infinite variance."""
+        spectrum = self.surface.spectrum
+        flat, rank = spectrum.both.start, spectrum.both.stop
+        heavy = [not self.surface.converges(tilt) for tilt in _VARIANCES]
+        heavy[0] &= spectrum.level is None
+        return np.repeat(heavy, [flat, rank - flat, len(spectrum.c) - rank])
+
+    def _diverges(self, phi: Array) -> np.ndarray:
+        if not self._heavy.any():
+            return np.zeros(len(phi), dtype=bool)
+        u = np.abs(phi @ self.surface.spectrum.basis)
+        return np.asarray(u[:, self._heavy].max(axis=1) > 1e-10 * u.max(axis=1))
+
+    @cached_property
+    def _mean_noise_variance(self) -> float:
+        if not self.surface.converges(_VARIANCES[0]):
+            return math.inf
+        _, b, log_weight = self.nodes
+        return float(bounded_exp(log_weight - b).sum())

@@ -1,0 +1,72 @@
+"""The Gaussian posterior of the weights, for each of K pairs of α and β."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.spectrum import Spectrum
+from plumbfit.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """N(w_N, V_N) for K pairs, in the coordinates u of one spectrum. Arrays are (K, D).
+
+    Attributes:
+        log_variance: Without a `level` in the prior, V_N is diagonal, with these logs.
+        coupling: With one, V_N has h hᵀ taken off it (Sherman-Morrison), where h is this. The
+            first variance has had its share taken off already, as the difference could cancel.
+    """
+
+    spectrum: Spectrum
+    mean: Array
+    log_variance: Array
+    coupling: Array | None = None
+
+    @classmethod
+    def at(cls, spectrum: Spectrum, a: Array, b: Array) -> Self:
+        """V_N⁻¹ = α s² + β c² and w_N = V_N β c d, at α = exp(a) and β = exp(b)."""
+        c, s, d, g = spectrum.c, spectrum.s, spectrum.d, spectrum.level
+        with np.errstate(divide="ignore"):
+            from_data = b[:, None] + 2 * np.log(c)
+            log_variance = -np.logaddexp(from_data, a[:, None] + 2 * np.log(s))
+        mean = np.exp(from_data + log_variance) * (d / np.where(c > 0, c, 1.0))
+        if g is None:
+            return cls(spectrum, mean, log_variance)
+        gain = bounded_exp(log_variance) * g
+        rest = 1 + gain[:, 1:] @ g[1:]
+        spread = rest + gain[:, 0] * g[0]
+        mean -= gain * (mean @ g / spread)[:, None]
+        log_variance[:, 0] = -np.logaddexp(from_data[:, 0], np.log(g[0] ** 2 / rest))
+        return cls(spectrum, mean, log_variance, gain / np.sqrt(spread)[:, None])
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def variance_of(self, u: Array) -> Array:
+        """uᵀ V_N u for M rows of loadings, of shape (M, K)."""
+        variance = u**2 @ bounded_exp(self.log_variance).T
+        return variance if self.coupling is None else np.maximum(variance - self.coupled(u), 0.0)
+
+    def coupled(self, u: Array) -> Array:
+        """What `coupling` takes off `variance_of`."""
+        assert self.coupling is not None
+        rest = u[:, 1:] @ self.coupling[:, 1:].T
+        return rest * (rest + 2 * u[:, :1] * self.coupling[:, 0])
+
+    def draw(self, which: np.ndarray, rng: np.random.Generator) -> Array:
+        """Working weights v: one draw from each of the Gaussians picked by `which`."""
+        sd = bounded_exp(self.log_variance[which] / 2)
+        z = rng.standard_normal(sd.shape)
+        if self.coupling is not None:
+            # In these units the rest have covariance I - k kᵀ, and the first has correlations r.
+            h = self.coupling[which] / np.maximum(sd, 1e-300)
+            k, r = h[:, 1:], -h[:, :1] * h[:, 1:]
+            left = 1 - np.sum(k**2, axis=1, keepdims=True)
+            z[:, 1:] -= k * np.sum(k * z[:, 1:], axis=1, keepdims=True) / (1 + np.sqrt(left))
+            slope = r / left
+            own = np.sqrt(np.maximum(1 - np.sum(slope * r, axis=1), 0.0))
+            z[:, 0] = own * z[:, 0] + np.sum(slope * z[:, 1:], axis=1)
+        return self.spectrum.origin + (self.mean[which] + sd * z) @ self.spectrum.basis.T

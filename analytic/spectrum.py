@@ -1,0 +1,159 @@
+"""Coordinates in which the likelihood and the prior are both diagonal.
+
+With v = v0 + B u, the sum of squares is Σ (c_i u_i - d_i)² + rss and the prior's is Σ (s_i u_i)².
+So for any α and β the u_i are independent, with precision β c_i² + α s_i², and w_N, V_N and the
+evidence are sums of D terms (Bishop 2006, section 3.5, for a general V0). This is the generalised
+SVD of the data's factor and the prior's root, so it needs neither to be invertible.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import linalg
+
+from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.arrays import Array, blocks
+from plumbfit.data.summary import Summary
+from plumbfit.errors import InputError
+from plumbfit.spec import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """One likelihood and one prior, diagonalised. Throughout, a = log α and b = log β.
+
+    Attributes:
+        basis: B. Its columns are first the directions in which the prior is flat (s = 0), then
+            those that `both` constrain, then those that the data say nothing about (c = 0).
+        origin: v0, the prior mean.
+        level: The prior's `level` row, in u. Its own direction is the flat one, the first.
+        constant: The part of the log evidence that is free of α and β.
+        resolved: Whether c/s keeps 12 digits in every direction. If not, the spectrum is accurate
+            only within some ten orders of magnitude of the α/β at which it was made.
+    """
+
+    basis: Array
+    origin: Array
+    c: Array
+    s: Array
+    d: Array
+    both: slice
+    level: Array | None
+    summary: Summary
+    constant: float
+    resolved: bool
+
+    @classmethod
+    def of(cls, summary: Summary, prior: Prior, log_ratio: float | None = None) -> Self:
+        """Diagonalise at α/β = exp(log_ratio); by default, where data and prior weigh alike."""
+        factor, target, _ = summary.least_squares
+        _require_determined(factor, prior)
+        rank, flat = len(factor), summary.width - len(prior.root)
+        scale = _balance(factor, prior.root) if log_ratio is None else math.exp(log_ratio / 2)
+        q, r, order = _stable_qr(np.vstack([factor, scale * prior.root]))
+        rotation, c, s = _cosine_sine(q[:rank], q[rank:])
+        c[rank:], s[:flat] = 0.0, 0.0
+        both = slice(flat, rank)
+        resolved = bool(np.minimum(c, s)[both].min(initial=1.0) > 1e-4)
+        c[both], s[both] = np.maximum(c[both], 1e-100), np.maximum(s[both], 1e-100)
+        basis = np.empty_like(rotation)
+        basis[order] = linalg.solve_triangular(r, rotation, check_finite=False)
+        d = np.zeros_like(c)
+        # Where c is tiny, these columns are orthogonal only to within rounding / c.
+        left, signs = np.linalg.qr(q[:rank] @ rotation[:, :rank])
+        d[:rank] = np.copysign(1.0, np.diag(signs)) * ((target - factor @ prior.mean) @ left)
+        constant = (
+            prior.log_det
+            - float(np.log(np.abs(np.diag(r))).sum())
+            - summary.n / 2 * math.log(2 * math.pi)
+            - summary.log_errors
+        )
+        level = None if prior.level is None else prior.level @ basis
+        return cls(basis, prior.mean, c, s / scale, d, both, level, summary, constant, resolved)
+
+    @property
+    def squares(self) -> Array:
+        """d² where both constrain, and no less than y's rounding (see `Summary.least_squares`)."""
+        return np.maximum(self.d[self.both] ** 2, self.summary.rounding / self.summary.n)
+
+    def log_evidence(self, a: Array, b: Array) -> Array:
+        """log p(y | α, β) for vectors of pairs; up to a constant, if the prior is improper."""
+        parts = blocks(len(a), len(self.c))
+        return np.concatenate([self._log_evidence(a[part], b[part]) for part in parts])
+
+    def _log_evidence(self, a: Array, b: Array) -> Array:
+        flat, rank = self.both.start, self.both.stop
+        c2, s2 = self.c[self.both] ** 2, self.s[self.both] ** 2
+        # Precisions in units of max(α, β), so that no tail overflows.
+        top = np.maximum(a, b)
+        alpha, beta = np.exp(a - top), np.exp(b - top)
+        precision = np.column_stack([c2, s2]) @ np.array([beta, alpha])
+        log_det = np.log(precision).sum(axis=0) + (rank - flat) * (top - a) + flat * b
+        log_det += 2 * np.log(self.c[:flat]).sum() + 2 * np.log(self.s[rank:]).sum()
+        variance = 1 / precision
+        error = bounded_exp(a + b - top + np.log((self.squares * s2) @ variance + 1e-300))
+        if rss := self.summary.least_squares.rss:
+            error += bounded_exp(b + math.log(rss))
+        if self.level is not None:
+            # The level's prior acts as one more observation: of `level @ u`, with value 0.
+            g, c, d = self.level, self.c, self.d
+            mean = g[0] * d[0] / c[0] + beta * ((g * c * d)[self.both] @ variance)
+            rest = bounded_exp(-top) * (g[self.both] ** 2 @ variance)
+            rest += bounded_exp(-a) * np.sum((g[rank:] / self.s[rank:]) ** 2)
+            log_spread = np.logaddexp(np.log1p(rest), 2 * math.log(abs(g[0]) / c[0]) - b)
+            log_det += log_spread
+            error += mean**2 * np.exp(-log_spread)
+        return np.asarray(self.constant + 0.5 * (self.summary.n * b - log_det - error))
+
+
+def _require_determined(factor: Array, prior: Prior) -> None:
+    width = factor.shape[1]
+    if width in (len(factor), len(prior.root)):
+        return
+    parts = [part / (np.linalg.norm(part, axis=1, keepdims=True)) for part in (factor, prior.root)]
+    stack = np.vstack(parts)
+    rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
+    if rank < width and prior.level is None:
+        raise InputError(
+            f"The posterior is improper: the prior is flat where the rows say nothing. Together "
+            f"they determine {rank} of {width} weights, as there are too few rows or collinear "
+            "columns. Drop terms, or use a proper prior such as prior='shrink'."
+        )
+
+
+def _balance(factor: Array, root: Array) -> float:
+    """The factor on the prior's root that makes its typical column as long as the data's."""
+    data, prior = np.linalg.norm(factor, axis=0), np.linalg.norm(root, axis=0)
+    shared = (data > 0) & (prior > 0)
+    return float(np.exp(np.log(data[shared] / prior[shared]).mean())) if shared.any() else 1.0
+
+
+def _stable_qr(matrix: Array) -> tuple[Array, Array, np.ndarray]:
+    """matrix[:, order] = q r. Sorted rows and pivoted columns keep the digits of small rows."""
+    rows = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
+    q, r, order = linalg.qr(matrix[rows], mode="economic", pivoting=True, check_finite=False)
+    return q[np.argsort(rows)], r, order
+
+
+def _cosine_sine(top: Array, bottom: Array) -> tuple[Array, Array, Array]:
+    """V, c, s such that top @ V and bottom @ V have orthogonal columns of lengths c and s.
+
+    The stacked matrix is orthonormal, so c² + s² = 1. An SVD finds small singular values well and
+    those near 1 badly, so each half supplies the directions in which it is the smaller.
+    """
+    width = top.shape[1]
+    gram = top.T @ top
+    if np.abs(gram - gram[0, 0] * np.eye(width)).max() < 1e-13 and (
+        len(bottom) == 0 or 0.1 < gram[0, 0] < 0.9
+    ):
+        rotation = np.eye(width)  # A flat prior, or one proportional to the likelihood.
+    else:
+        _, cosines, transposed = np.linalg.svd(top)
+        rotation, large = transposed.T, int(np.sum(cosines > math.sqrt(0.5)))
+        part = bottom @ rotation[:, :large]
+        turn = np.linalg.svd(part, full_matrices=len(part) < large)[2]
+        rotation[:, :large] = rotation[:, :large] @ turn[::-1].T
+    lengths = (np.linalg.norm(half @ rotation, axis=0) for half in (top, bottom))
+    return rotation, *lengths  # type: ignore[return-value]

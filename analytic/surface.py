@@ -1,0 +1,154 @@
+"""p(y, log α, log β): the surface that is left when the weights are integrated out."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from plumbfit.analytic.gaussians import Gaussians
+from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.quadrature import Span, Tilt
+from plumbfit.analytic.spectrum import Spectrum
+from plumbfit.arrays import Array
+from plumbfit.data.summary import Summary
+from plumbfit.spec import Problem, Unknown
+
+
+class Surface:
+    """The evidence and the hyperpriors of one problem, over a = log α and b = log β.
+
+    Attributes:
+        spectrum: Of the rows, weighted by their error bars alone.
+        hyperpriors: Of a and of b; None where the precision is known.
+    """
+
+    def __init__(self, problem: Problem, log_ratio: float | None = None) -> None:
+        self.problem = problem
+        self.precisions = (problem.prior.alpha, problem.noise.beta)
+        self.hyperpriors = [
+            log_precision(p) if isinstance(p, Unknown) else None for p in self.precisions
+        ]
+        self.spectrum = Spectrum.of(problem.summary, problem.prior, log_ratio)
+        self._log_ratio = log_ratio
+        self._scattered: dict[float, Spectrum] = {}
+
+    def spectra(self, b: Array) -> Iterator[tuple[slice, Spectrum, Array]]:
+        """Runs of `b` that share a spectrum, with the log precision to evaluate it at.
+
+        Scatter changes the rows' relative weights, so there each b costs a pass over the rows.
+        """
+        if self.problem.noise.kind != "scatter":
+            yield slice(None), self.spectrum, b
+            return
+        edges = [0, *(np.flatnonzero(np.diff(b)) + 1), len(b)]
+        for run in map(slice, edges, edges[1:]):
+            typical = -np.logaddexp(self._log_error_variance, -b[run])
+            yield run, self._with_scatter(float(b[run][0])), typical + self._log_error_variance
+
+    def log_evidence(self, a: Array, b: Array) -> Array:
+        """The table of log p(y | α, β)."""
+        all_a, all_b = np.tile(a, len(b)), np.repeat(b, len(a))
+        parts = [spectrum.log_evidence(all_a[run], at) for run, spectrum, at in self.spectra(all_b)]
+        return np.concatenate(parts).reshape(len(b), len(a)).T
+
+    def log_density(self, a: Array, b: Array) -> Array:
+        """The table of log p(y, a, b)."""
+        table = self.log_evidence(a, b)
+        for hyperprior, x in zip(self.hyperpriors, (a[:, None], b), strict=True):
+            if hyperprior:
+                table += hyperprior.log_density(x)
+        return table
+
+    def draw_weights(self, a: Array, b: Array, rng: np.random.Generator) -> Array:
+        """One draw of v for each pair, from N(w_N, V_N) at that α and β."""
+        if self.problem.noise.kind == "scatter":
+            return self._draw_with_scatter(a, b, rng)
+        if not any(self.hyperpriors):
+            return Gaussians.at(self.spectrum, a[:1], b[:1]).draw(np.zeros(len(a), dtype=int), rng)
+        return Gaussians.at(self.spectrum, a, b).draw(np.arange(len(a)), rng)
+
+    def spans(self) -> tuple[Span, Span]:
+        """Where modes can lie: among the hyperprior's centre and the values that directions favour."""
+        spectrum, summary = self.spectrum, self.problem.summary
+        squares, rss = spectrum.squares, summary.least_squares.rss
+        for_alpha = 2 * np.log(spectrum.c / np.where(spectrum.s > 0, spectrum.s, 1.0) + 1e-300)
+        for_alpha = for_alpha[spectrum.both] - np.log(squares)
+        free = max(summary.n - spectrum.both.stop, 1)
+        for_beta = np.log(
+            [free / (rss + squares.sum() or 1.0), summary.n / (rss or squares.min(initial=1.0))]
+        )
+        if self.problem.noise.kind == "scatter":
+            err = self.problem.all_rows("Scatter").err
+            assert err is not None
+            largest = for_beta[0] - self._log_error_variance
+            for_beta = np.array([largest, *(-2 * np.log([err.min(), err.max()]))])
+
+        def span(k: int, favoured: Array) -> Span:
+            precision, hyperprior = self.precisions[k], self.hyperpriors[k]
+            if not isinstance(precision, Unknown):
+                return math.log(precision)
+            assert hyperprior
+            marks = [*favoured, *([] if hyperprior.centre is None else [hyperprior.centre])]
+            return float(min(marks)), float(max(marks))
+
+        return span(0, for_alpha), span(1, for_beta)
+
+    def converges(self, tilt: Tilt | None = None) -> bool:
+        """Whether ∫ p(y, a, b) exp(tilt) is finite, for a tilt that is linear along each ray.
+
+        Far out, the log density is linear between the axes and diagonals of the plane, so it is
+        enough that it falls along each of those.
+        """
+        a, b, slope = self._rays
+        return bool(np.all(slope + (tilt(a, b) if tilt else 0.0) < 0))
+
+    @cached_property
+    def _rays(self) -> Array:
+        """Rows of a, of b, and of the log density's slope in the direction (a, b)."""
+        spectrum, summary = self.spectrum, self.problem.summary
+        flat, rank = spectrum.both.start, spectrum.both.stop
+        scatter = self.problem.noise.kind == "scatter"
+        rays = []
+        for a, b in product(
+            *[(0, -1, 1) if hyperprior else (0,) for hyperprior in self.hyperpriors]
+        ):
+            noise = min(b, 0) if scatter else b
+            slope = (summary.n - flat) * noise / 2 + (rank - flat) * (a - max(a, noise)) / 2
+            if spectrum.level is not None:
+                slope += min(noise, 0) / 2
+            if noise > 0 and (summary.n > rank or (a > 0 and rank > flat)):
+                slope = -math.inf
+            for hyperprior, x in zip(self.hyperpriors, (a, b), strict=True):
+                slope -= hyperprior.decay[x > 0] if hyperprior and x else 0.0
+            rays.append((a, b, slope))
+        return np.array(rays[1:], dtype=np.float64).reshape(-1, 3).T
+
+    @property
+    def _log_error_variance(self) -> float:
+        return math.log(self.problem.summary.n / self.problem.summary.precision)
+
+    def _with_scatter(self, b: float) -> Spectrum:
+        """Of rows weighted by err² + 1/β, rescaled so that a typical row keeps its weight."""
+        share = float(np.clip(-b - self._log_error_variance, -80.0, 80.0))
+        if share not in self._scattered:
+            rows = self.problem.all_rows("Scatter")
+            assert rows.err is not None
+            variance = rows.err**2 + math.exp(share + self._log_error_variance)
+            summary = Summary.of(rows.phi, rows.y, np.sqrt(variance / (1 + math.exp(share))))
+            self._scattered[share] = Spectrum.of(summary, self.problem.prior, self._log_ratio)
+        return self._scattered[share]
+
+    def _draw_with_scatter(self, a: Array, b: Array, rng: np.random.Generator) -> Array:
+        """The rows' relative weights are taken on a ladder of steps of 0.01 in b, to save passes.
+
+        Their common scale is not. So each row's variance is within 0.5% of its value at b, too
+        high or too low at random, which changes a moment of the draws by under 1e-5.
+        """
+        order, v = np.argsort(b), np.empty((len(b), len(self.problem.basis)))
+        typical = -np.logaddexp(0.0, -b - self._log_error_variance)
+        for run, spectrum, _ in self.spectra(np.round(b[order], 2)):
+            rows = order[run]
+            v[rows] = Gaussians.at(spectrum, a[rows], typical[rows]).draw(np.arange(len(rows)), rng)
+        return v

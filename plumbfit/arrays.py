@@ -1,0 +1,43 @@
+"""The array type used throughout, and the checked way into it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from plumbfit.errors import InputError
+
+type Array = NDArray[np.float64]
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def as_floats(values: object, name: str) -> Array:
+    """`values` as float64, without a copy if they are already. Masked entries become NaN."""
+    try:
+        if np.iscomplexobj(values):  # type: ignore[arg-type]
+            raise TypeError("it holds complex numbers")
+        if isinstance(values, np.ma.MaskedArray):
+            values = values.astype(np.float64).filled(np.nan)
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold real numbers: {error}.") from None
+
+
+def as_vector(values: object, name: str, length: int) -> Array:
+    """`values` as a vector of the given length. A single column counts as a vector."""
+    array = as_floats(values, name)
+    if array.shape not in ((length,), (length, 1)):
+        raise InputError(f"{name} has shape {array.shape}, but there are {length:,} rows.")
+    return array.reshape(length)
+
+
+def blocks(length: int, width: int, cells: int = 1 << 17) -> list[slice]:
+    """Cut `length` rows of `width` numbers into slices of about `cells` numbers."""
+    step = max(1, cells // max(1, width))
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def check_count(name: str, value: object, least: int = 1) -> int:
+    """`value`, if it is a whole number of at least `least`."""
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+        raise InputError(f"{name}= must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

@@ -1,0 +1,87 @@
+"""The four bases that plumbfit adds to formulaic's. Each returns its columns by name."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from formulaic.utils.stateful_transforms import stateful_transform
+
+from plumbfit.arrays import Array, as_floats
+from plumbfit.errors import InputError
+
+MAX_WEIGHTS = 5000
+
+
+def powers(x: Any, degree: int) -> dict[str, Array]:
+    """x, x², … x^degree."""
+    _check_count("powers", degree, least=0)
+    x = as_floats(x, "The first argument of powers()")
+    columns, column = {}, np.ones_like(x)
+    for k in range(1, degree + 1):
+        columns[str(k)] = column = column * x
+    return columns
+
+
+def fourier(x: Any, period: float, harmonics: int = 1) -> dict[str, Array]:
+    """sin(2πkx / period) and cos(2πkx / period), for k = 1 … harmonics."""
+    _check_count("fourier", harmonics, columns_each=2)
+    if not (isinstance(period, Real) and 0 < period < np.inf):
+        raise InputError(f"fourier() needs a positive period, not {period!r}.")
+    turns = np.mod(as_floats(x, "The first argument of fourier()"), period) / period
+    return {
+        f"{wave.__name__}{k}": _snap(wave(2 * np.pi * k * turns), k)
+        for k in range(1, harmonics + 1)
+        for wave in (np.sin, np.cos)
+    }
+
+
+@stateful_transform
+def rbf(x: Any, count: int, width: float | None = None, _state: Any = None) -> dict[str, Array]:
+    """Gaussian bumps exp(-z²/2), with z = (x - centre) / width.
+
+    The centres are evenly spaced over the range of x in the first fit, and by default the width
+    is their spacing.
+    """
+    return {k: np.exp(-0.5 * z**2) for k, z in _offsets("rbf", x, count, width, _state).items()}
+
+
+@stateful_transform
+def sigmoids(
+    x: Any, count: int, width: float | None = None, _state: Any = None
+) -> dict[str, Array]:
+    """Logistic steps 1 / (1 + exp(-z)), with centres and width as for `rbf`."""
+    offsets = _offsets("sigmoids", x, count, width, _state)
+    return {k: 0.5 + 0.5 * np.tanh(z / 2) for k, z in offsets.items()}
+
+
+BASES = {"powers": powers, "fourier": fourier, "rbf": rbf, "sigmoids": sigmoids}
+
+
+def _snap(wave: Array, harmonic: int) -> Array:
+    """Make sin(π) zero. A column of rounding errors would count as a real predictor."""
+    return np.where(np.abs(wave) < 2e-15 * harmonic, 0.0, wave)
+
+
+def _offsets(
+    name: str, x: Any, count: int, width: float | None, state: dict[str, float]
+) -> dict[str, Array]:
+    _check_count(name, count)
+    x = as_floats(x, f"The first argument of {name}()")
+    if not state:
+        state.update(low=float(x.min()), high=float(x.max()))
+    low, high = state["low"], state["high"]
+    if width is None:
+        width = (high - low) / max(count - 1, 1)
+    if not width > 0:
+        raise InputError(f"{name}() needs values of x that differ, or a positive width.")
+    centres = np.linspace(low, high, count) if count > 1 else [(low + high) / 2]
+    return {str(k): (x - centre) / width for k, centre in enumerate(centres, start=1)}
+
+
+def _check_count(name: str, count: object, least: int = 1, columns_each: int = 1) -> None:
+    if not isinstance(count, Integral) or int(count) < least:
+        raise InputError(f"{name}() needs a whole number of at least {least}, not {count!r}.")
+    if int(count) * columns_each > MAX_WEIGHTS:
+        raise InputError(
+            f"{name}() asks for {int(count) * columns_each:,} weights; the limit is {MAX_WEIGHTS:,}."
+        )

@@ -1,0 +1,92 @@
+"""Everything that a Gaussian likelihood needs to know about the rows, in D² numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from plumbfit.arrays import EPS, Array
+from plumbfit.data.factor import triangular, triangular_factor
+
+
+class LeastSquares(NamedTuple):
+    """Σ ((y_n - v·φ_n) / err_n)² = |factor @ v - target|² + rss, for every v.
+
+    `factor` has full row rank: it has a row for each direction that the data determine.
+    """
+
+    factor: Array
+    target: Array
+    rss: float
+
+    @property
+    def rank(self) -> int:
+        return len(self.target)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """The rows, reduced. Without error bars, every err_n is 1.
+
+    Attributes:
+        r: The upper triangular factor of [Φ y] / err, of shape (min(N, D + 1), D + 1).
+        n: N, the number of rows.
+        log_errors: Σ log err_n.
+        precision: Σ 1 / err_n².
+    """
+
+    r: Array
+    n: int
+    log_errors: float
+    precision: float
+
+    @classmethod
+    def of(cls, phi: Array, y: Array, err: Array | None = None) -> Self:
+        """Reduce rows in one pass, without copying `phi`."""
+        r = triangular_factor(phi, y, err)
+        if err is None:
+            return cls(r, len(y), 0.0, float(len(y)))
+        return cls(r, len(y), float(np.log(err).sum()), float(np.sum(err**-2.0)))
+
+    def __add__(self, other: "Summary") -> "Summary":
+        """The summary of both sets of rows together."""
+        return Summary(
+            triangular(np.vstack([self.r, other.r])),
+            self.n + other.n,
+            self.log_errors + other.log_errors,
+            self.precision + other.precision,
+        )
+
+    @property
+    def width(self) -> int:
+        """D, the number of weights."""
+        return int(self.r.shape[1]) - 1
+
+    @cached_property
+    def rounding(self) -> float:
+        """The residual sum of squares that rounding y to doubles could explain."""
+        return float((16 * EPS * np.linalg.norm(self.r[:, -1])) ** 2) or EPS**4
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
+        """The sum of squares, with directions that only rounding determines taken out.
+
+        Rank is judged on columns of unit length, so it does not depend on their units. Where
+        rows are left over, `rss` is at least `rounding`: a perfect fit then has a proper
+        posterior, with the noise at the level to which y is stored.
+        """
+        factor, y = self.r[:, :-1], self.r[:, -1]
+        lengths = np.linalg.norm(factor, axis=0)
+        unit = factor / np.where(lengths > 0, lengths, 1.0)
+        tolerance = EPS * max(256.0, self.width, 4 * self.n**0.5)
+        rank = self.width
+        if len(y) < rank or lapack.dtrcon(unit[:rank])[0] < rank * tolerance:
+            q, pivoted, _ = linalg.qr(unit, pivoting=True)
+            rank = int(np.sum(np.abs(np.diag(pivoted)) > tolerance))
+            if rank < self.width:
+                factor, y = q.T @ factor, q.T @ y
+        rss = max(float(y[rank:] @ y[rank:]), self.rounding) if self.n > rank else 0.0
+        return LeastSquares(factor[:rank], y[:rank], rss)

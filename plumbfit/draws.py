@@ -1,0 +1,44 @@
+"""The names and dimensions of plumbfit's own draws, shared by all that make or read them.
+
+w       (chain, draw, term)
+sigma   (chain, draw)          beta^(-1/2); these three only where unknown
+beta    (chain, draw)
+alpha   (chain, draw)          or (chain, draw, shrunk) under prior="ard"
+nu      (chain, draw)
+gamma   (chain, draw, noise_term)    the weights of `log_sigma`, as named
+"""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plumbfit import __version__
+from plumbfit.arrays import Array
+from plumbfit.spec import Problem
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# The attribute by which a group says that its `alpha` and `beta` are precisions.
+MARK = "plumbfit_version"
+
+
+def as_dataset(problem: Problem, values: Mapping[str, Array]) -> "xr.Dataset":
+    """Label arrays of shape (chain, draw, …)."""
+    import xarray as xr
+
+    noise_basis = problem.design.noise_basis
+    labels = {
+        "w": ("term", problem.basis.terms),
+        "alpha": ("shrunk", problem.prior.shrunk),
+        "gamma": ("noise_term", noise_basis.terms if noise_basis else ()),
+    }
+    chains, count = values["w"].shape[:2]
+    coords = {"chain": np.arange(chains), "draw": np.arange(count)}
+    variables = {}
+    for name, value in values.items():
+        own = {labels[name][0]: np.array(labels[name][1])} if value.ndim > 2 else {}
+        variables[name] = (("chain", "draw", *own), value)
+        coords |= own
+    return xr.Dataset(variables, coords, {MARK: __version__})

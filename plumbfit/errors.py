@@ -1,0 +1,21 @@
+"""The errors that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Data or options that cannot be used. The message names the cause and the place."""
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Quote the first `most` names for a message, and count the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(name: str, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    near = get_close_matches(name, [str(other) for other in known], n=1)
+    return f" Did you mean {near[0]!r}?" if near else ""

@@ -1,0 +1,119 @@
+"""The distributions that users name. They hold parameters only, in PyMC's order.
+
+Their densities are written twice on purpose, in `analytic` and in `models`, so that each checks
+the other.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from plumbfit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Hyperprior:
+    """A distribution over a positive number."""
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            finite = isinstance(value, Real) and math.isfinite(value)
+            if not finite or (name != "mu" and float(value) <= 0):
+                kind = "finite" if name == "mu" else "positive"
+                raise InputError(f"{type(self).__name__} needs a {kind} {name}, not {value!r}.")
+            object.__setattr__(self, name, float(value))
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{v:.4g}' for v in vars(self).values())})"
+
+
+@dataclass(frozen=True)
+class Gamma(Hyperprior):
+    """p(x) ∝ x^(shape - 1) exp(-rate x)."""
+
+    shape: float
+    rate: float
+
+
+@dataclass(frozen=True)
+class Exponential(Hyperprior):
+    """p(x) ∝ exp(-rate x)."""
+
+    rate: float
+
+
+@dataclass(frozen=True)
+class LogNormal(Hyperprior):
+    """log x ~ N(mu, sigma²)."""
+
+    mu: float
+    sigma: float
+
+
+@dataclass(frozen=True)
+class HalfNormal(Hyperprior):
+    """p(x) ∝ exp(-x² / 2 scale²)."""
+
+    scale: float
+
+
+@dataclass(frozen=True)
+class HalfCauchy(Hyperprior):
+    """p(x) ∝ 1 / (1 + x² / scale²)."""
+
+    scale: float
+
+
+@dataclass(frozen=True)
+class HalfStudentT(Hyperprior):
+    """p(x) ∝ (1 + x² / nu scale²)^(-(nu + 1) / 2)."""
+
+    nu: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class HalfFlat(Hyperprior):
+    """p(x) = 1: improper."""
+
+
+@dataclass(frozen=True)
+class Jeffreys(Hyperprior):
+    """p(x) = 1 / x, flat in log x: improper."""
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    """A Gaussian prior on the weights: N(mean, cov), or independent with the given `sd`.
+
+    `mean` and `sd` are each a number, a vector or a dict by term. An `sd` of `inf` is flat.
+    A dict of means may leave terms out, which are then 0; a dict of sds names every term.
+    """
+
+    mean: ArrayLike | Mapping[str, float] = 0.0
+    _: KW_ONLY
+    sd: ArrayLike | Mapping[str, float] | None = None
+    cov: ArrayLike | None = None
+
+    def __post_init__(self) -> None:
+        if (self.sd is None) == (self.cov is None):
+            raise InputError("Normal needs either sd= or cov=, and not both.")
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """An unknown precision, with a hyperprior on itself or on its sd, precision^(-1/2)."""
+
+    hyperprior: Hyperprior
+    on: Literal["precision", "sd"] = "precision"
+
+    @property
+    def proper(self) -> bool:
+        return not isinstance(self.hyperprior, HalfFlat | Jeffreys)
+
+
+type Precision = float | Unknown

@@ -1,0 +1,102 @@
+"""The keywords that choose a model, checked against each other before any data are read."""
+
+import math
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.spec.distributions import HalfFlat, Hyperprior, Jeffreys, Normal
+
+PRIORS = ("auto", "weak", "flat", "shrink", "ard")
+ERRORS = ("absolute", "relative", "scatter")
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """The model's keywords as the user gave them. `plumbfit.fit` says what each means."""
+
+    prior: str | Normal = "auto"
+    alpha: float | Hyperprior | None = None
+    sigma: Any = None
+    beta: float | Hyperprior | None = None
+    errors: str = "absolute"
+    nu: float | Hyperprior | None = None
+    log_sigma: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.prior, Normal):
+            _check_choice("prior", self.prior, PRIORS, " or a plumbfit.Normal")
+        _check_choice("errors", self.errors, ERRORS)
+        for name in ("alpha", "beta", "nu", *(["sigma"] if self.error_bars is None else [])):
+            _check_positive(name, getattr(self, name))
+        if not isinstance(self.log_sigma, str | None):
+            raise InputError(f"log_sigma= must be a formula such as 'x', not {self.log_sigma!r}.")
+        self._check_contradictions()
+
+    @property
+    def error_bars(self) -> Any:
+        """The name of the column of error bars, or their values, or None."""
+        is_array = getattr(self.sigma, "ndim", 1) and hasattr(self.sigma, "__len__")
+        return self.sigma if is_array else None
+
+    def as_text(self) -> dict[str, str]:
+        """The keywords that differ from their defaults, as Python. Arrays are abridged."""
+        with np.printoptions(threshold=8, edgeitems=2, linewidth=10_000):
+            return {
+                field.name: repr(
+                    np.asarray(value)
+                    if hasattr(value, "shape") or isinstance(value, list)
+                    else value
+                )
+                for field in fields(self)
+                if (value := getattr(self, field.name)) is not None
+                if not (isinstance(value, str) and value == field.default)
+            }
+
+    def _check_contradictions(self) -> None:
+        bars = self.error_bars is not None
+        if self.alpha is not None and self.prior not in ("auto", "shrink", "ard"):
+            named = "Normal(…)" if isinstance(self.prior, Normal) else repr(self.prior)
+            raise InputError(f"alpha= and prior={named} both set the prior: give one of them.")
+        if self.prior == "ard" and isinstance(self.alpha, Real):
+            raise InputError("prior='ard' learns each α, so alpha= must be a hyperprior.")
+        if self.errors != "absolute" and not bars:
+            raise InputError(
+                f"errors={self.errors!r} needs error bars: give sigma= a column or an array."
+            )
+        if self.sigma is not None and self.beta is not None and self.errors == "absolute":
+            hint = ", or add errors='relative' or errors='scatter'" if bars else ""
+            raise InputError(f"sigma= and beta= both set the noise: give one of them{hint}.")
+        for name in ("sigma", "beta"):
+            if self.log_sigma is not None and getattr(self, name) is not None:
+                raise InputError(f"log_sigma= and {name}= both set the noise: give one of them.")
+        for name in ("alpha", "nu"):
+            if isinstance(value := getattr(self, name), HalfFlat | Jeffreys):
+                raise InputError(
+                    f"{name}={value} makes the posterior improper: the likelihood levels off as "
+                    f"{name} grows. Use a proper hyperprior, such as Gamma or LogNormal."
+                )
+
+
+def _check_choice(name: str, value: object, choices: tuple[str, ...], other: str = "") -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(
+            f"{name}= must be one of {listing(choices)}{other}, not {value!r}."
+            + suggestion(str(value), choices)
+        )
+
+
+def _check_positive(name: str, value: Any) -> None:
+    if value is None or isinstance(value, Hyperprior):
+        return
+    is_number = isinstance(value, Real) or getattr(value, "ndim", None) == 0
+    if not is_number or isinstance(value, bool) or not 0 < float(value) < math.inf:
+        raise InputError(
+            f"{name}= must be a positive number or a hyperprior such as plumbfit.Gamma(2, 1), "
+            f"not {value!r}."
+        )
+    if not 1e-150 < float(value) < 1e150:
+        raise InputError(f"{name}={value!r} is out of range: it must lie within 1e-150 to 1e150.")
