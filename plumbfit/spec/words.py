@@ -1,0 +1,125 @@
+"""A model in words and in symbols, as plain text."""
+
+import math
+from typing import NamedTuple
+
+from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
+from plumbfit.spec.prior import WEAK_WIDTH, Prior
+from plumbfit.spec.problem import Problem
+
+
+class Statement(NamedTuple):
+    """One part of a model. `symbols` holds one equation an entry."""
+
+    topic: str
+    words: str
+    symbols: tuple[str, ...]
+
+
+def title(problem: Problem) -> str:
+    """The formula, or what stands in for one."""
+    return problem.design.formula or "y ~ Φ w"
+
+
+def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
+    """The curve, the noise and the prior."""
+    return _curve(problem), _noise(problem), _prior(problem.prior)
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 row', '2,000 rows'."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _curve(problem: Problem) -> Statement:
+    design, basis = problem.design, problem.basis
+    parts = [
+        f"w{_subscript(j)}" + ("" if j == basis.intercept and design.formula else f"·{column}")
+        for j, term in enumerate(basis.terms)
+        for column in [f"φ{_subscript(j)}" if term == f"w{j}" else term]
+    ]
+    if len(parts) > 8:
+        parts = [*parts[:3], "…", parts[-1]]
+    words = (
+        f"{design.response_name} is a weighted sum of {counted(len(basis), 'term')}, plus noise."
+    )
+    return Statement("Curve", words, (f"{design.response_name} = {' + '.join(parts)} + ε",))
+
+
+def _noise(problem: Problem) -> Statement:
+    noise, design = problem.noise, problem.design
+    known = not isinstance(noise.beta, Unknown)
+    state = "known" if known else "unknown"
+    bars = "the error bars" + (f" in {design.error_column}" if design.error_column else "")
+    size, variance = {
+        "constant": (f"of one {state} size σ", "σ²"),
+        "absolute": (f"given by {bars}, at face value", "errₙ²"),
+        "relative": (f"given by {bars}, times one {state} factor σ", "σ² errₙ²"),
+        "scatter": (f"given by {bars}, plus {state} intrinsic scatter σ", "errₙ² + σ²"),
+        "log_sigma": (f"whose log sd is linear in {design.noise_formula}", "σₙ²"),
+    }[noise.kind]
+    if noise.nu is None:
+        words, symbols = f"Independent and Gaussian, {size}.", [f"εₙ ~ N(0, {variance})"]
+    else:
+        words = f"Independent and Student-t, which discounts outliers, with a scale {size}."
+        nu = f"ν ~ {noise.nu}" if isinstance(noise.nu, Hyperprior) else f"ν = {noise.nu:.4g}"
+        symbols = [f"εₙ ~ t(ν, 0, {variance})", nu]
+    if noise.kind == "log_sigma":
+        symbols.append("log σₙ = γ·ψₙ")
+    elif noise.kind != "absolute":
+        symbols.append(_noise_precision(noise.beta))
+    return Statement("Noise", words, tuple(symbols))
+
+
+def _noise_precision(beta: Precision) -> str:
+    if not isinstance(beta, Unknown):
+        return f"σ = {1 / math.sqrt(beta):.4g} (β = 1/σ² = {beta:.4g})"
+    return f"{'σ' if beta.on == 'sd' else 'β = 1/σ²'} ~ {beta.hyperprior}"
+
+
+def _prior(prior: Prior) -> Statement:
+    learnt = isinstance(prior.alpha, Unknown)
+    alpha = (
+        f"~ {prior.alpha.hyperprior}"
+        if isinstance(prior.alpha, Unknown)
+        else f"= {prior.alpha:.4g}"
+    )
+    standardised = "Each weight times the sd of its column, over the spread s of y,"
+    spared = " The intercept is not shrunk." if prior.level is not None else ""
+    words, symbols = {
+        "flat": ("Flat (improper): only the data speak.", ("p(w) ∝ 1",)),
+        "weak": (
+            f"Weak: the curve may stray from a constant by {WEAK_WIDTH:g} times the spread s of y, "
+            "whatever the units.",
+            (f"w ~ N(constant fit, N ({WEAK_WIDTH:g} s)² (ΦᵀΦ)⁻¹)",),
+        ),
+        "normal": (
+            "The Gaussian given"
+            + (
+                f", flat in {counted(prior.flat_directions, 'weight')}"
+                * bool(prior.flat_directions)
+            )
+            + ".",
+            ("w ~ N(w0, V0)",),
+        ),
+        "alpha": (
+            f"Every weight is near zero, with one {'unknown' if learnt else 'known'} precision α.",
+            ("w ~ N(0, I/α)", f"α {alpha}"),
+        ),
+        "shrink": (
+            f"Shrink: {standardised.lower()} is drawn towards zero by one "
+            f"{'unknown' if learnt else 'known'} precision α.{spared}",
+            ("wⱼ sd(φⱼ)/s ~ N(0, 1/α)", f"α {alpha}"),
+        ),
+        "ard": (
+            f"Relevance (ARD): {standardised.lower()} is drawn towards zero by its own unknown "
+            f"precision.{spared}",
+            ("wⱼ sd(φⱼ)/s ~ N(0, 1/αⱼ)", f"αⱼ {alpha}"),
+        ),
+    }[prior.kind]
+    why = f" Chosen because {prior.reason}." if prior.reason else ""
+    return Statement("Prior", words + why, symbols)
+
+
+def _subscript(number: int) -> str:
+    return str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))

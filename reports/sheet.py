@@ -1,0 +1,113 @@
+"""What a fit says about itself, ready for a terminal, a notebook or a report."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from plumbfit.reports.digits import estimate
+from plumbfit.spec.words import Statement, counted, describe, title
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from plumbfit.api.core import FitCore
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. The first cell of each row is its label."""
+
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+    def abridged(self, most: int) -> "Grid":
+        """The first and last rows, if there are more than `most`."""
+        if len(self.rows) <= most:
+            return self
+        head, tail = self.rows[: most * 2 // 3], self.rows[-(most // 3) :]
+        gap = (f"… {len(self.rows) - len(head) - len(tail):,} more", *[""] * len(self.header[1:]))
+        return Grid(self.header, (*head, gap, *tail))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The model, the rows used, the summary and the evidence, all as text."""
+
+    title: str
+    size: str
+    statements: tuple[Statement, ...]
+    notes: tuple[str, ...]
+    table: Grid
+    evidence: str
+
+    @classmethod
+    def of(cls, fit: "FitCore") -> Self:
+        summary = fit.summary()
+        rows = [(str(label), *estimate(*row)) for label, *row in summary.itertuples()]
+        header = ("", "mean", "sd", "2.5%", "97.5%", *summary.columns[4:])
+        return cls(
+            title(fit.problem),
+            size(fit),
+            describe(fit.problem),
+            fit.notes,
+            Grid(header, tuple(rows)),
+            _evidence(fit),
+        )
+
+    def __str__(self) -> str:
+        from rich.console import Console
+
+        console = Console(width=100, color_system=None, force_jupyter=False)
+        with console.capture() as captured:
+            console.print(self)
+        return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+    def __rich__(self) -> "RenderableType":
+        from rich import box
+        from rich.console import Group
+        from rich.table import Table
+        from rich.text import Text
+
+        def plain(text: str, style: str = "") -> Text:
+            return Text(printable(text), style, overflow="fold")
+
+        model = Table.grid(padding=(0, 2))
+        for topic, words, symbols in self.statements:
+            model.add_row(plain(topic, "bold"), plain(words))
+            model.add_row("", plain(",  ".join(symbols), "cyan"))
+        for k, note in enumerate(self.notes):
+            model.add_row(plain("" if k else "Data", "bold"), plain(note))
+        numbers = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for k, name in enumerate(self.table.header):
+            numbers.add_column(name, justify="right" if k else "left", overflow="fold")
+        for row in self.table.rows:
+            numbers.add_row(*map(plain, row))
+        heading = Group(plain(self.title, "bold"), plain(self.size))
+        return Group(heading, "", model, "", numbers, "", plain(self.evidence))
+
+    def _repr_html_(self) -> str:
+        from plumbfit.reports.html import render
+
+        return render("sheet.html", sheet=self)
+
+
+def size(fit: "FitCore") -> str:
+    """'6 rows, 2 weights, exact posterior'."""
+    left_out = f" ({fit.left_out:,} left out)" if fit.left_out else ""
+    method = "exact posterior" if fit.exact else "posterior sampled by NUTS"
+    return f"{counted(fit.n, 'row')}{left_out}, {counted(len(fit.terms), 'weight')}, {method}"
+
+
+def printable(text: str) -> str:
+    """`text`, with any control character spelt out so that nothing obeys it."""
+    return text.translate({code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))})
+
+
+def _evidence(fit: "FitCore") -> str:
+    if not fit.exact:
+        return (
+            f"A model with {fit.problem.sampled_because} has no closed form: these numbers come "
+            "from draws, and mcse is the Monte Carlo error of each mean."
+        )
+    if reason := fit.exact_posterior("The evidence").improper_prior:
+        return f"No log evidence, as {reason}."
+    return f"Log evidence: {fit.log_evidence:.2f}"
