@@ -8,7 +8,7 @@ import numpy as np
 
 from plumbfit.arrays import Array
 
-STEP = 0.1
+STEP = 0.05
 
 
 @dataclass(frozen=True, eq=False)

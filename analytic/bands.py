@@ -1,14 +1,22 @@
 """Predictions with their intervals, for any number of points in bounded memory."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from plumbfit.analytic.exact import ExactPosterior
 from plumbfit.analytic.posterior import Posterior
+from plumbfit.analytic.proportional import ProportionalBands
+from plumbfit.analytic.thinning import thinned
 from plumbfit.arrays import Array, blocks
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError
 from plumbfit.parallel import map_blocks
 
 BANDS = ("mean", "sd", "curve_sd", "noise_sd", "lower", "upper", "curve_lower", "curve_upper")
+
+# With fewer points than this, a shortcut costs more to set up than it saves.
+_MANY = 1000
 
 
 def tails(prob: float) -> Array:
@@ -19,15 +27,40 @@ def tails(prob: float) -> Array:
 
 
 def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]:
-    """y* ~ N(w_N·φ*, σ*² + φ*ᵀ V_N φ*), averaged over the posterior of the rest."""
-    ends, table = tails(prob), np.empty((len(BANDS), len(points)))
+    """y* ~ N(w_N·φ*, σ*² + φ*ᵀ V_N φ*), averaged over the posterior of the rest.
+
+    A sampled posterior also gives `mcse`, the Monte Carlo error of the mean.
+    """
+    names = BANDS if posterior.exact else (*BANDS, "mcse")
+    table = np.empty((len(names), len(points)))
+    points = Points(phi=points.phi, err=points.err, psi=points.psi)
+    curves, cost = _route(posterior, points, tails(prob))
 
     def fill(rows: slice) -> None:
         part = points[rows]
-        curve, reading = posterior.curve(part.phi), posterior.reading(part)
-        noise_sd = np.sqrt(posterior.noise_variance(part))
-        edges = (*reading.quantile(ends), *curve.quantile(ends))
-        table[:, rows] = (curve.mean, reading.sd, curve.sd, noise_sd, *edges)
+        (mean, variance, *rest), noise = curves(part), posterior.noise_variance(part)
+        table[0, rows] = mean
+        for row, value in enumerate((variance + noise, variance, noise), start=1):
+            np.sqrt(value, out=table[row, rows])
+        for row, value in enumerate(rest, start=4):
+            table[row, rows] = value
 
-    list(map_blocks(fill, blocks(len(points), posterior.size + points.phi.shape[1])))
-    return dict(zip(BANDS, table, strict=True))
+    list(map_blocks(fill, blocks(len(points), cost + points.phi.shape[1], 1 << 18)))
+    return dict(zip(names, table, strict=True))
+
+
+def _route(
+    posterior: Posterior, points: Points, ends: Array
+) -> tuple[Callable[[Points], Sequence[Array]], int]:
+    """The quickest way to the curve's mean and variance and the edges, and its numbers per point."""
+    if isinstance(posterior, ExactPosterior) and len(points) >= _MANY and posterior.size > 1:
+        if shortcut := ProportionalBands.of(posterior, points, ends):
+            return shortcut, 4
+        posterior = thinned(posterior, points, ends)
+
+    def from_marginals(part: Points) -> Sequence[Array]:
+        curve, reading = posterior.curve(part.phi), posterior.reading(part)
+        error = [] if posterior.exact else [curve.mcse]  # type: ignore[attr-defined]
+        return curve.mean, curve.sd**2, *reading.quantile(ends), *curve.quantile(ends), *error
+
+    return from_marginals, 4 * posterior.size

@@ -4,8 +4,9 @@ Known α and β are the case of one node.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,12 +64,12 @@ def _solve(surface: Surface) -> "ExactPosterior":
     return ExactPosterior(surface, integrate(surface.log_density, *surface.spans(), tilts))
 
 
-def _moments(surface: Surface, axis: int, power: float) -> int:
+def _finite_moments(surface: Surface, axis: int, power: float) -> int:
     return sum(surface.converges(_power(axis, order * power)) for order in (1, 2))
 
 
 def _highest_moment(surface: Surface, axis: int, power: float) -> Tilt | None:
-    order = _moments(surface, axis, power)
+    order = _finite_moments(surface, axis, power)
     return _power(axis, order * power) if order else None
 
 
@@ -82,6 +83,14 @@ def _variance_tilts(surface: Surface) -> list[Tilt]:
     return [
         t for t, need in zip(_VARIANCES[1:], needed, strict=True) if need and surface.converges(t)
     ]
+
+
+class _Moments(NamedTuple):
+    """Of u, the coordinates of the surface's spectrum. `offsets` has each node's mean less `mean`."""
+
+    mean: Array
+    offsets: Array
+    covariance: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,7 +151,7 @@ class ExactPosterior:
             axis, power = _HYPERPARAMETERS[name]
             top = self.grid.log_weight.max(axis=1 - axis, keepdims=True)
             log_mass = top.ravel() + np.log(np.exp(self.grid.log_weight - top).sum(axis=1 - axis))
-            moments = _moments(self.surface, axis, power)
+            moments = _finite_moments(self.surface, axis, power)
             marginal = ScalarMarginal((self.grid.a, self.grid.b)[axis], log_mass, power, moments)
             found[name] = Hyperparameter((name,), marginal)
         return found
@@ -150,34 +159,35 @@ class ExactPosterior:
     @cached_property
     def mean(self) -> Array:
         """The mean of v. Where the tails are too heavy for one, the mean of the nodes' w_N."""
-        shift = sum(g.spectrum.basis @ (self.weight[run] @ g.mean) for run, g in self.components)
-        return np.asarray(self.problem.prior.mean + shift)
+        return self.problem.prior.mean + self.surface.spectrum.basis @ self._moments.mean
 
     def curve(self, phi: Array) -> Mixture:
-        loadings = [(phi @ g.spectrum.basis, g) for _, g in self.components]
-        offsets = phi @ self._offsets.T
-        variances = np.hstack([g.variance_of(u) for u, g in loadings])
-        variance = offsets**2 @ self.weight
-        for (u, g), (run, _), diagonal in zip(
-            loadings, self.components, self._diagonals, strict=True
-        ):
-            variance += u**2 @ diagonal
-            if g.coupling is not None:
-                variance -= g.coupled(u) @ self.weight[run]
-        sd = np.where(self._diverges(phi), np.inf, np.sqrt(np.maximum(variance, 0.0)))
-        return Mixture(self.weight, phi @ self.mean, sd, offsets, variances)
+        u = phi @ self.surface.spectrum.basis
+        variances = [
+            g.variance_of(u if g.spectrum is self.surface.spectrum else phi @ g.spectrum.basis)
+            for _, g in self.components
+        ]
+        offsets = u @ self._moments.offsets.T
+        return Mixture(self.weight, phi @ self.mean, self._sd(u), offsets, np.hstack(variances))
+
+    def at_nodes(self, keep: np.ndarray, weight: Array) -> "ExactPosterior":
+        """The same posterior under another rule: some of the nodes, with new weights."""
+        other = replace(self)
+        a, b, _ = self.nodes
+        vars(other).update(
+            nodes=(a[keep], b[keep], np.log(weight)),
+            _moments=self._moments._replace(offsets=self._moments.offsets[keep]),
+            _mean_noise_variance=self._mean_noise_variance,
+        )
+        return other
+
+    def curve_sd(self, phi: Array) -> Array:
+        """`curve(phi).sd`, at a cost free of the number of nodes."""
+        return self._sd(phi @ self.surface.spectrum.basis)
 
     def covariance(self, phi: Array) -> Array:
-        """The mean of the components' V_N, plus the covariance of their w_N."""
-        offsets = phi @ self._offsets.T
-        total = (offsets * self.weight) @ offsets.T
-        for (run, g), diagonal in zip(self.components, self._diagonals, strict=True):
-            u = phi @ g.spectrum.basis
-            total += (u * diagonal) @ u.T
-            if g.coupling is not None:
-                first, rest = u[:, :1] * g.coupling[:, 0], u[:, 1:] @ g.coupling[:, 1:].T
-                total -= (rest * self.weight[run]) @ (rest + 2 * first).T
-        heavy = self._diverges(phi)
+        u = phi @ self.surface.spectrum.basis
+        total, heavy = u @ self._moments.covariance @ u.T, self._diverges(u)
         return np.where(np.outer(heavy, heavy), np.inf, (total + total.T) / 2)
 
     def reading(self, points: Points) -> Mixture:
@@ -208,26 +218,28 @@ class ExactPosterior:
         return {"v": v} | {name: values[name] for name in self.problem.hyperparameters}
 
     @cached_property
-    def _offsets(self) -> Array:
-        """Each node's mean of v less the overall mean, formed so that one spectrum's cancels."""
-        centres = [
-            self.weight[run] @ g.mean / (self.weight[run].sum() or 1) for run, g in self.components
-        ]
-        moved = [g.spectrum.basis @ u for (_, g), u in zip(self.components, centres, strict=True)]
-        overall = self.mean - self.problem.prior.mean if len(moved) > 1 else moved[0]
-        return np.vstack([
-            (g.mean - u) @ g.spectrum.basis.T + (v - overall)
-            for (_, g), u, v in zip(self.components, centres, moved, strict=True)
-        ])  # fmt: skip
+    def _moments(self) -> _Moments:
+        """The covariance is the mean of the nodes' V_N plus the covariance of their w_N."""
+        common, means, covariance = self.surface.spectrum, [], np.zeros(())
+        for run, g in self.components:
+            mean, within = g.mean, g.covariance(self.nodes[2][run])
+            if g.spectrum is not common:
+                turn = np.linalg.solve(common.basis, g.spectrum.basis)
+                mean, within = mean @ turn.T, turn @ within @ turn.T
+            means.append(mean)
+            covariance = covariance + within
+        # Taken from one node first, so that equal means differ by exactly zero.
+        first = np.vstack(means)[self.weight.argmax()]
+        offsets = np.vstack(means) - first
+        shift = self.weight @ offsets
+        offsets -= shift
+        covariance += (offsets.T * self.weight) @ offsets
+        covariance[self._heavy], covariance[:, self._heavy] = 0.0, 0.0
+        return _Moments(first + shift, offsets, covariance)
 
-    @cached_property
-    def _diagonals(self) -> list[Array]:
-        """Σ weight × variance of u, in logs, as a heavy tail pairs tiny with huge."""
-        log_weight = self.nodes[2][:, None]
-        return [
-            np.where(self._heavy, 0.0, bounded_exp(log_weight[run] + g.log_variance).sum(axis=0))
-            for run, g in self.components
-        ]
+    def _sd(self, u: Array) -> Array:
+        variance = np.einsum("ij,ij->i", u @ self._moments.covariance, u)
+        return np.where(self._diverges(u), np.inf, np.sqrt(np.maximum(variance, 0.0)))
 
     @cached_property
     def _heavy(self) -> np.ndarray:
@@ -238,10 +250,10 @@ class ExactPosterior:
         heavy[0] &= spectrum.level is None
         return np.repeat(heavy, [flat, rank - flat, len(spectrum.c) - rank])
 
-    def _diverges(self, phi: Array) -> np.ndarray:
+    def _diverges(self, u: Array) -> np.ndarray:
         if not self._heavy.any():
-            return np.zeros(len(phi), dtype=bool)
-        u = np.abs(phi @ self.surface.spectrum.basis)
+            return np.zeros(len(u), dtype=bool)
+        u = np.abs(u)
         return np.asarray(u[:, self._heavy].max(axis=1) > 1e-10 * u.max(axis=1))
 
     @cached_property

@@ -1,6 +1,7 @@
 """The Gaussian posterior of the weights, for each of K pairs of α and β."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,14 +48,24 @@ class Gaussians:
 
     def variance_of(self, u: Array) -> Array:
         """uᵀ V_N u for M rows of loadings, of shape (M, K)."""
-        variance = u**2 @ bounded_exp(self.log_variance).T
-        return variance if self.coupling is None else np.maximum(variance - self.coupled(u), 0.0)
-
-    def coupled(self, u: Array) -> Array:
-        """What `coupling` takes off `variance_of`."""
-        assert self.coupling is not None
+        variance = u**2 @ self._variance.T
+        if self.coupling is None:
+            return variance
         rest = u[:, 1:] @ self.coupling[:, 1:].T
-        return rest * (rest + 2 * u[:, :1] * self.coupling[:, 0])
+        return np.maximum(variance - rest * (rest + 2 * u[:, :1] * self.coupling[:, 0]), 0.0)
+
+    def covariance(self, log_weight: Array) -> Array:
+        """Σ weight V_N. The diagonal is summed in logs, as a heavy tail pairs tiny with huge."""
+        total = np.diag(bounded_exp(log_weight[:, None] + self.log_variance).sum(axis=0))
+        if self.coupling is not None:
+            coupled = (self.coupling.T * np.exp(log_weight)) @ self.coupling
+            coupled[0, 0] = 0.0
+            total -= coupled
+        return total
+
+    @cached_property
+    def _variance(self) -> Array:
+        return bounded_exp(self.log_variance)
 
     def draw(self, which: np.ndarray, rng: np.random.Generator) -> Array:
         """Working weights v: one draw from each of the Gaussians picked by `which`."""

@@ -1,5 +1,6 @@
 """Scalar mixtures of Gaussians: the exact distribution of a weight, a curve or a reading."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 
 _LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
@@ -31,29 +32,42 @@ class Mixture:
         return np.sqrt(np.maximum(self.variances, 1e-300))
 
     def cdf(self, x: ArrayLike) -> Array:
-        return np.asarray(ndtr(self._standardised(x)) @ self.weight)
+        return self._each(lambda rows, x: ndtr(self._standardised(rows, x)) @ self.weight, x)
 
     def logpdf(self, x: ArrayLike) -> Array:
+        def of(rows: np.ndarray, x: Array) -> Array:
+            terms = np.log(self.weight / self.scales[rows]) - 0.5 * self._standardised(rows, x) ** 2
+            top = np.maximum(terms.max(axis=1), -1e300)
+            return np.asarray(top + np.log(np.exp(terms - top[:, None]).sum(axis=1)))
+
         with np.errstate(over="ignore", divide="ignore"):
-            terms = np.log(self.weight / self.scales) - 0.5 * self._standardised(x) ** 2
-            top = np.maximum(terms.max(axis=-1), -1e300)
-            total = np.exp(terms - top[..., None]).sum(axis=-1)
-            return np.asarray(top + np.log(total) - _LOG_ROOT_2PI)
+            return np.asarray(self._each(of, x) - _LOG_ROOT_2PI)
 
     def quantile(self, p: ArrayLike) -> Array:
-        p, mean = np.broadcast_arrays(np.asarray(p, dtype=np.float64), self.mean)
-        rows = np.broadcast_to(np.arange(len(self.mean)), p.shape).ravel()
-        # An upper quantile is a lower one of the mirror image, where the CDF keeps its digits.
-        side = np.where(p > 0.5, -1.0, 1.0).ravel()
-        z = ndtri(np.minimum(p, 1 - p)).ravel()
-        lower = _lower_quantile(
-            self.weight, side[:, None] * self.offsets[rows], self.scales[rows], z
-        )
-        return np.asarray(mean + (side * lower).reshape(p.shape))
+        if len(self.weight) == 1:
+            return np.asarray(self.mean + self.offsets[:, 0] + self.scales[:, 0] * ndtri(p))
 
-    def _standardised(self, x: ArrayLike) -> Array:
-        centred = np.asarray(x, dtype=np.float64) - self.mean
-        return np.asarray((centred[..., None] - self.offsets) / self.scales)
+        def of(rows: np.ndarray, p: Array) -> Array:
+            # An upper quantile is a lower one of the mirror image, whose CDF keeps its digits.
+            side, z = np.where(p > 0.5, -1.0, 1.0), ndtri(np.minimum(p, 1 - p))
+            centres = side[:, None] * self.offsets[rows]
+            return self.mean[rows] + side * _lower_quantile(
+                self.weight, centres, self.scales[rows], z
+            )
+
+        return self._each(of, p)
+
+    def _each(self, function: Callable[[np.ndarray, Array], Array], x: ArrayLike) -> Array:
+        """Apply to each value with its distribution's row, in blocks that bound the memory."""
+        values, rows = np.broadcast_arrays(np.asarray(x, dtype=float), np.arange(len(self.mean)))
+        shape, values, rows = values.shape, values.ravel(), rows.ravel()
+        result = np.empty(len(values))
+        for part in blocks(len(values), len(self.weight)):
+            result[part] = function(rows[part], values[part])
+        return result.reshape(shape)
+
+    def _standardised(self, rows: np.ndarray, x: Array) -> Array:
+        return np.asarray(((x - self.mean[rows])[:, None] - self.offsets[rows]) / self.scales[rows])
 
 
 def _lower_quantile(weight: Array, centres: Array, scales: Array, z: Array) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plumbfit.analytic.axis import Axis
+from plumbfit.analytic.axis import STEP, Axis
 from plumbfit.arrays import EPS, Array
 from plumbfit.errors import InputError
 
@@ -163,7 +163,7 @@ def _axis_through(modes: list[tuple[float, float]]) -> Axis:
     centres: list[float] = []
     scales: list[float] = []
     for x, width in modes:
-        scale = 3.8 * width / (1 + 1.2 * width)
+        scale = 0.375 / STEP * width / (1 + 2.2 * width)
         if all(np.hypot(x - c, s) > 1.5 * scale for c, s in zip(centres, scales, strict=True)):
             centres.append(float(x))
             scales.append(float(scale))

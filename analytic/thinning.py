@@ -1,0 +1,46 @@
+"""Fewer nodes for the band edges of many points.
+
+Hundreds of nodes cover the posterior of α and β, but as functions of the node the CDFs of
+predictions span few dimensions. So a few of the nodes, with new positive weights, give the same
+CDFs (Carathéodory's theorem). The rule is fitted on some of the points and checked on others.
+"""
+
+import numpy as np
+from scipy.special import ndtr
+
+from plumbfit.analytic.exact import ExactPosterior
+from plumbfit.arrays import Array
+from plumbfit.data.rows import Points
+
+_PROBES = 200
+_TOLERANCE = 1e-9
+
+
+def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPosterior:
+    """The posterior on fewer nodes, if that changes no probe's CDF at its edges; else as it is."""
+    from scipy.optimize import nnls
+
+    # Random points, and those where the curve's sd or the noise is most unusual.
+    sd = np.nan_to_num(posterior.curve_sd(points.phi), posinf=0.0)
+    ratio = sd if points.err is None else np.nan_to_num(sd / points.err)
+    ranked = np.argpartition(ratio, (_PROBES // 4, -_PROBES // 4))
+    random = np.random.default_rng(0).integers(len(points), size=_PROBES)
+    probes = points[np.r_[ranked[: _PROBES // 4], ranked[-_PROBES // 4 :], random]]
+    table = np.array([
+        ndtr(((edge - m.mean)[:, None] - m.offsets) / m.scales)
+        for m in (posterior.curve(probes.phi), posterior.reading(probes))
+        for edge in m.quantile(ends)
+    ])  # fmt: skip
+    table = np.nan_to_num(table)
+    fitted = np.vstack([*table[:, : -_PROBES // 2], np.ones(posterior.size)])
+    # Damping the far nodes, which count for little, lowers the rank.
+    damping = posterior.weight**0.25
+    _, singular, directions = np.linalg.svd(fitted * damping, full_matrices=False)
+    directions = directions[singular > _TOLERANCE / 100]
+    try:
+        weight = damping * nnls(directions, directions @ (posterior.weight / damping))[0]
+    except RuntimeError:  # It did not converge.
+        return posterior
+    if np.abs(table @ (weight - posterior.weight)).max() > _TOLERANCE:
+        return posterior
+    return posterior.at_nodes(weight > 0, weight[weight > 0])
