@@ -1,0 +1,83 @@
+"""Draws as plain arrays, on the scales on which their density is written."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from plumbfit.arrays import Array
+from plumbfit.data.rows import Points
+from plumbfit.spec import Precision, Problem, Unknown
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """S draws of every parameter, one chain after another. Known ones are repeated.
+
+    Attributes:
+        v: The working weights, of shape (S, D).
+        a: log α, of shape (S, K) under ard and (S, 1) otherwise.
+        b: log β, of shape (S, 1).
+        u: log ν, of shape (S, 1); (S, 0) under Gaussian noise.
+        g: The working weights of `log_sigma`, of shape (S, G); (S, 0) without it.
+    """
+
+    v: Array
+    a: Array
+    b: Array
+    u: Array
+    g: Array
+
+    @classmethod
+    def of(cls, problem: Problem, draws: Mapping[str, Array]) -> Self:
+        """From arrays of shape (chain, draw, …), named as in `plumbfit.draws`."""
+        count = math.prod(draws["w"].shape[:2])
+        flat = {name: np.reshape(x, (count, -1)) for name, x in draws.items()}
+        nu, noise_basis = problem.noise.nu, problem.design.noise_basis
+
+        def log(name: str, given: Precision | object) -> Array:
+            known = isinstance(given, float)
+            return np.log(np.full((count, 1), given) if known else flat[name])
+
+        if isinstance(problem.noise.beta, Unknown) and "beta" not in flat:
+            flat["beta"] = flat["sigma"] ** -2.0
+        return cls(
+            problem.basis.working(flat["w"]),
+            log("alpha", problem.prior.alpha),
+            log("beta", problem.noise.beta),
+            np.empty((count, 0)) if nu is None else log("nu", nu),
+            noise_basis.working(flat["gamma"]) if noise_basis else np.empty((count, 0)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.v)
+
+    def __getitem__(self, draws: slice | np.ndarray) -> Self:
+        return replace(self, **{f.name: getattr(self, f.name)[draws] for f in fields(self)})
+
+    def hyperparameter(self, problem: Problem, name: str) -> Array:
+        """The draws of one of `problem.hyperparameters`, of shape (S, M)."""
+        if name == "gamma":
+            assert problem.design.noise_basis
+            return problem.design.noise_basis.named(self.g)
+        return np.exp({"sigma": -self.b / 2, "alpha": self.a, "beta": self.b, "nu": self.u}[name])
+
+    def log_scale(self, problem: Problem, points: Points) -> Array:
+        """log s_n, of shape (S, N), where s_n is the noise's sd or its Student-t scale.
+
+        It is NaN where the model needs error bars and the points have none.
+        """
+        kind, shape = problem.noise.kind, (len(self), len(points))
+        if points.err is None:
+            if kind == "log_sigma":
+                assert points.psi is not None
+                return self.g @ points.psi.T
+            return np.broadcast_to(-self.b / 2 if kind == "constant" else np.nan, shape)
+        log_err = np.log(points.err)
+        if kind == "relative":
+            return log_err - self.b / 2
+        if kind == "scatter":
+            return np.log(points.err**2 + np.exp(-self.b)) / 2
+        return np.broadcast_to(log_err, shape)
