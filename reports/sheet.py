@@ -8,6 +8,7 @@ from plumbfit.spec.words import Statement, counted, describe, title
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
+    from rich.text import Text
 
     from plumbfit.api.core import FitCore
 
@@ -54,21 +55,12 @@ class Sheet:
         )
 
     def __str__(self) -> str:
-        from rich.console import Console
-
-        console = Console(width=100, color_system=None, force_jupyter=False)
-        with console.capture() as captured:
-            console.print(self)
-        return "\n".join(line.rstrip() for line in captured.get().splitlines())
+        return as_text(self.__rich__())
 
     def __rich__(self) -> "RenderableType":
         from rich import box
         from rich.console import Group
         from rich.table import Table
-        from rich.text import Text
-
-        def plain(text: str, style: str = "") -> Text:
-            return Text(printable(text), style, overflow="fold")
 
         model = Table.grid(padding=(0, 2))
         for topic, words, symbols in self.statements:
@@ -85,7 +77,7 @@ class Sheet:
         return Group(heading, "", model, "", numbers, "", plain(self.evidence))
 
     def _repr_html_(self) -> str:
-        from plumbfit.reports.html import render
+        from plumbfit.reports.templating import render
 
         return render("sheet.html", sheet=self)
 
@@ -100,6 +92,23 @@ def size(fit: "FitCore") -> str:
 def printable(text: str) -> str:
     """`text`, with any control character spelt out so that nothing obeys it."""
     return text.translate({code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))})
+
+
+def plain(text: str, style: str = "") -> "Text":
+    """`text` for a terminal, where it cannot be taken for markup."""
+    from rich.text import Text
+
+    return Text(printable(text), style, overflow="fold")
+
+
+def as_text(renderable: "RenderableType") -> str:
+    """What a terminal would show, without the colours."""
+    from rich.console import Console
+
+    console = Console(width=100, color_system=None, force_jupyter=False)
+    with console.capture() as captured:
+        console.print(renderable)
+    return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def _evidence(fit: "FitCore") -> str:
