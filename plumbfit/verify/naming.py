@@ -1,0 +1,243 @@
+"""Find a model's unknowns among someone's variables, without guessing."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plumbfit.arrays import Array, as_floats
+from plumbfit.draws import as_dataset
+from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.spec import Problem
+from plumbfit.verify.sources import Source, Variable, open_source
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+type Names = Mapping[str, str | Sequence[str] | None]
+
+# The attribute that says, a sentence to a line, which variables were used and which ignored.
+READING = "reading"
+# Elsewhere these are usually an intercept, a slope or other coefficients.
+_AMBIGUOUS = ("alpha", "beta", "gamma")
+
+
+def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr.Dataset":
+    """Anyone's draws, checked and named as in `plumbfit.draws`.
+
+    Args:
+        source: A DataTree, Dataset or dict of (chain, draw, …) arrays, an array of `w`, an ArviZ
+            NetCDF file, or CmdStan CSV files.
+        names: From `w`, a term or a hyperparameter to the variable that holds it, an element such
+            as `"b[0]"`, a list of those to join, or None to leave it out.
+    """
+    opened = open_source(source)
+    finder = _Finder(opened, _oriented(names or {}, problem, opened))
+    values = {"w": finder.weights(problem.basis.terms)}
+    noise_basis = problem.design.noise_basis
+    vectors = {"gamma": noise_basis.terms if noise_basis else ()}
+    vectors |= {"alpha": problem.prior.shrunk} if problem.prior.kind == "ard" else {}
+    for name in problem.hyperparameters:
+        if (found := finder.hyperparameter(name, vectors.get(name))) is not None:
+            values[name] = found
+    if "sigma" in values:
+        values.setdefault("beta", np.clip(values["sigma"], 1e-150, 1e150) ** -2.0)
+    elif "beta" in values:
+        values["sigma"] = values["beta"] ** -0.5
+    ordered = {name: values[name] for name in ("w", *problem.hyperparameters) if name in values}
+    absent = [name for name in problem.hyperparameters if name not in values]
+    return as_dataset(problem, ordered).assign_attrs({READING: "\n".join(finder.account(absent))})
+
+
+def _oriented(names: Names, problem: Problem, source: Source) -> Names:
+    """`names` keyed by plumbfit's names. Written the other way round, it can mean only that."""
+    if not isinstance(names, Mapping):
+        raise InputError(f"names= must be a dict such as {{'w': 'coefficients'}}, not {names!r}.")
+    ours = ["w", *problem.basis.terms, *problem.hyperparameters]
+    elements = _elements(source)
+
+    def exists(theirs: object) -> bool:
+        return not isinstance(theirs, str) or theirs in source.variables or theirs in elements
+
+    if all(key in ours and exists(value) for key, value in names.items()):
+        return names
+    flipped = {value: key for key, value in names.items() if isinstance(value, str)}
+    if len(flipped) == len(names) and all(k in ours and exists(v) for k, v in flipped.items()):
+        return flipped
+    for key in names:
+        if key not in ours:
+            raise InputError(
+                f"names= has the key {key!r}, which is no unknown of this model."
+                f"{suggestion(str(key), ours)} The keys can be {listing(ours)}."
+            )
+    return names
+
+
+def _elements(source: Source) -> dict[str, tuple[str, int]]:
+    """Each element of a vector, as `name[label]`, or `name[position]` if it has no labels."""
+    return {
+        f"{name}[{label}]": (name, k)
+        for name, (values, labels) in source.variables.items()
+        if values.ndim == 3
+        for k, label in enumerate(labels or range(values.shape[2]))
+    }
+
+
+def _plain(term: object) -> str:
+    """A term without what formula libraries differ in: spaces, and `T.` before a level."""
+    return re.sub(r"\s", "", str(term)).replace("[T.", "[")
+
+
+class _Finder:
+    """Looks up variables, and keeps account of which were used for what."""
+
+    def __init__(self, source: Source, names: Names) -> None:
+        self.source, self.names, self.elements = source, names, _elements(source)
+        self.used: set[str] = set()
+        self.uses: list[str] = []
+        self.shape: tuple[int, ...] | None = None
+
+    def weights(self, terms: tuple[str, ...]) -> Array:
+        vector, by_name = self.source.variables.get("w"), self.names.keys() & set(terms)
+        if "w" in self.names and ("w" not in terms or len(by_name) < len(terms)):
+            return self._vector("w", self.names["w"] or (), terms)
+        plain = {_plain(name): name for name in self.elements}
+        plain |= {
+            _plain(k): k
+            for k, v in self.source.variables.items()
+            if v.values.shape[2:] in ((), (1,))
+        }
+        theirs = {term: self.names.get(term) or plain.get(_plain(term)) for term in terms}
+        absent = [term for term, name in theirs.items() if name is None]
+        if vector is not None and not by_name and (absent or vector.values.ndim == 3):
+            return self._vector("w", "w", terms)
+        if absent:
+            given = [name for name in _AMBIGUOUS[:2] if name in self.source.variables]
+            caution = f" What {listing(given)} might mean is never guessed." if given else ""
+            raise InputError(
+                f"The draws have no variable 'w', and none for {listing(absent)}. They have "
+                f"{listing(self.source.variables) or 'no variables'}.{caution} Say where the "
+                f"weights are with names={{'w': …}} or names={{{absent[0]!r}: …}}."
+            )
+        return np.stack([self._scalar(term, theirs[term]) for term in terms], axis=-1)
+
+    def hyperparameter(self, name: str, labels: tuple[str, ...] | None) -> Array | None:
+        free = name in self.source.variables and name not in self.used
+        plain = free and (self.source.ours or name not in _AMBIGUOUS or self._is_precision(name))
+        theirs = self.names.get(name, name if plain else None)
+        if theirs is None:
+            return None
+        values = (
+            self._scalar(name, theirs) if labels is None else self._vector(name, theirs, labels)
+        )
+        if name != "gamma" and (values <= 0).any():
+            raise InputError(
+                f"{name} must be positive, but {theirs!r} goes down to {values.min():g}. If that "
+                f"is something else, leave it out with names={{{name!r}: None}}."
+            )
+        return values
+
+    def account(self, absent: Sequence[str]) -> list[str]:
+        """Sentences that say what was used and what ignored."""
+        more = f" and {len(self.uses) - 12:,} more" if len(self.uses) > 12 else ""
+        lines = [f"Used {', '.join(self.uses[:12])}{more}."]
+        if ignored := [name for name in self.source.variables if name not in self.used]:
+            lines[0] += f" Ignored {listing(ignored, 8)}."
+        if absent:
+            lines.append(f"Not checked, as no draws were found: {', '.join(absent)}.")
+        if doubtful := [name for name in absent if name in ignored and name not in self.names]:
+            lines.append(
+                f"The meaning of {listing(doubtful)} is never guessed: if it is the same as here, "
+                f"say so with names={ {name: name for name in doubtful} }."
+            )
+        if count := self.source.divergences:
+            lines.append(f"The sampler reported {count:,} divergence{'s' * (count > 1)}.")
+        return lines
+
+    def _is_precision(self, name: str) -> bool:
+        """Whether this is a `beta` that the draws themselves show to be sigma⁻²."""
+        sigma, beta = (self.source.variables.get(key) for key in ("sigma", "beta"))
+        if name != "beta" or sigma is None or beta is None or "sigma" not in self.used:
+            return False
+        same = sigma.values.shape == beta.values.shape
+        return same and bool(np.allclose(beta.values * sigma.values**2, 1.0, rtol=1e-4))
+
+    def _scalar(self, ours: str, theirs: Any) -> Array:
+        values = self._fetch(theirs).values
+        if values.shape[2:] not in ((), (1,)):
+            raise InputError(f"{ours} is one number, but {theirs!r} has shape {values.shape}.")
+        self._record(ours, [theirs])
+        return values.reshape(values.shape[:2])
+
+    def _vector(self, ours: str, theirs: str | Sequence[str], terms: tuple[str, ...]) -> Array:
+        given = list(theirs) if isinstance(theirs, list | tuple) else [theirs]
+        parts = [self._fetch(name) for name in given]
+        width = sum(np.atleast_3d(part.values).shape[2] for part in parts)
+        if width != len(terms) or any(part.values.ndim > 3 for part in parts):
+            shapes = " and ".join(
+                f"{n!r} has shape {p.values.shape}" for n, p in zip(given, parts, strict=True)
+            )
+            raise InputError(
+                f"{ours} must have shape (chain, draw, {len(terms)}), for {listing(terms)}, but "
+                f"{shapes or 'names= leaves it out'}."
+            )
+        self._record(ours, given)
+        if len(parts) > 1:
+            return np.concatenate([_aligned(part, terms) for part in parts], axis=2)
+        labels = parts[0].labels or ()
+        unnamed = terms == tuple(f"w{j}" for j in range(width))
+        known = {_plain(term) for term in terms}
+        strange = [x for x in labels if isinstance(x, str) and _plain(x) not in known]
+        if strange and not unnamed and ours not in self.names:
+            raise InputError(
+                f"{ours} has coordinates {listing(strange)} that are not among the terms, "
+                f"{listing(terms)}. To take them in their order, give names={{{ours!r}: {ours!r}}}."
+            )
+        return _aligned(parts[0], terms)
+
+    def _fetch(self, name: Any) -> Variable:
+        variables = self.source.variables
+        if not isinstance(name, str) or (name not in variables and name not in self.elements):
+            hint = suggestion(str(name), [*variables, *self.elements])
+            raise InputError(
+                f"The draws have no variable {name!r}.{hint} They have {listing(variables)}."
+            )
+        whole, position = (name, None) if name in variables else self.elements[name]
+        given, labels = variables[whole]
+        values = as_floats(
+            given if position is None else given[..., position], f"The variable {name!r}"
+        )
+        if values.ndim < 2 or not values.size:
+            raise InputError(
+                f"{name!r} has shape {values.shape}, but draws have shape (chain, draw, …)."
+            )
+        self.shape = self.shape or values.shape[:2]
+        if values.shape[:2] != self.shape:
+            raise InputError(
+                f"{name!r} has (chain, draw) = {values.shape[:2]}, but others have {self.shape}."
+            )
+        if not np.isfinite(values).all():
+            at = np.argwhere(~np.isfinite(values))[0]
+            what = "NaN" if np.isnan(values[tuple(at)]) else "infinite"
+            raise InputError(f"{name!r} is {what} in chain {at[0]}, draw {at[1]}.")
+        self.used.add(whole)
+        return Variable(values, labels if position is None else None)
+
+    def _record(self, ours: str, theirs: Sequence[object]) -> None:
+        self.uses.append(repr(ours) if list(theirs) == [ours] else f"{listing(theirs)} as {ours}")
+
+
+def _aligned(variable: Variable, terms: tuple[str, ...]) -> Array:
+    """A vector in the order of the terms, where its coordinates are terms or numbers."""
+    values, labels = np.atleast_3d(variable.values), variable.labels or ()
+    place = {_plain(term): k for k, term in enumerate(terms)}
+    if len(set(labels)) < len(labels):
+        raise InputError(f"The coordinates of the draws repeat: {listing(labels)}.")
+    if all(_plain(label) in place for label in labels):
+        order = np.argsort([place[_plain(label)] for label in labels])
+    elif all(isinstance(label, int) for label in labels):
+        order = np.argsort(labels)
+    else:
+        return values
+    return values if (np.diff(order) > 0).all() else values[..., order]

@@ -1,0 +1,104 @@
+"""Draws of the weights as offsets from the exact mean, and what their rounding leaves of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from plumbfit.analytic import ExactPosterior
+from plumbfit.analytic.mixture import Mixture
+from plumbfit.arrays import EPS, Array
+from plumbfit.verify.scores import Scores, narrow_width, normal_scores
+
+# The roundings that a sampler and the exact side may each add to a weight.
+_ARITHMETIC = 8 * EPS
+
+
+class Projected(NamedTuple):
+    """M linear functions of the weights. `centred` are their draws less the exact mean.
+
+    Attributes:
+        blurred: Which are too narrow for the draws' digits, and were compared more coarsely.
+    """
+
+    exact: Mixture
+    centred: Array
+    scores: Scores
+    blurred: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Draws `w` of shape (chain, draw, term), beside the posterior that they should come from."""
+
+    posterior: ExactPosterior
+    w: Array
+    rng: np.random.Generator
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.w.shape[0], self.w.shape[1]
+
+    @cached_property
+    def centred(self) -> Array:
+        """v less its exact mean, of shape (term, chain × draw). Large offsets cancel first."""
+        basis = self.posterior.problem.basis
+        offsets = self.w.reshape(-1, len(basis)) - basis.named(self.posterior.mean)
+        return basis.working(np.clip(offsets, -1e150, 1e150)).T
+
+    def along(self, phi: Array) -> Array:
+        """(v - mean)·φ for each row of `phi`, of shape (M, chain, draw)."""
+        return np.asarray(phi @ self.centred).reshape(len(phi), *self.shape)
+
+    def project(self, phi: Array) -> Projected:
+        return self.compare(phi, self.posterior.curve(phi), self.along(phi))
+
+    def compare(self, phi: Array, exact: Mixture, centred: Array) -> Projected:
+        """Where rounding could pass for an error, add the same noise to both sides to hide it."""
+        least, blur = self.rounding(phi)
+        blurred = narrow_width(exact) < least
+        seen, noisy = exact, centred
+        if blurred.any():
+            blur = np.where(blurred, blur, 0.0)
+            seen = replace(exact, variances=exact.variances + blur[:, None] ** 2)
+            noisy = centred + blur[:, None, None] * self.rng.standard_normal(centred.shape)
+        return Projected(exact, centred, normal_scores(seen, noisy), blurred)
+
+    def rounding(self, phi: Array) -> tuple[Array, Array]:
+        """The least sd of v·φ that the draws resolve, and an sd that swamps their rounding.
+
+        Arithmetic may be biased, so it must stay under the Monte Carlo error. Storage in fewer
+        digits is only a little more noise, so long as the draws span many of its steps.
+        """
+        basis, count = self.posterior.problem.basis, self.centred.shape[1]
+        arithmetic, storage = self._errors
+        loadings = np.abs(basis.named_columns(phi))
+        arithmetic, storage = loadings @ arithmetic, np.sqrt(loadings**2 @ storage**2)
+        least = 2 * count**0.5 * arithmetic + 3 * count**0.25 * storage
+        return least, 2 * count**0.5 * (arithmetic + storage)
+
+    @cached_property
+    def _errors(self) -> tuple[Array, Array]:
+        """In each named weight: from arithmetic in doubles, and from the digits stored."""
+        problem = self.posterior.problem
+        to_named, spectrum = np.abs(problem.basis.to_named), self.posterior.surface.spectrum
+        some = self.w.reshape(-1, len(to_named))[:: max(1, self.centred.shape[1] // 16)]
+        size = to_named @ (np.abs(self.posterior.mean) + np.abs(spectrum.origin))
+        # The mean is a sum over the spectrum's directions, whose terms may cancel.
+        moved = linalg.lu_solve(
+            linalg.lu_factor(spectrum.basis), self.posterior.mean - spectrum.origin
+        )
+        size += to_named @ np.sqrt(spectrum.basis**2 @ moved**2)
+        return _ARITHMETIC * size, stored_precision(some) * np.median(np.abs(some), axis=0)
+
+
+def stored_precision(values: Array) -> float:
+    """The relative rounding of numbers that were kept as float32, or as text of 6 to 12 digits."""
+    some = values.ravel()[:: max(1, values.size // 64)].tolist()
+    for digits in range(6, 13):
+        if all(float(f"{x:.{digits}g}") == x for x in some):
+            return 5 * 10.0**-digits
+    with np.errstate(over="ignore"):
+        return 2.0**-24 if (values.astype(np.float32) == values).all() else 0.0
