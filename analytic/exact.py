@@ -6,7 +6,6 @@ Known α and β are the case of one node.
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from plumbfit.analytic.draws import draw_from_grid
 from plumbfit.analytic.gaussians import Gaussians
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.moments import Moments
 from plumbfit.analytic.posterior import Hyperparameter
 from plumbfit.analytic.quadrature import Grid, Tilt, integrate
 from plumbfit.analytic.scalar import ScalarMarginal
@@ -85,14 +85,6 @@ def _variance_tilts(surface: Surface) -> list[Tilt]:
     ]
 
 
-class _Moments(NamedTuple):
-    """Of u, the coordinates of the surface's spectrum. `offsets` has each node's mean less `mean`."""
-
-    mean: Array
-    offsets: Array
-    covariance: Array
-
-
 @dataclass(frozen=True, eq=False)
 class ExactPosterior:
     """p(w, α, β | y), to a relative 1e-9. See `Posterior` for what its methods mean."""
@@ -159,16 +151,23 @@ class ExactPosterior:
     @cached_property
     def mean(self) -> Array:
         """The mean of v. Where the tails are too heavy for one, the mean of the nodes' w_N."""
-        return self.problem.prior.mean + self.surface.spectrum.basis @ self._moments.mean
+        u = self._moments.mean
+        return self.problem.prior.mean + self.surface.spectrum.basis[:, : len(u)] @ u
 
     def curve(self, phi: Array) -> Mixture:
-        u = phi @ self.surface.spectrum.basis
+        u = self._loadings(phi)
         variances = [
             g.variance_of(u if g.spectrum is self.surface.spectrum else phi @ g.spectrum.basis)
             for _, g in self.components
         ]
-        offsets = u @ self._moments.offsets.T
-        return Mixture(self.weight, phi @ self.mean, self._sd(u), offsets, np.hstack(variances))
+        offsets = u[:, : len(self._moments.mean)] @ self._moments.offsets.T
+        return Mixture(
+            self.weight,
+            phi @ self.mean,
+            self._moments.sd(u),
+            offsets,
+            variances[0] if len(variances) == 1 else np.hstack(variances),
+        )
 
     def at_nodes(self, keep: np.ndarray, weight: Array) -> "ExactPosterior":
         """The same posterior under another rule: some of the nodes, with new weights."""
@@ -183,32 +182,21 @@ class ExactPosterior:
 
     def curve_sd(self, phi: Array) -> Array:
         """`curve(phi).sd`, at a cost free of the number of nodes."""
-        return self._sd(phi @ self.surface.spectrum.basis)
+        return self._moments.sd(self._loadings(phi))
 
     def covariance(self, phi: Array) -> Array:
-        u = phi @ self.surface.spectrum.basis
-        total, heavy = u @ self._moments.covariance @ u.T, self._diverges(u)
-        return np.where(np.outer(heavy, heavy), np.inf, (total + total.T) / 2)
+        return self._moments.covariance(self._loadings(phi))
 
     def reading(self, points: Points) -> Mixture:
         curve = self.curve(points.phi)
-        known, factor = self.noise_terms(points)
+        known, factor = self.problem.noise.terms(points)
         noise = known[:, None] + factor[:, None] * bounded_exp(-self.nodes[1])
         sd = np.sqrt(curve.sd**2 + self.noise_variance(points))
         return Mixture(self.weight, curve.mean, sd, curve.offsets, curve.variances + noise)
 
     def noise_variance(self, points: Points) -> Array:
-        known, factor = self.noise_terms(points)
+        known, factor = self.problem.noise.terms(points)
         return known + factor * self._mean_noise_variance if factor.any() else known
-
-    def noise_terms(self, points: Points) -> tuple[Array, Array]:
-        """A new reading's noise variance is known + factor / β."""
-        kind, zero = self.problem.noise.kind, np.zeros(len(points))
-        if points.err is None:
-            return zero + (0.0 if kind == "constant" else np.nan), zero + 1
-        if kind == "relative":
-            return zero, points.err**2
-        return points.err**2, zero + (kind == "scatter")
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Independent draws: α and β from their continuous posterior, then v given them."""
@@ -217,44 +205,22 @@ class ExactPosterior:
         values = {"sigma": bounded_exp(-b / 2), "alpha": bounded_exp(a), "beta": bounded_exp(b)}
         return {"v": v} | {name: values[name] for name in self.problem.hyperparameters}
 
-    @cached_property
-    def _moments(self) -> _Moments:
-        """The covariance is the mean of the nodes' V_N plus the covariance of their w_N."""
-        common, means, covariance = self.surface.spectrum, [], np.zeros(())
-        for run, g in self.components:
-            mean, within = g.mean, g.covariance(self.nodes[2][run])
-            if g.spectrum is not common:
-                turn = np.linalg.solve(common.basis, g.spectrum.basis)
-                mean, within = mean @ turn.T, turn @ within @ turn.T
-            means.append(mean)
-            covariance = covariance + within
-        # Taken from one node first, so that equal means differ by exactly zero.
-        first = np.vstack(means)[self.weight.argmax()]
-        offsets = np.vstack(means) - first
-        shift = self.weight @ offsets
-        offsets -= shift
-        covariance += (offsets.T * self.weight) @ offsets
-        covariance[self._heavy], covariance[:, self._heavy] = 0.0, 0.0
-        return _Moments(first + shift, offsets, covariance)
-
-    def _sd(self, u: Array) -> Array:
-        variance = np.einsum("ij,ij->i", u @ self._moments.covariance, u)
-        return np.where(self._diverges(u), np.inf, np.sqrt(np.maximum(variance, 0.0)))
+    def _loadings(self, phi: Array) -> Array:
+        basis = self.problem.basis
+        if (
+            len(phi) == len(basis) and phi is basis.to_named
+        ):  # Mostly the identity, and up to 5,000 square.
+            return basis.named(self.surface.spectrum.basis.T).T
+        return phi @ self.surface.spectrum.basis
 
     @cached_property
-    def _heavy(self) -> np.ndarray:
-        """Which coordinates of u have infinite variance."""
+    def _moments(self) -> Moments:
         spectrum = self.surface.spectrum
         flat, rank = spectrum.both.start, spectrum.both.stop
         heavy = [not self.surface.converges(tilt) for tilt in _VARIANCES]
         heavy[0] &= spectrum.level is None
-        return np.repeat(heavy, [flat, rank - flat, len(spectrum.c) - rank])
-
-    def _diverges(self, u: Array) -> np.ndarray:
-        if not self._heavy.any():
-            return np.zeros(len(u), dtype=bool)
-        u = np.abs(u)
-        return np.asarray(u[:, self._heavy].max(axis=1) > 1e-10 * u.max(axis=1))
+        counts = [flat, rank - flat, len(spectrum.c) - rank]
+        return Moments.of(spectrum, self.components, self.nodes[2], np.repeat(heavy, counts))
 
     @cached_property
     def _mean_noise_variance(self) -> float:

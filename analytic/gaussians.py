@@ -17,8 +17,9 @@ class Gaussians:
 
     Attributes:
         log_variance: Without a `level` in the prior, V_N is diagonal, with these logs.
-        coupling: With one, V_N has h hᵀ taken off it (Sherman-Morrison), where h is this. The
-            first variance has had its share taken off already, as the difference could cancel.
+        coupling: With one, V_N has h hᵀ taken off it (Sherman-Morrison), where h is this, over
+            the coordinates that the data move. The first variance has had its share taken off
+            already, as the difference could cancel.
     """
 
     spectrum: Spectrum
@@ -29,17 +30,19 @@ class Gaussians:
     @classmethod
     def at(cls, spectrum: Spectrum, a: Array, b: Array) -> Self:
         """V_N⁻¹ = α s² + β c² and w_N = V_N β c d, at α = exp(a) and β = exp(b)."""
-        c, s, d, g = spectrum.c, spectrum.s, spectrum.d, spectrum.level
+        c, s, d, g, m = spectrum.c, spectrum.s, spectrum.d, spectrum.level, spectrum.moved
+        mean = np.zeros((len(a), len(c)))
         with np.errstate(divide="ignore"):
-            from_data = b[:, None] + 2 * np.log(c)
-            log_variance = -np.logaddexp(from_data, a[:, None] + 2 * np.log(s))
-        mean = np.exp(from_data + log_variance) * (d / np.where(c > 0, c, 1.0))
+            log_variance, from_data = -2 * np.log(s) - a[:, None], b[:, None] + 2 * np.log(c[:m])
+        log_variance[:, :m] = -np.logaddexp(from_data, -log_variance[:, :m])
+        mean[:, :m] = np.exp(from_data + log_variance[:, :m]) * (d / np.where(c > 0, c, 1.0))[:m]
         if g is None:
             return cls(spectrum, mean, log_variance)
-        gain = bounded_exp(log_variance) * g
+        g = g[:m]
+        gain = bounded_exp(log_variance[:, :m]) * g
         rest = 1 + gain[:, 1:] @ g[1:]
         spread = rest + gain[:, 0] * g[0]
-        mean -= gain * (mean @ g / spread)[:, None]
+        mean[:, :m] -= gain * (mean[:, :m] @ g / spread)[:, None]
         log_variance[:, 0] = -np.logaddexp(from_data[:, 0], np.log(g[0] ** 2 / rest))
         return cls(spectrum, mean, log_variance, gain / np.sqrt(spread)[:, None])
 
@@ -48,24 +51,33 @@ class Gaussians:
 
     def variance_of(self, u: Array) -> Array:
         """uᵀ V_N u for M rows of loadings, of shape (M, K)."""
-        variance = u**2 @ self._variance.T
+        m, s, squares = self.spectrum.moved, self.spectrum.s, u**2
+        if m < len(s):  # The rest all scale as 1/α, so they count as one.
+            squares = np.column_stack([squares[:, :m], squares[:, m:] @ (s[m] / s[m:]) ** 2])
+        variance = squares @ self._variance.T
         if self.coupling is None:
             return variance
-        rest = u[:, 1:] @ self.coupling[:, 1:].T
+        rest = u[:, 1:m] @ self.coupling[:, 1:].T
         return np.maximum(variance - rest * (rest + 2 * u[:, :1] * self.coupling[:, 0]), 0.0)
 
-    def covariance(self, log_weight: Array) -> Array:
-        """Σ weight V_N. The diagonal is summed in logs, as a heavy tail pairs tiny with huge."""
-        total = np.diag(bounded_exp(log_weight[:, None] + self.log_variance).sum(axis=0))
+    def covariance(self, log_weight: Array, size: int) -> tuple[Array, Array]:
+        """Σ weight V_N: its block for the first `size` coordinates, and the rest of its diagonal.
+
+        It is summed in logs, as a heavy tail pairs tiny weights with huge variances.
+        """
+        m, s = self.spectrum.moved, self.spectrum.s
+        diagonal = bounded_exp(log_weight[:, None] + self.log_variance[:, : m + 1]).sum(axis=0)
+        diagonal = np.r_[diagonal[:m], diagonal[m:] * (s[m : m + 1] / s[m:]) ** 2]
+        block = np.diag(diagonal[:size])
         if self.coupling is not None:
             coupled = (self.coupling.T * np.exp(log_weight)) @ self.coupling
             coupled[0, 0] = 0.0
-            total -= coupled
-        return total
+            block[:m, :m] -= coupled
+        return block, diagonal[size:]
 
     @cached_property
     def _variance(self) -> Array:
-        return bounded_exp(self.log_variance)
+        return bounded_exp(self.log_variance[:, : self.spectrum.moved + 1])
 
     def draw(self, which: np.ndarray, rng: np.random.Generator) -> Array:
         """Working weights v: one draw from each of the Gaussians picked by `which`."""
@@ -73,11 +85,12 @@ class Gaussians:
         z = rng.standard_normal(sd.shape)
         if self.coupling is not None:
             # In these units the rest have covariance I - k kᵀ, and the first has correlations r.
-            h = self.coupling[which] / np.maximum(sd, 1e-300)
+            m = self.spectrum.moved
+            h = self.coupling[which] / np.maximum(sd[:, :m], 1e-300)
             k, r = h[:, 1:], -h[:, :1] * h[:, 1:]
             left = 1 - np.sum(k**2, axis=1, keepdims=True)
-            z[:, 1:] -= k * np.sum(k * z[:, 1:], axis=1, keepdims=True) / (1 + np.sqrt(left))
+            z[:, 1:m] -= k * np.sum(k * z[:, 1:m], axis=1, keepdims=True) / (1 + np.sqrt(left))
             slope = r / left
             own = np.sqrt(np.maximum(1 - np.sum(slope * r, axis=1), 0.0))
-            z[:, 0] = own * z[:, 0] + np.sum(slope * z[:, 1:], axis=1)
+            z[:, 0] = own * z[:, 0] + np.sum(slope * z[:, 1:m], axis=1)
         return self.spectrum.origin + (self.mean[which] + sd * z) @ self.spectrum.basis.T

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import linalg
 
+from plumbfit.analytic.gsvd import diagonalise
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.arrays import Array, blocks
 from plumbfit.data.summary import Summary
@@ -52,26 +52,25 @@ class Spectrum:
         _require_determined(factor, prior)
         rank, flat = len(factor), summary.width - len(prior.root)
         scale = _balance(factor, prior.root) if log_ratio is None else math.exp(log_ratio / 2)
-        q, r, order = _stable_qr(np.vstack([factor, scale * prior.root]))
-        rotation, c, s = _cosine_sine(q[:rank], q[rank:])
-        c[rank:], s[:flat] = 0.0, 0.0
+        basis, left, c, s, log_det = diagonalise(factor, scale * prior.root)
         both = slice(flat, rank)
         resolved = bool(np.minimum(c, s)[both].min(initial=1.0) > 1e-4)
         c[both], s[both] = np.maximum(c[both], 1e-100), np.maximum(s[both], 1e-100)
-        basis = np.empty_like(rotation)
-        basis[order] = linalg.solve_triangular(r, rotation, check_finite=False)
         d = np.zeros_like(c)
-        # Where c is tiny, these columns are orthogonal only to within rounding / c.
-        left, signs = np.linalg.qr(q[:rank] @ rotation[:, :rank])
-        d[:rank] = np.copysign(1.0, np.diag(signs)) * ((target - factor @ prior.mean) @ left)
-        constant = (
-            prior.log_det
-            - float(np.log(np.abs(np.diag(r))).sum())
-            - summary.n / 2 * math.log(2 * math.pi)
-            - summary.log_errors
-        )
+        d[:rank] = (target - factor @ prior.mean) @ left
+        constant = prior.log_det + log_det - summary.n / 2 * math.log(2 * math.pi)
+        constant -= summary.log_errors
         level = None if prior.level is None else prior.level @ basis
+        if level is not None and prior.level is not None:
+            # Until the rows change, the level is their mean, and so has no part beyond them.
+            level[np.abs(level) < 1e-13 * (np.abs(prior.level) @ np.abs(basis))] = 0.0
         return cls(basis, prior.mean, c, s / scale, d, both, level, summary, constant, resolved)
+
+    @property
+    def moved(self) -> int:
+        """How many of the coordinates the data act on. The rest keep the prior N(0, 1/αs²)."""
+        rank = self.both.stop
+        return len(self.c) if self.level is not None and self.level[rank:].any() else rank
 
     @property
     def squares(self) -> Array:
@@ -80,7 +79,7 @@ class Spectrum:
 
     def log_evidence(self, a: Array, b: Array) -> Array:
         """log p(y | α, β) for vectors of pairs; up to a constant, if the prior is improper."""
-        parts = blocks(len(a), len(self.c))
+        parts = blocks(len(a), self.both.stop + 1)
         return np.concatenate([self._log_evidence(a[part], b[part]) for part in parts])
 
     def _log_evidence(self, a: Array, b: Array) -> Array:
@@ -110,12 +109,12 @@ class Spectrum:
 
 def _require_determined(factor: Array, prior: Prior) -> None:
     width = factor.shape[1]
-    if width in (len(factor), len(prior.root)):
+    if width in (len(factor), len(prior.root) + (prior.level is not None)):
         return
     parts = [part / (np.linalg.norm(part, axis=1, keepdims=True)) for part in (factor, prior.root)]
     stack = np.vstack(parts)
     rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
-    if rank < width and prior.level is None:
+    if rank < width:
         raise InputError(
             f"The posterior is improper: the prior is flat where the rows say nothing. Together "
             f"they determine {rank} of {width} weights, as there are too few rows or collinear "
@@ -128,32 +127,3 @@ def _balance(factor: Array, root: Array) -> float:
     data, prior = np.linalg.norm(factor, axis=0), np.linalg.norm(root, axis=0)
     shared = (data > 0) & (prior > 0)
     return float(np.exp(np.log(data[shared] / prior[shared]).mean())) if shared.any() else 1.0
-
-
-def _stable_qr(matrix: Array) -> tuple[Array, Array, np.ndarray]:
-    """matrix[:, order] = q r. Sorted rows and pivoted columns keep the digits of small rows."""
-    rows = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
-    q, r, order = linalg.qr(matrix[rows], mode="economic", pivoting=True, check_finite=False)
-    return q[np.argsort(rows)], r, order
-
-
-def _cosine_sine(top: Array, bottom: Array) -> tuple[Array, Array, Array]:
-    """V, c, s such that top @ V and bottom @ V have orthogonal columns of lengths c and s.
-
-    The stacked matrix is orthonormal, so c² + s² = 1. An SVD finds small singular values well and
-    those near 1 badly, so each half supplies the directions in which it is the smaller.
-    """
-    width = top.shape[1]
-    gram = top.T @ top
-    if np.abs(gram - gram[0, 0] * np.eye(width)).max() < 1e-13 and (
-        len(bottom) == 0 or 0.1 < gram[0, 0] < 0.9
-    ):
-        rotation = np.eye(width)  # A flat prior, or one proportional to the likelihood.
-    else:
-        _, cosines, transposed = np.linalg.svd(top)
-        rotation, large = transposed.T, int(np.sum(cosines > math.sqrt(0.5)))
-        part = bottom @ rotation[:, :large]
-        turn = np.linalg.svd(part, full_matrices=len(part) < large)[2]
-        rotation[:, :large] = rotation[:, :large] @ turn[::-1].T
-    lengths = (np.linalg.norm(half @ rotation, axis=0) for half in (top, bottom))
-    return rotation, *lengths  # type: ignore[return-value]

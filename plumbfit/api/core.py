@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -165,7 +165,15 @@ class FitCore:
         return "exact" if self.exact else "sampled"
 
     def _over_terms(self, values: Array, *dims: str) -> "xr.DataArray":
-        import xarray as xr
+        labelled = _template(self.terms, dims).copy(deep=False, data=values.copy())
+        labelled.attrs = {"method": self._method}
+        return labelled
 
-        coords = dict.fromkeys(dims, np.array(self.terms))
-        return xr.DataArray(values.copy(), coords, dims, attrs={"method": self._method})
+
+@lru_cache(maxsize=16)
+def _template(terms: tuple[str, ...], dims: tuple[str, ...]) -> "xr.DataArray":
+    """Building the index is most of the cost of a small DataArray, so fits share it."""
+    import xarray as xr
+
+    empty = np.broadcast_to(np.nan, [len(terms)] * len(dims))
+    return xr.DataArray(empty, dict.fromkeys(dims, np.array(terms)), dims)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from plumbfit.analytic.sampled_tails import Tails
 from plumbfit.api.checking import Checking
 from plumbfit.api.decisions import Decisions
 from plumbfit.api.estimates import Estimates
@@ -15,7 +16,7 @@ from plumbfit.data.design import observe
 from plumbfit.spec import Hyperprior, Normal, Options, Problem
 
 
-class Fit(Showing, Storage, Decisions, Validation, Estimates, Checking, Sampled, Sampling):
+class Fit(Showing, Decisions, Validation, Estimates, Checking, Sampled, Sampling, Storage):
     """A fitted model. It is immutable, and computes nothing itself: each method delegates."""
 
 
@@ -58,6 +59,6 @@ def fit(
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))
-    if result.exact:
-        result.posterior  # noqa: B018  Solved now, so that an improper posterior is refused here.
+    # Either refuses an improper posterior, here and not at first use.
+    _ = result.posterior if result.exact else Tails(problem)
     return result

@@ -6,7 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from plumbfit.arrays import Array
 from plumbfit.data.design import Observed
+from plumbfit.data.rows import Points
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.spec.distributions import HalfNormal, Hyperprior, LogNormal, Precision, Unknown
@@ -45,6 +47,18 @@ class Noise:
     @property
     def has_error_bars(self) -> bool:
         return self.kind in ("absolute", "relative", "scatter")
+
+    def terms(self, points: Points) -> tuple[Array, Array]:
+        """(known, factor): a reading's σ² is known + factor / β, and NaN if it lacks an error bar.
+
+        In a model without error bars, `points.err` replaces the fitted noise.
+        """
+        zero = np.zeros(len(points))
+        if points.err is None:
+            return zero + (0.0 if self.kind == "constant" else np.nan), zero + 1
+        if self.kind == "relative":
+            return zero, points.err**2
+        return points.err**2, zero + (self.kind == "scatter")
 
 
 def known_variance(options: Options, summary: Summary) -> float:

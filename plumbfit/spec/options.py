@@ -1,6 +1,7 @@
 """The keywords that choose a model, checked against each other before any data are read."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
@@ -43,18 +44,18 @@ class Options:
         return self.sigma if is_array else None
 
     def as_text(self) -> dict[str, str]:
-        """The keywords that differ from their defaults, as Python. Arrays are abridged."""
-        with np.printoptions(threshold=8, edgeitems=2, linewidth=10_000):
-            return {
-                field.name: repr(
-                    np.asarray(value)
-                    if hasattr(value, "shape") or isinstance(value, list)
-                    else value
-                )
-                for field in fields(self)
-                if (value := getattr(self, field.name)) is not None
-                if not (isinstance(value, str) and value == field.default)
-            }
+        """The keywords that differ from their defaults, as Python. Long arrays give only their shape."""
+        return {
+            field.name: _as_text(value)
+            for field in fields(self)
+            if (value := getattr(self, field.name)) is not None
+            if not (isinstance(value, str) and value == field.default)
+        }
+
+    @property
+    def needs_rows(self) -> bool:
+        """Whether the likelihood depends on more than the rows' summary."""
+        return self.nu is not None or self.errors == "scatter" or self.log_sigma is not None
 
     def _check_contradictions(self) -> None:
         bars = self.error_bars is not None
@@ -79,6 +80,16 @@ class Options:
                     f"{name}={value} makes the posterior improper: the likelihood levels off as "
                     f"{name} grows. Use a proper hyperprior, such as Gamma or LogNormal."
                 )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, Normal):
+        given = (f"{name}={_as_text(x)}" for name, x in vars(value).items() if x is not None)
+        return f"Normal({', '.join(given)})"
+    if isinstance(value, str | Hyperprior | Mapping):
+        return repr(value)
+    array = np.asarray(value)
+    return repr(array.tolist()) if array.size <= 5 else f"<array of shape {array.shape}>"
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...], other: str = "") -> None:
