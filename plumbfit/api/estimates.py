@@ -1,7 +1,177 @@
 """Point estimates."""
 
-from plumbfit.api.core import FitCore
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from plumbfit.analytic.bands import tails
+from plumbfit.analytic.estimates import Point, maximum_evidence, maximum_likelihood, posterior_mode
+from plumbfit.analytic.held_out import scored
+from plumbfit.api.storage import Storage
+from plumbfit.api.validation import Score, held_out_rows, json_safe
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NUMBERS = (
+    "sigma",
+    "beta",
+    "alpha",
+    "penalty",
+    "effective",
+    "sum_of_squares",
+    "regularised",
+    "rms",
+)
 
 
-class Estimates(FitCore):
+@dataclass(frozen=True, eq=False, repr=False)
+class Estimate:
+    """One value of the weights, with the precisions that go with it.
+
+    Attributes:
+        alpha: The prior precision; 0 where no prior takes part.
+        beta: The noise precision. With error bars, σ_n² = err_n² / β, or err_n² + 1/β for scatter.
+        effective: γ, the effective number of parameters.
+        sum_of_squares: E(w) = ½ Σ ((y_n - w·φ_n) / err_n)².
+        regularised: E(w) + (λ/2) |w|², with the norm of the prior.
+        rms: √(2 E / N); with error bars, weighted by their precisions and in units of y.
+        log_likelihood: log p(y | w, β).
+        log_evidence: log p(y | α, β), for empirical Bayes under a proper prior.
+        unique: False if other weights do equally well.
+    """
+
+    name: str
+    alpha: float
+    beta: float
+    effective: float
+    sum_of_squares: float
+    regularised: float
+    rms: float
+    log_likelihood: float
+    log_evidence: float | None
+    unique: bool
+    notes: tuple[str, ...]
+    _fit: Storage
+    _point: Point
+
+    @property
+    def w(self) -> "xr.DataArray":
+        """The weights, over `term`."""
+        import xarray as xr
+
+        w = self._fit.problem.basis.named(self._point.v)
+        return xr.DataArray(w.copy(), {"term": list(self._fit.terms)}, "term")
+
+    @property
+    def sigma(self) -> float:
+        """β^(-1/2)."""
+        return float(self.beta**-0.5)
+
+    @property
+    def penalty(self) -> float:
+        """Ridge regression's λ = α/β."""
+        return self.alpha / self.beta
+
+    def predict(
+        self, new: Any = None, sigma: Any = None, prob: float = 0.95, **reading: Any
+    ) -> "xr.Dataset":
+        """`mean`, `sd`, `lower` and `upper` of a new reading; arguments as for `Fit.predict`.
+
+        This is the plug-in N(w·φ, 1/β). Empirical Bayes adds φᵀ V_N φ at its α and β.
+        """
+        at = self._fit.points(new, sigma, **reading)
+        marginals = self._point.reading(at)
+        lower, upper = marginals.quantile(tails(prob))
+        values = {"mean": marginals.mean, "sd": marginals.sd, "lower": lower, "upper": upper}
+        return at.labelled(values).assign_attrs(method="plug-in", prob=prob)
+
+    def score(
+        self, data: Any, y: Any = None, *, sigma: Any = None, prob: float = 0.95, **reading: Any
+    ) -> Score:
+        """As `Fit.score`, for the distribution that `predict` gives."""
+        rows = held_out_rows(self._fit, data, y, sigma, **reading)
+        return Score.of(scored(self._point.reading, rows), rows, prob, "plug-in")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as JSON takes it."""
+        w = self._fit.problem.basis.named(self._point.v).tolist()
+        names = (*_NUMBERS, "log_likelihood", "log_evidence", "unique")
+        rest = json_safe({name: getattr(self, name) for name in names})
+        return {"w": dict(zip(self._fit.terms, w, strict=True)), **rest, "notes": list(self.notes)}
+
+    def __repr__(self) -> str:
+        unused = () if self.alpha else ("alpha", "penalty", "regularised")
+        names = [
+            name for name in (*_NUMBERS, "log_likelihood", "log_evidence") if name not in unused
+        ]
+        numbers = {name: value for name in names if (value := getattr(self, name)) is not None}
+        parts = (self.to_dict()["w"], numbers)
+        width = max(len(name) for part in parts for name in part)
+        tables = ["\n".join(f"  {k:<{width}} {v:>12.6g}" for k, v in p.items()) for p in parts]
+        return "\n\n".join([self.name, *tables, *self.notes])
+
+
+class Estimates(Storage):
     """Point estimates."""
+
+    @cached_property
+    def ml(self) -> Estimate:
+        """w_ML by precision-weighted least squares, and 1/β_ML, the mean squared residual.
+
+        The prior and any given noise level play no part. Where the rows do not determine w_ML,
+        this warns, `unique` is False, and the weights are the solution of least length.
+        """
+        point, width = maximum_likelihood(self.problem), len(self.terms)
+        if point.effective == width:
+            return self._estimate("Maximum likelihood", point)
+        note = (
+            f"w_ML is not unique: the rows determine {point.effective:g} of {width} directions. "
+            "These are the weights of least length."
+        )
+        warnings.warn(note, stacklevel=3)
+        return self._estimate("Maximum likelihood", point, not_unique=note)
+
+    @cached_property
+    def map(self) -> Estimate:
+        """w_MAP, which is ridge regression with λ = α/β.
+
+        An unknown α or β is taken at the mode of p(log α, log β | y).
+        """
+        point = posterior_mode(self.exact_posterior("fit.map"))
+        return self._estimate("Maximum a posteriori", point)
+
+    @cached_property
+    def empirical_bayes(self) -> Estimate:
+        """The α and β that maximise the evidence, and w_N there.
+
+        Given values and hyperpriors play no part. For a prior without an α, it is a factor on the
+        prior's precision. Error bars at face value keep β = 1.
+        """
+        return self._estimate("Empirical Bayes", maximum_evidence(self.problem))
+
+    def _estimate(self, name: str, point: Point, not_unique: str = "") -> Estimate:
+        notes = {
+            not_unique: bool(not_unique),
+            "α is infinite: the data are likeliest with the weights at the prior mean.": (
+                point.alpha == math.inf
+            ),
+            "β is infinite: the data are likeliest with no unknown noise.": point.beta == math.inf,
+        }
+        return Estimate(
+            name,
+            point.alpha,
+            point.beta,
+            point.effective,
+            point.sum_of_squares,
+            point.regularised,
+            point.rms,
+            point.log_likelihood,
+            point.log_evidence,
+            not not_unique,
+            tuple(note for note, applies in notes.items() if applies),
+            self,
+            point,
+        )

@@ -1,0 +1,135 @@
+"""The models that a user wants compared, as fits of the same rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from plumbfit.api.fit import Fit, fit
+from plumbfit.data.table import Table
+from plumbfit.errors import InputError
+from plumbfit.spec import Options
+
+_MODEL_KEYWORDS = {"seed", *(field.name for field in fields(Options))}
+
+
+def fit_all(models: Any, data: Any, options: Mapping[str, Any]) -> dict[Any, Fit]:
+    """Fit those that are not fits yet, reading `data` once, and check that all share their rows."""
+    named = _named(models)
+    recipes = {name: _recipe(name, m) for name, m in named.items() if not isinstance(m, Fit)}
+    if recipes and data is None:
+        raise InputError(f"{next(iter(recipes))!r} is not a fit, so it needs data.")
+    if not recipes and (data is not None or options):
+        raise InputError("These models are fits already, so they take no data or options.")
+    shared, reading = split_options(options)
+    recipes = {name: shared | recipe for name, recipe in recipes.items()}
+    if any(isinstance(recipe["formula"], str) for recipe in recipes.values()):
+        named |= _fit_to_table(recipes, whole_table(data, reading))
+    else:
+        named |= _fit_each(recipes, data, reading)
+    _require_same_rows(named)
+    return named
+
+
+def whole_table(data: Any, reading: Mapping[str, Any]) -> Table:
+    import os
+
+    import pandas as pd
+
+    return Table(pd.read_csv(data) if isinstance(data, str | os.PathLike) else pd.DataFrame(data))
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The keywords that choose a model, and those that say how to read a file."""
+    model = {name: value for name, value in options.items() if name in _MODEL_KEYWORDS}
+    return model, {name: value for name, value in options.items() if name not in model}
+
+
+def _named(models: Any) -> dict[Any, Any]:
+    if isinstance(models, str | Fit) or not isinstance(models, Iterable):
+        raise InputError("Give the models as a list or a dict, of formulas or fits.")
+    if not isinstance(models, Mapping):
+        listed, models = list(models), {}
+        for position, model in enumerate(listed):
+            name = _description(model) or f"model {position}"
+            models[f"{name} ({position})" if name in models else name] = model
+    if not models:
+        raise InputError("There are no models to compare.")
+    return dict(models)
+
+
+def _description(model: Any) -> str:
+    if isinstance(model, Fit):
+        call = split_options(model.call)[0]
+        formula = model.problem.design.formula
+    elif isinstance(model, Mapping):
+        call = Options(**split_options(_without(model, "seed"))[0]).as_text()
+        formula = model.get("formula")
+    else:
+        formula, call = model, {}
+    keywords = [f"{name}={text}" for name, text in call.items()]
+    return ", ".join([formula, *keywords]) if isinstance(formula, str) else ""
+
+
+def _without(mapping: Mapping[str, Any], name: str) -> dict[str, Any]:
+    return {key: value for key, value in mapping.items() if key != name}
+
+
+def _recipe(name: Any, model: Any) -> dict[str, Any]:
+    if isinstance(model, Mapping) and "formula" not in model:
+        raise InputError(f"The keywords of the model {name!r} need a 'formula'.")
+    return dict(model) if isinstance(model, Mapping) else {"formula": model}
+
+
+def _fit_each(
+    recipes: Mapping[Any, dict[str, Any]], data: Any, reading: Mapping[str, Any]
+) -> dict[Any, Fit]:
+    fits = {}
+    for name, recipe in recipes.items():
+        try:
+            fits[name] = fit(data=data, **recipe, **reading)
+        except InputError as error:
+            raise InputError(f"In the model {name!r}: {error}") from None
+    return fits
+
+
+def _fit_to_table(recipes: Mapping[Any, dict[str, Any]], table: Table) -> dict[Any, Fit]:
+    """A row that one model must leave out is left out of all."""
+    if not table.frame.index.is_unique:
+        table = replace(table, frame=table.frame.reset_index(drop=True))
+    fits, index = _fit_each(recipes, table.frame, {}), table.frame.index
+    if not any(f.left_out for f in fits.values()):
+        return fits
+    frames = (f.problem.all_rows("Comparing").frame for f in fits.values())
+    shared = reduce(np.logical_and, (index.isin(f.index) for f in frames if f is not None))
+    if all(f.n == shared.sum() for f in fits.values()):
+        return fits
+    for recipe in recipes.values():
+        if np.ndim(recipe.get("sigma")):
+            recipe["sigma"] = np.asarray(recipe["sigma"])[shared]
+    lost = len(shared) - shared.sum()
+    note = f"Left out {lost:,} row{'s' * int(lost > 1)} in which some model lacks a value."
+    table = replace(table, frame=table.frame[shared], notes=(*table.notes, note))
+    return _fit_each(recipes, table.frame, {})
+
+
+def _require_same_rows(fits: Mapping[Any, Fit]) -> None:
+    rows = {name: f.problem.all_rows(f"Comparing {name!r}") for name, f in fits.items()}
+    (first, ours), *others = rows.items()
+    for name, theirs in others:
+        if len(theirs) != len(ours):
+            why = f"they have {len(ours):,} and {len(theirs):,} rows"
+        elif (differs := theirs.y != ours.y).any():
+            i, (a, b) = (
+                differs.argmax(),
+                (fits[k].problem.design.response_name for k in (first, name)),
+            )
+            why = f"at position {i} they have {a} = {ours.y[i]:g} and {b} = {theirs.y[i]:g}"
+        else:
+            continue
+        raise InputError(
+            f"{first!r} and {name!r} cannot be compared: {why}. Models must be fitted to the same "
+            "response, in the same rows and order."
+        )

@@ -1,0 +1,250 @@
+"""Choosing among models, or averaging them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from plumbfit.analytic import solve
+from plumbfit.analytic.comparison import (
+    pooled_bands,
+    probabilities,
+    stacking_weights,
+    standard_error,
+    widened,
+)
+from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
+from plumbfit.analytic.held_out import rms
+from plumbfit.analytic.leave_one_out import leave_one_out
+from plumbfit.api.candidates import fit_all, split_options, whole_table
+from plumbfit.api.fit import Fit, fit
+from plumbfit.api.splitting import split
+from plumbfit.api.validation import held_out_rows
+from plumbfit.arrays import Array, as_floats
+from plumbfit.data.rows import Rows
+from plumbfit.errors import InputError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+__all__ = ["Average", "average", "compare", "split", "sweep", "validation_curve"]
+
+_WIDER = 10.0
+
+
+def compare(
+    models: Any, data: Any = None, *, by: Literal["loo", "evidence"] = "loo", **options: Any
+) -> pd.DataFrame:
+    """Rank models of the same rows by leave-one-out and by evidence, the best first.
+
+    Args:
+        models: A list, or a dict by name. Each is a formula, a design matrix, a fit, or keywords
+            for `plumbfit.fit` such as `{"formula": "y ~ x", "nu": 4}`.
+        data: The table, or y, for those that are not fits.
+        by: What to sort by.
+        **options: Keywords for `plumbfit.fit` that all of those share.
+
+    Returns:
+        Leave-one-out's `elpd`, `se` and `p`; `elpd_diff` from its best model, with the standard
+        error `dse`; the stacking `weight`; `log_evidence`, and the `probability` of each model
+        from equal prior odds; the same `if_wider` or `if_narrower` priors, by ten times, were
+        on the weights; the leave-one-out `method`; and a `note` on anything that is missing.
+    """
+    if by not in ("loo", "evidence"):
+        raise InputError(f"by= must be 'loo' or 'evidence', not {by!r}.")
+    table = _table(fit_all(models, data, options))
+    keys = ["elpd"] if by == "loo" else ["log_evidence", "elpd"]
+    return table.sort_values(keys, ascending=False, kind="stable")
+
+
+def sweep(
+    template: str, values: Iterable[Any], data: Any, *, test: Any = None, **options: Any
+) -> pd.DataFrame:
+    """Compare one formula at several sizes: `sweep("y ~ powers(x, {})", range(10), data)`.
+
+    Args:
+        template: A formula with `{}` wherever the value goes.
+        test: A table of held-out rows, to score as well.
+
+    Returns:
+        In the order of `values`: the number of `weights`; the RMS errors of the posterior mean
+        (`train_rms`, `loo_rms`, `test_rms`) and of least squares (`ml_train_rms`, `ml_test_rms`);
+        then the columns of `compare`. `attrs["best"]` is the value that leave-one-out chooses.
+    """
+    if not isinstance(template, str) or "{}" not in template:
+        raise InputError("The formula needs {} where the value goes, as in 'y ~ powers(x, {})'.")
+    if not isinstance(values, Iterable):
+        raise InputError(f"Give the values as a list or a range, not {values!r}.")
+    fits = fit_all({value: template.replace("{}", str(value)) for value in values}, data, options)
+    if test is not None:
+        test = whole_table(test, split_options(options)[1]).frame
+    errors = []
+    for one in fits.values():
+        rows = _train_and_test(one, test)
+        line = {"weights": len(one.terms)}
+        if one.problem.noise.nu is None and one.problem.noise.kind != "log_sigma":
+            line |= _errors("ml_{}_rms", maximum_likelihood(one.problem).v, rows)
+        line |= _errors("{}_rms", one.posterior.mean, rows)
+        errors.append(line | {"loo_rms": rms(one.loo_terms.residual, rows["train"].err)})
+    table = _table(fits).rename_axis("value")
+    both = pd.DataFrame(errors, table.index).join(table)
+    both.attrs = table.attrs | {"best": list(fits)[int(table["elpd"].argmax())]}
+    return both
+
+
+def validation_curve(
+    formula: Any, data: Any, lambdas: Any = None, *, test: Any = None, **options: Any
+) -> pd.DataFrame:
+    """The errors of ridge regression, which minimises E(w) + (λ/2) |w|², as λ = α/β varies.
+
+    Every weight is penalised as named. With `prior="shrink"`, the standardised weights are, and
+    the intercept is not; another prior gives its own norm.
+
+    Args:
+        formula, data, **options: As for `plumbfit.fit`.
+        lambdas: By default, 41 values that run from least squares to the prior mean.
+        test: Held-out rows to score as well: a table, or a pair (Φ, y).
+
+    Returns:
+        By λ: the `effective` number of parameters, `train_rms`, `test_rms` and `loo_rms`.
+        `attrs["best"]` is the λ with the least `loo_rms`.
+    """
+    for name in ("alpha", "beta", "nu", "log_sigma"):
+        if options.get(name) is not None:
+            raise InputError(f"A validation curve is of ridge regression, so it takes no {name}=.")
+    if options.get("errors") == "scatter" or options.get("prior") in ("flat", "ard"):
+        raise InputError("Under errors='scatter', prior='flat' or 'ard' there is no one λ to vary.")
+    one = fit(
+        formula, data, **options, alpha=1.0 if options.get("prior", "auto") == "auto" else None
+    )
+    rows, lines = _train_and_test(one, test, **split_options(options)[1]), []
+    penalties = _penalties(lambdas, turning_points(one.problem))
+    for penalty in penalties:
+        posterior = ridge(one.problem, float(penalty))
+        left_out = leave_one_out(posterior)
+        line = {"effective": left_out.leverage.sum()} | _errors("{}_rms", posterior.mean, rows)
+        lines.append(line | {"loo_rms": rms(left_out.residual, rows["train"].err)})
+    table = pd.DataFrame(lines, pd.Index(penalties, name="lambda"))
+    best = penalties[table["loo_rms"].fillna(np.inf).argmin()]
+    table.attrs = {"n": one.n, "notes": one.notes, "best": float(best)}
+    return table
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average:
+    """Several fits and their `weights`, which predict together as a mixture."""
+
+    fits: Mapping[Any, Fit]
+    weights: "pd.Series[float]"
+
+    def predict(
+        self, new: Any = None, sigma: Any = None, prob: float = 0.95, **reading: Any
+    ) -> "xr.Dataset":
+        """As `Fit.predict`. The curve's band includes the models' disagreement."""
+        weight = self.weights.to_numpy()
+        used = [one for one, share in zip(self.fits.values(), weight, strict=True) if share]
+        if isinstance(new, str | os.PathLike):
+            new, reading = whole_table(new, reading).frame, {}
+        models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
+        attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
+        return (
+            models[0][1]
+            .labelled(pooled_bands(weight[weight > 0], models, prob))
+            .assign_attrs(attrs)
+        )
+
+    def __repr__(self) -> str:
+        return f"An average of {len(self.fits)} models:\n{self.weights.to_string(header=False)}"
+
+
+def average(models: Any, data: Any = None, *, weights: Any = "stacking", **options: Any) -> Average:
+    """Predictions averaged over models, which are given as for `compare`.
+
+    Args:
+        weights: "stacking", the mixture that best predicts left-out rows; "evidence", the models'
+            posterior probabilities; or a number for each model.
+    """
+    fits = fit_all(models, data, options)
+    if not isinstance(weights, str):
+        shares = as_floats(weights, "weights=")
+        if shares.shape != (len(fits),) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
+            raise InputError(f"weights= needs {len(fits)} numbers, none negative and not all zero.")
+    elif weights == "stacking":
+        shares = stacking_weights(np.array([one.loo_terms.log_density for one in fits.values()]))
+    elif weights == "evidence":
+        for name, one in fits.items():
+            if reason := _no_evidence(one):
+                raise InputError(f"{name!r} has no evidence: {reason}. Use weights='stacking'.")
+        shares = probabilities(np.array([one.log_evidence for one in fits.values()]))
+    else:
+        raise InputError(f"weights= must be 'stacking', 'evidence' or numbers, not {weights!r}.")
+    return Average(fits, pd.Series(shares / shares.sum(), list(fits), name="weight"))
+
+
+def _table(fits: Mapping[Any, Fit]) -> pd.DataFrame:
+    models = list(fits.values())
+    pointwise = np.array([one.loo_terms.log_density for one in models])
+    elpd, reasons = pointwise.sum(axis=1), [_no_evidence(one) for one in models]
+    as_given, wider, narrower = np.transpose([
+        [np.nan] * 3 if reason else _log_evidences(one)
+        for one, reason in zip(models, reasons, strict=True)
+    ])  # fmt: skip
+    with np.errstate(invalid="ignore"):
+        differences = pointwise - pointwise[elpd.argmax()]
+    columns = {
+        "elpd": elpd,
+        "se": [standard_error(line) for line in pointwise],
+        "elpd_diff": differences.sum(axis=1),
+        "dse": [standard_error(line) for line in differences],
+        "p": [one.loo_terms.fitted_log_density.sum() for one in models] - elpd,
+        "weight": stacking_weights(pointwise),
+        "log_evidence": as_given,
+        "probability": probabilities(as_given),
+        "if_wider": probabilities(wider),
+        "if_narrower": probabilities(narrower),
+        "method": [one.loo_method for one in models],
+        "note": [
+            " ".join([*one.loo_notes, *([f"No evidence: {reason}."] if reason else [])])
+            for one, reason in zip(models, reasons, strict=True)
+        ],
+    }
+    table = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
+    notes = dict.fromkeys(note for one in models for note in one.notes)
+    table.attrs = {"n": models[0].n, "notes": tuple(notes)}
+    return table
+
+
+def _no_evidence(one: Fit) -> str | None:
+    if because := one.problem.sampled_because:
+        return f"a model with {because} is sampled"
+    return one.exact_posterior("The evidence").improper_prior
+
+
+def _log_evidences(one: Fit) -> list[float]:
+    others = (solve(widened(one.problem, factor)) for factor in (_WIDER, 1 / _WIDER))
+    return [one.log_evidence, *(other.log_evidence for other in others)]
+
+
+def _train_and_test(one: Fit, test: Any, **reading: Any) -> dict[str, Rows]:
+    rows = {"train": one.problem.all_rows("A training error")}
+    if test is not None:
+        rows["test"] = held_out_rows(one, *(test if isinstance(test, tuple) else [test]), **reading)
+    return rows
+
+
+def _errors(label: str, v: Array, parts: Mapping[str, Rows]) -> dict[str, float]:
+    return {label.format(name): rms(r.y - r.phi @ v, r.err) for name, r in parts.items()}
+
+
+def _penalties(lambdas: Any, turning: Array) -> Array:
+    if not len(turning):
+        raise InputError("This model has no weight to penalise.")
+    if lambdas is None:
+        return np.geomspace(turning.min() / 100, turning.max() * 100, 41)
+    values = np.atleast_1d(as_floats(lambdas, "lambdas"))
+    if values.ndim > 1 or not values.size or not ((values > 1e-150) & (values < 1e150)).all():
+        raise InputError("lambdas must be one or more positive numbers, within 1e-150 to 1e150.")
+    return values

@@ -1,0 +1,59 @@
+"""A seeded split into training, validation and test rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plumbfit.api.candidates import whole_table
+from plumbfit.arrays import check_count
+from plumbfit.errors import InputError
+
+
+class Split(NamedTuple):
+    """Three parts that together hold each row once, in their first order."""
+
+    train: Any
+    validation: Any
+    test: Any
+
+
+def split(
+    data: Any,
+    validation: float = 0.2,
+    test: float = 0.2,
+    seed: int | None = 0,
+    *,
+    shuffle: bool = True,
+    **reading: Any,
+) -> Split:
+    """Split rows at random; or, without `shuffle`, into a first, middle and last part.
+
+    Args:
+        data: A table, whose parts are DataFrames; or a tuple of arrays such as `(Φ, y)`, whose
+            parts are tuples.
+        validation, test: The shares of the rows that they get. Either may be 0.
+        **reading: How to read a file, as for `plumbfit.fit`.
+    """
+    shares = (validation, test)
+    if (
+        not all(isinstance(s, int | float | np.floating) and s >= 0 for s in shares)
+        or sum(shares) >= 1
+    ):
+        raise InputError(
+            f"validation= and test= must be shares that sum to less than 1, not {shares}."
+        )
+    if isinstance(data, tuple):
+        arrays = [a if hasattr(a, "iloc") else np.atleast_1d(a) for a in data]
+    else:
+        arrays = [whole_table(data, reading).frame]
+    if len(lengths := {len(a) for a in arrays}) != 1:
+        raise InputError(f"The arrays must have one length, not {[len(a) for a in arrays]}.")
+    (n,) = lengths
+    sizes = [max(round(share * n), share > 0) for share in shares]
+    if sum(sizes) >= n:
+        raise InputError(f"Splitting {n:,} rows this way leaves none to train on.")
+    part = np.repeat([0, 1, 2], [n - sum(sizes), *sizes])
+    if shuffle:
+        np.random.default_rng(seed if seed is None else check_count("seed", seed, 0)).shuffle(part)
+    pieces = (tuple(getattr(a, "iloc", a)[part == k] for a in arrays) for k in range(3))
+    return Split(*(piece if isinstance(data, tuple) else piece[0] for piece in pieces))
