@@ -52,7 +52,7 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
 def _route(
     posterior: Posterior, points: Points, ends: Array
 ) -> tuple[Callable[[Points], Sequence[Array]], int]:
-    """The quickest way to the curve's mean and variance and the edges, and its numbers per point."""
+    """The quickest way to the curve's mean, its variance and the edges; and its cost a point."""
     if isinstance(posterior, ExactPosterior) and len(points) >= _MANY and posterior.size > 1:
         if shortcut := ProportionalBands.of(posterior, points, ends):
             return shortcut, 4

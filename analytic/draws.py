@@ -89,7 +89,7 @@ def _subdivided(axis: Axis, nodes: slice, values: Array) -> tuple[Array, Array]:
 
 def _pick(mass: Array, uniform: Array) -> np.ndarray:
     cumulative = np.cumsum(mass)
-    return np.searchsorted(cumulative, uniform * cumulative[-1])
+    return np.asarray(np.searchsorted(cumulative, uniform * cumulative[-1]))
 
 
 def _within_cell(axis: Axis, t: Array, rng: np.random.Generator) -> Array:

@@ -32,7 +32,7 @@ def _power(axis: int, power: float) -> Tilt:
 
 
 # How the variance grows in each kind of direction: flat prior, both, no data.
-_VARIANCES: tuple[Tilt, ...] = (_power(1, -1), lambda a, b: -np.maximum(a, b), _power(0, -1))
+_VARIANCES: tuple[Tilt, ...] = (_power(1, -1), lambda a, b: -np.logaddexp(a, b), _power(0, -1))
 
 
 def solve(problem: Problem) -> "ExactPosterior":
@@ -55,8 +55,8 @@ def _solve(surface: Surface) -> "ExactPosterior":
         assert isinstance(beta, Unknown)
         raise InputError(
             f"The posterior is improper: the data do not bound the noise under its improper "
-            f"prior, {beta.hyperprior} ({problem.summary.n:,} rows, {len(problem.basis):,} weights). "
-            "Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
+            f"prior, {beta.hyperprior} ({problem.summary.n:,} rows, {len(problem.basis):,} "
+            "weights). Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
         )
     powers = (_HYPERPARAMETERS[name] for name in problem.hyperparameters)
     moments = [_highest_moment(surface, axis, power) for axis, power in powers]

@@ -93,4 +93,5 @@ class Gaussians:
             slope = r / left
             own = np.sqrt(np.maximum(1 - np.sum(slope * r, axis=1), 0.0))
             z[:, 0] = own * z[:, 0] + np.sum(slope * z[:, 1:m], axis=1)
-        return self.spectrum.origin + (self.mean[which] + sd * z) @ self.spectrum.basis.T
+        u = self.mean[which] + sd * z
+        return np.asarray(self.spectrum.origin + u @ self.spectrum.basis.T)

@@ -51,9 +51,8 @@ class Mixture:
             # An upper quantile is a lower one of the mirror image, whose CDF keeps its digits.
             side, z = np.where(p > 0.5, -1.0, 1.0), ndtri(np.minimum(p, 1 - p))
             centres = side[:, None] * self.offsets[rows]
-            return self.mean[rows] + side * _lower_quantile(
-                self.weight, centres, self.scales[rows], z
-            )
+            lower = _lower_quantile(self.weight, centres, self.scales[rows], z)
+            return np.asarray(self.mean[rows] + side * lower)
 
         return self._each(of, p)
 

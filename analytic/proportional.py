@@ -88,7 +88,8 @@ def _evaluate(coefficients: "list[Array | float] | Array", x: Array | float) -> 
     """Σ c_k T_k(x) by Clenshaw's recurrence, which for a constant touches no array."""
     if len(coefficients) == 1:
         return coefficients[0]
-    ahead, further = coefficients[-1], 0.0
+    ahead = coefficients[-1]
+    further: Array | float = 0.0
     for coefficient in coefficients[-2:0:-1]:
         ahead, further = coefficient + 2 * x * ahead - further, ahead
     return coefficients[0] + x * ahead - further

@@ -16,6 +16,7 @@ from plumbfit.errors import InputError
 
 TOLERANCE = 1e-9
 _NEGLIGIBLE = 1e-13
+_REACH = 200.0  # Further than this from the mode, a precision is as good as 0 or infinite.
 _MAX_NODES = 4_000_000
 
 # From vectors of a and b to the table of log densities.
@@ -93,10 +94,15 @@ def _improved(axis: Axis, mass: Array, tolerance: float) -> Axis:
     sd = np.sqrt((marginal * offset**2).sum(axis=1, keepdims=True))
     tests = np.stack([np.broadcast_to(sign, offset.shape), sign * offset / (4 * sd + 1)], axis=1)
     errors = np.abs(tests @ mass).sum(axis=2).max(axis=1)
-    if errors.max() <= tolerance:
-        return axis
-    padded = np.pad(mass[errors.argmax()], ((12, 12), (0, 0)))
-    return axis.refined_at(int(np.abs(np.diff(padded, 24, axis=0)).sum(axis=1).argmax()))
+    if errors.max() > tolerance:
+        padded = np.pad(mass[errors.argmax()], ((12, 12), (0, 0)))
+        return axis.refined_at(int(np.abs(np.diff(padded, 24, axis=0)).sum(axis=1).argmax()))
+    # On a plateau the density is smooth but the Gaussians that it mixes still change. Nodes h apart
+    # in log precision leave a ripple in their CDF of about the density times exp(-π² / h).
+    spacing = np.exp(axis.log_spacing)
+    ripple = marginal[0] / spacing * np.exp(-(np.pi**2) / (2 * spacing))
+    ripple[np.abs(axis.x - axis.centres[0]) > _REACH] = 0.0
+    return axis.refined_at(int(ripple.argmax())) if ripple.max() > 10 * tolerance else axis
 
 
 def _initial_axes(log_density: LogDensity, spans: tuple[Span, Span]) -> list[Axis]:

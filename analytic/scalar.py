@@ -69,7 +69,7 @@ class ScalarMarginal:
 
     @cached_property
     def _table(self) -> tuple[Array, Array, Array]:
-        """t, density and CDF between the nodes. A settled grid is band-limited: Fourier fills it in."""
+        """t, density and CDF between the nodes, by Fourier series: the grid is band-limited."""
         mass = np.exp(self.log_mass)
         n, fine = len(mass), len(mass) * _UPSAMPLING
         waves = np.fft.rfft(mass) * _UPSAMPLING

@@ -70,7 +70,7 @@ class Surface:
         return Gaussians.at(self.spectrum, a, b).draw(np.arange(len(a)), rng)
 
     def spans(self) -> tuple[Span, Span]:
-        """Where modes can lie: among the hyperprior's centre and the values that directions favour."""
+        """Where modes can lie: among the hyperprior's centre and what each direction favours."""
         spectrum, summary = self.spectrum, self.problem.summary
         squares, rss = spectrum.squares, summary.least_squares.rss
         for_alpha = 2 * np.log(spectrum.c / np.where(spectrum.s > 0, spectrum.s, 1.0) + 1e-300)
@@ -96,13 +96,14 @@ class Surface:
         return span(0, for_alpha), span(1, for_beta)
 
     def converges(self, tilt: Tilt | None = None) -> bool:
-        """Whether ∫ p(y, a, b) exp(tilt) is finite, for a tilt that is linear along each ray.
+        """Whether ∫ p(y, a, b) exp(tilt) is finite, for a tilt that ends up linear along each ray.
 
         Far out, the log density is linear between the axes and diagonals of the plane, so it is
         enough that it falls along each of those.
         """
         a, b, slope = self._rays
-        return bool(np.all(slope + (tilt(a, b) if tilt else 0.0) < 0))
+        far = 2.0**70
+        return bool(np.all(slope + (tilt(far * a, far * b) / far if tilt else 0.0) < 0))
 
     @cached_property
     def _rays(self) -> Array:

@@ -16,7 +16,7 @@ def as_floats(values: object, name: str) -> Array:
         if np.iscomplexobj(values):  # type: ignore[arg-type]
             raise TypeError("it holds complex numbers")
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold real numbers: {error}.") from None

@@ -16,7 +16,7 @@ from plumbfit.data.design import observe
 from plumbfit.spec import Hyperprior, Normal, Options, Problem
 
 
-class Fit(Showing, Decisions, Validation, Estimates, Checking, Sampled, Sampling, Storage):
+class Fit(Showing, Decisions, Estimates, Validation, Checking, Sampled, Sampling, Storage):
     """A fitted model. It is immutable, and computes nothing itself: each method delegates."""
 
 

@@ -19,7 +19,7 @@ _SAMPLE_CONDITION = 1e7
 def triangular(matrix: Array) -> Array:
     """R of matrix = QR, by Householder reflections. The argument may be overwritten."""
     rank = min(matrix.shape)
-    packed = lapack.dgeqrt(min(rank, 32), matrix, overwrite_a=True)[0]
+    packed: Array = lapack.dgeqrt(min(rank, 32), matrix, overwrite_a=True)[0]
     return np.triu(packed[:rank])
 
 

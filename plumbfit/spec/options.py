@@ -44,7 +44,7 @@ class Options:
         return self.sigma if is_array else None
 
     def as_text(self) -> dict[str, str]:
-        """The keywords that differ from their defaults, as Python. Long arrays give only their shape."""
+        """The keywords that differ from their defaults, as Python; long arrays by their shape."""
         return {
             field.name: _as_text(value)
             for field in fields(self)

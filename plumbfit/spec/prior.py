@@ -188,8 +188,8 @@ def _by_term(values: Any, name: str, terms: tuple[str, ...], default: float | No
         values = dict(values)
         for key in values.keys() - set(terms):
             raise InputError(
-                f"The prior's {name} names {key!r}, which is not a term.{suggestion(str(key), terms)} "
-                f"The terms are {listing(terms)}."
+                f"The prior's {name} names {key!r}, which is not a term."
+                f"{suggestion(str(key), terms)} The terms are {listing(terms)}."
             )
         if default is None and (absent := [term for term in terms if term not in values]):
             raise InputError(f"The prior's {name} leaves out {listing(absent)}. Use inf for flat.")

@@ -216,3 +216,20 @@ def test_only_directions_without_data_inherit_a_heavy_prior():
 def test_improper_posteriors_are_refused(line, options, n):
     with pytest.raises(pf.InputError, match="improper"):
         pf.fit("y ~ x", pd.DataFrame(line).tail(n), **options)
+
+
+def test_bands_on_a_plateau():
+    """Two points and two weights leave σ free over sixty orders of magnitude."""
+    phi, y = simulated(2, 2)
+    fit = pf.fit(phi, y, alpha=0.1)
+    prior, b = on_sd(fit.problem.noise.beta.hyperprior), grid(-40, 160, 0.1)
+    signal, along = np.linalg.eigh(phi @ phi.T / 0.1)
+    variances = signal + np.exp(-b)[:, None]
+    weight = np.exp(prior(b) + stats.norm.logpdf(y @ along, 0, np.sqrt(variances)).sum(1))
+    kept = np.exp(-b)[:, None] / variances  # The share of y that the fit leaves as residual.
+    offset = -(kept * (y @ along)) @ along[0]
+    sd = np.sqrt((kept * signal) @ along[0] ** 2)
+    for prob in (0.7, 0.8, 0.9, 0.99):
+        edge = fit.predict(phi[:1], prob=prob).curve_upper.item() - y[0]
+        below = np.average(stats.norm.cdf(edge, offset, sd), weights=weight)
+        assert below == pytest.approx((1 + prob) / 2, abs=1e-7)
