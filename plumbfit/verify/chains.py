@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 
-# The fewest batches that are kept, over all chains and in each half of a chain.
-_BATCHES, _BATCHES_PER_HALF = 1000, 50
+_BATCHES_PER_CHAIN = 40
 
 
 class Mixing(NamedTuple):
@@ -38,38 +37,61 @@ class Mixing(NamedTuple):
         )
 
 
-def mixing(series: Array) -> Mixing:
-    """Of series with shape (M, chain, draw)."""
+def mixing(series: Array, batches: int = 4000) -> Mixing:
+    """Of series with shape (M, chain, draw), cut into no fewer than `batches` batches in all."""
     count, chains, draws = series.shape
-    half = draws // 2
-    if half < 2:
+    if draws < 4:
         each = np.full(count, float(chains))
         return Mixing(each, np.full(count, np.inf), np.full(count, np.nan), each)
-    size = max(1, min(2 * chains * half // _BATCHES, half // _BATCHES_PER_HALF))
-    length = half // size
+    size = max(1, min(chains * draws // batches, draws // _BATCHES_PER_CHAIN))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        parts = [_mixing(series[rows], size) for rows in blocks(count, chains * draws)]
+    return Mixing(*np.concatenate(parts, axis=1))
+
+
+def second_look(series: Array, mixed: Mixing, suspects: np.ndarray) -> Mixing:
+    """`mixed`, with a lower ESS for those of the suspects that turn out to deserve it.
+
+    A faint, slow drift is lost in the noise of single lags, and shows only in long batches.
+    """
+    if not suspects.any():
+        return mixed
+    some, ess, dof = series[suspects].astype(np.float64), mixed.ess.copy(), mixed.dof.copy()
+    for look, margin in ((mixing(some), 1.0), (mixing(some, batches=160), 2.0)):
+        worse = margin * look.ess < ess[suspects]
+        rows = np.flatnonzero(suspects)[worse]
+        ess[rows], dof[rows] = look.ess[worse], look.dof[worse]
+    return mixed._replace(ess=ess, dof=dof)
+
+
+def _mixing(series: Array, size: int) -> Mixing:
+    count, chains, draws = series.shape
+    length = draws // (2 * size)
     halves = series[..., -2 * length * size :].reshape(count, 2 * chains, length * size)
     halves = halves - halves[:, :1, :1]
-    batches = (halves.reshape(-1, size) @ np.full(size, 1 / size)).reshape(count, -1, length)
-    means = batches.mean(axis=2)
+    means = halves.mean(axis=2)
+    halves -= means[..., None]
+    within = np.vecdot(halves, halves).mean(axis=1) / (length * size)
     between = means.var(axis=1, ddof=1)
-    within = np.vecdot(halves, halves).mean(axis=1) / (length * size) - (means**2).mean(axis=1)
-    within = np.maximum(within, 0.0)
-    batches -= means[..., None]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        long_run, window = _long_run_variance(batches, between)
-        together = _together(batches.reshape(count, chains, -1))
-        time = np.maximum(size * long_run / (within + between), 1.0) * together
-        rhat = np.sqrt((1 + between / within) * (1 - 1 / (length * size)))
-    independent = chains / together
-    dof = np.maximum(2 * independent * length / window, 3.0)
-    return Mixing(np.maximum(chains * draws / time, independent), dof, rhat, independent)
+    total = within + between
+    batches = halves if size == 1 else halves.reshape(count, -1, length, size).mean(axis=3)
+    batches = (batches / np.sqrt(total)[:, None, None]).astype(np.float32)
+    long_run, window = _long_run_variance(batches, between / total)
+    together = _together(batches.reshape(count, chains, -1))
+    time, independent = np.maximum(size * long_run, 1.0) * together, chains / together
+    return Mixing(
+        ess=np.maximum(chains * draws / time, independent),
+        dof=np.maximum(2 * independent * length / window, 3.0),
+        rhat=np.sqrt(total / within * (1 - 1 / (length * size))),
+        chains=independent,
+    )
 
 
-def _long_run_variance(centred: Array, between: Array) -> tuple[Array, Array]:
+def _long_run_variance(centred: np.ndarray, between: Array) -> tuple[Array, Array]:
     """The sum of autocovariances by Geyer's initial monotone sequence, and how many lags it has."""
     _, halves, length = centred.shape
     padded = fft.next_fast_len(2 * length, real=True)
-    waves = fft.rfft(centred, padded).view(np.float64)
+    waves = fft.rfft(centred, padded).view(centred.dtype)
     power = np.einsum("mcf,mcf->mf", waves, waves)
     own = fft.irfft(power[:, ::2] + power[:, 1::2], padded)[:, :length] / (halves * length)
     covariance = own + (between - own[:, 0] / (length - 1))[:, None]
@@ -80,7 +102,7 @@ def _long_run_variance(centred: Array, between: Array) -> tuple[Array, Array]:
     return 2 * pairs.sum(axis=1) - covariance[:, 0], window
 
 
-def _together(centred: Array) -> Array:
+def _together(centred: np.ndarray) -> Array:
     """By how much the chains' average varies more than if they were independent, where it does.
 
     Chains that were given one seed are copies of each other, and say no more than one of them.

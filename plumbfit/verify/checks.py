@@ -18,12 +18,14 @@ from scipy.special import ndtri
 
 from plumbfit.analytic import Marginals
 from plumbfit.arrays import Array
-from plumbfit.verify.chains import Mixing, mixing
+from plumbfit.verify.chains import Mixing, mixing, second_look
 
 # The tail checks count the draws beyond each edge of the exact 95% interval.
 TAIL = 0.025
 # A resolution is the error that is caught this often.
 POWER = 0.95
+# A second look can only excuse a series, so it is spent on those with a larger |z| than this.
+_SUSPECT = 3.0
 _SKEW_OF_SQUARE = math.sqrt(8)
 
 
@@ -92,7 +94,7 @@ def average_checks(
     group: str,
     kind: str,
     names: Sequence[str],
-    series: Array,
+    series: np.ndarray,
     expected: ArrayLike = 0.0,
     sd: ArrayLike | None = None,
     skew: ArrayLike = 0.0,
@@ -101,7 +103,8 @@ def average_checks(
     """Whether each series averages `expected`.
 
     Give the `sd` and the `skew` of one value under right draws where they are known: the series'
-    own sd stands in otherwise, which is sound only if its tails are light.
+    own sd stands in otherwise, which is sound only if its tails are light. `mixed` is a first
+    estimate of its mixing, to save working one out.
     """
     mixed = mixed or mixing(series)
     mixed = mixed._replace(ess=np.where(np.isnan(mixed.ess), mixed.chains, mixed.ess))
@@ -110,6 +113,7 @@ def average_checks(
     spread = series.std(axis=(1, 2)) if sd is None else np.asarray(sd)
     error = (sampled - exact) / np.maximum(spread, 1e-100)
     count = series.shape[1] * series.shape[2]
+    mixed = second_look(series, mixed, np.abs(error) * np.sqrt(mixed.ess) > _SUSPECT)
     z = _unskewed(_from_t(error * np.sqrt(mixed.ess), mixed.dof), _skew(skew, mixed.ess, count))
     if sd is not None:
         # However slowly a chain moves, it is worth one draw: so gross errors fail unmixed.
@@ -138,11 +142,9 @@ def normal_checks(
     ]
     if tails:
         edge, spread = ndtri(TAIL), math.sqrt(TAIL * (1 - TAIL))
+        skew, mixed = (1 - 2 * TAIL) / spread, variance.mixing.capped(mean.mixing)
         for kind, beyond in (("lower tail", scores < edge), ("upper tail", scores > -edge)):
-            series = beyond.astype(np.float64)
-            mixed = mixing(series).capped(slow.capped(mean.mixing))._replace(rhat=slow.rhat)
-            skew = (1 - 2 * TAIL) / spread
-            found.append(average_checks(group, kind, names, series, TAIL, spread, skew, mixed))
+            found.append(average_checks(group, kind, names, beyond, TAIL, spread, skew, mixed))
     return found
 
 

@@ -72,7 +72,7 @@ def joint_checks(sample: Sample, weights: Projected, hyper: Mapping[str, Array])
         found += _correlations(sample, "whitened", names, phi, axes, phi)
     squares = np.einsum("mcd,mcd->cd", axes.scores.z, axes.scores.z)[None]
     if posterior.size == 1:
-        return found + _radius_checks("joint radius", squares, len(phi))
+        return found + radius_checks("joint radius", squares, len(phi))
     # The scores of a mixture are dependent, so their sum of squares is known only in its mean.
     mean_square = squares / len(phi)
     sd = np.clip(mean_square.std(), np.sqrt(2 / len(phi)), np.sqrt(2))
@@ -82,11 +82,11 @@ def joint_checks(sample: Sample, weights: Projected, hyper: Mapping[str, Array])
     problem = posterior.problem
     if problem.noise.kind != "scatter" and set(problem.hyperparameters) <= set(hyper):
         name = f"joint radius given {' and '.join(n for n in hyper if n != 'beta')}"
-        found += _radius_checks(name, _conditional_squares(sample, to_u, hyper), len(phi))
+        found += radius_checks(name, _conditional_squares(sample, to_u, hyper), len(phi))
     return found
 
 
-def _radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
+def radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
     """Of squared distances that are χ² for right draws."""
     mean, *rest = normal_checks("radius", [name], probit(chdtr(width, squares)))
     ratio = np.sqrt(squares.mean(axis=(1, 2)) / width)
@@ -135,7 +135,7 @@ def _correlations(
     sampled = correlation(z @ z.T)
     first, second = np.triu_indices(len(rows), 1)
     gap = np.abs(_fisher(sampled[first, second]) - _fisher(exact[first, second]))
-    worst = np.argsort(-gap, kind="stable")[:_WORST_PAIRS]
+    worst = np.sort(np.argpartition(-gap, min(_WORST_PAIRS, len(gap) - 1))[:_WORST_PAIRS])
     i, j = first[worst], second[worst]
     unit = phi * seen.scores.slope[rows, None]
     both = sample.project(np.vstack([unit[i] + unit[j], unit[i] - unit[j]])).scores.z

@@ -10,7 +10,7 @@ from scipy import linalg
 from plumbfit.analytic import ExactPosterior
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.arrays import EPS, Array
-from plumbfit.verify.scores import Scores, narrow_width, normal_scores
+from plumbfit.verify.scores import Scores, normal_scores, spike_blur, typical_width
 
 # The roundings that a sampler and the exact side may each add to a weight.
 _ARITHMETIC = 8 * EPS
@@ -42,26 +42,32 @@ class Sample:
         return self.w.shape[0], self.w.shape[1]
 
     @cached_property
-    def centred(self) -> Array:
-        """v less its exact mean, of shape (term, chain × draw). Large offsets cancel first."""
+    def offsets(self) -> Array:
+        """w less its exact mean, of shape (term, chain × draw). Large offsets cancel here."""
         basis = self.posterior.problem.basis
-        offsets = self.w.reshape(-1, len(basis)) - basis.named(self.posterior.mean)
-        return basis.working(np.clip(offsets, -1e150, 1e150)).T
+        offsets = np.ascontiguousarray(self.w.reshape(-1, len(basis)).T)
+        return np.clip(offsets - basis.named(self.posterior.mean)[:, None], -1e150, 1e150)
+
+    @cached_property
+    def centred(self) -> Array:
+        """The same for the working weights v."""
+        return self.posterior.problem.basis.working(self.offsets.T).T
 
     def along(self, phi: Array) -> Array:
         """(v - mean)·φ for each row of `phi`, of shape (M, chain, draw)."""
-        return np.asarray(phi @ self.centred).reshape(len(phi), *self.shape)
+        named = phi is self.posterior.problem.basis.to_named
+        return (self.offsets if named else phi @ self.centred).reshape(len(phi), *self.shape)
 
     def project(self, phi: Array) -> Projected:
         return self.compare(phi, self.posterior.curve(phi), self.along(phi))
 
     def compare(self, phi: Array, exact: Mixture, centred: Array) -> Projected:
-        """Where rounding could pass for an error, add the same noise to both sides to hide it."""
-        least, blur = self.rounding(phi)
-        blurred = narrow_width(exact) < least
+        """Where rounding or a spike could pass for an error, add the same noise to both sides."""
+        (least, blur), width = self.rounding(phi), typical_width(exact)
+        blurred = width < least
+        blur = np.where(blurred, np.maximum(blur, least), spike_blur(exact, width))
         seen, noisy = exact, centred
-        if blurred.any():
-            blur = np.where(blurred, blur, 0.0)
+        if blur.any():
             seen = replace(exact, variances=exact.variances + blur[:, None] ** 2)
             noisy = centred + blur[:, None, None] * self.rng.standard_normal(centred.shape)
         return Projected(exact, centred, normal_scores(seen, noisy), blurred)

@@ -13,9 +13,10 @@ from plumbfit.analytic.mixture import Mixture
 from plumbfit.arrays import Array, blocks
 from plumbfit.verify.checks import probit
 
-# The probability beyond each end of a table, and that of all the nodes that are left out.
-_BEYOND, _DROPPED = 1e-6, 1e-7
+# How many draws may be expected beyond the ends of a table, or in the nodes that it leaves out.
+_MISSED = 0.01
 _FIRST_CELLS, _CELLS = 8, 512
+_MANY_NODES = 100
 
 
 class Scores(NamedTuple):
@@ -31,9 +32,18 @@ class Scores(NamedTuple):
     stretch: Array
 
 
-def narrow_width(mixture: Mixture) -> Array:
-    """The scale of the finest detail that matters: the geometric mean of the components' sds."""
+def typical_width(mixture: Mixture) -> Array:
+    """The geometric mean of the components' sds."""
     return np.asarray(np.exp(np.log(mixture.scales) @ mixture.weight))
+
+
+def spike_blur(mixture: Mixture, width: Array) -> Array:
+    """The sd of the noise that smooths a spike which no table could follow; 0 if there is none."""
+    distance = np.abs(mixture.offsets - _peak(mixture)[:, None])
+    spikes = (mixture.scales < 0.05 * np.maximum(width[:, None], distance)) * mixture.weight
+    mass = spikes.sum(axis=1)
+    far = np.vecdot(spikes, distance) / np.maximum(mass, 1e-3)
+    return np.where(mass > 1e-3, np.maximum(0.3 * width, 0.05 * far), 0.0)
 
 
 def normal_scores(mixture: Mixture, centred: Array) -> Scores:
@@ -41,24 +51,16 @@ def normal_scores(mixture: Mixture, centred: Array) -> Scores:
     if len(mixture.weight) == 1:
         slope = 1 / mixture.scales[:, 0]
         return Scores(centred * slope[:, None, None], slope, np.ones_like(slope))
-    order = np.argsort(mixture.weight)
-    kept = order[np.cumsum(mixture.weight[order]) > _DROPPED]
-    weight, offsets, scales = (
-        mixture.weight[kept],
-        mixture.offsets[:, kept],
-        mixture.scales[:, kept],
-    )
-    weight = weight / weight.sum()
+    count = max(centred[0].size, 1000)
+    missed, centre = _MISSED / count, _peak(mixture)
+    weight, offsets, scales = _fewer(mixture, centre, missed, count**-0.25)
     # Knots are even in t = asinh((x - centre) / unit): dense at the peak, sparse in the tails.
-    pull = weight / scales
-    centre = np.vecdot(pull, offsets) / pull.sum(axis=1)
-    offsets = offsets - centre[:, None]
-    unit = 2 * np.exp(np.log(np.hypot(scales, offsets)) @ weight)
+    unit = 2 * np.exp(np.vecdot(np.log(np.hypot(scales, offsets)), weight))
     offsets, scales = offsets / unit[:, None], scales / unit[:, None]
-    reach = scales * -ndtri(np.minimum(_BEYOND / weight, 0.5))
+    reach = scales * -ndtri(missed / np.maximum(weight, 2 * missed))
     low, high = np.arcsinh((offsets - reach).min(axis=1)), np.arcsinh((offsets + reach).max(axis=1))
     knots = np.sinh(np.linspace(low, high, _CELLS + 1, axis=1))
-    table = _tabulate(weight, offsets, scales, knots, 0.5 / np.sqrt(centred[0].size))
+    table = _tabulate(weight, offsets, scales, knots, 0.5 * count**-0.5)
     z = np.empty(centred.shape)
     for rows in blocks(len(z), centred[0].size, 1 << 15):
         t = np.arcsinh((centred[rows] - centre[rows, None, None]) / unit[rows, None, None])
@@ -70,17 +72,54 @@ def normal_scores(mixture: Mixture, centred: Array) -> Scores:
     return Scores(z, density.sum(axis=1) / unit, stretch)
 
 
+def _peak(mixture: Mixture) -> Array:
+    """The offset of the component with the highest density."""
+    highest = (mixture.weight / mixture.scales).argmax(axis=1)
+    return np.asarray(mixture.offsets[np.arange(len(highest)), highest])
+
+
+def _fewer(mixture: Mixture, centre: Array, missed: float, step: float) -> Array:
+    """Weights, offsets from `centre` and sds, each (M, K), of nearly the same distributions.
+
+    Negligible nodes are dropped. If many are left, those whose log sds and offsets in sds are
+    within `step` become one Gaussian with their mean and variance.
+    """
+    order = np.argsort(mixture.weight)
+    kept = order[np.cumsum(mixture.weight[order]) > missed]
+    offsets, scales = mixture.offsets[:, kept] - centre[:, None], mixture.scales[:, kept]
+    weight = np.broadcast_to(mixture.weight[kept] / mixture.weight[kept].sum(), scales.shape)
+    if len(kept) <= _MANY_NODES:
+        return np.array([weight, offsets, scales])
+    level = np.rint(np.log(scales) / step)
+    place = np.rint(offsets / (4 * step * np.exp(step * level)))
+    order = np.argsort(key := level + 1e5 * place, axis=1)
+    steps = np.diff(np.take_along_axis(key, order, axis=1), axis=1, prepend=np.nan) != 0
+    group = np.empty_like(order)
+    np.put_along_axis(group, order, np.cumsum(steps, axis=1) - 1, axis=1)
+    shape = (len(group), int(group.max()) + 1)
+    group += shape[1] * np.arange(len(group))[:, None]
+
+    def total(values: Array) -> Array:
+        sums = np.bincount(group.ravel(), (weight * values).ravel(), shape[0] * shape[1])
+        return np.asarray(sums.reshape(shape), dtype=np.float64)
+
+    mass = np.maximum(total(np.ones(1)), 1e-300)
+    mean = total(offsets) / mass
+    variance = total(scales**2 + (offsets - mean.take(group)) ** 2) / mass
+    return np.array([mass, mean, np.sqrt(np.where(variance > 0, variance, variance[:, :1]))])
+
+
 def _tabulate(
     weight: Array, offsets: Array, scales: Array, knots: Array, tolerance: float
 ) -> Array:
     """The scores at the knots. Halving the cells cuts the error of the last guess some 16 times."""
 
     def exact(rows: np.ndarray, at: slice) -> Array:
-        x = knots[rows, at]
-        parts = [
-            ndtr((x[part, :, None] - offsets[rows[part], None]) / scales[rows[part], None]) @ weight
-            for part in blocks(len(rows), x.shape[1] * len(weight))
-        ]
+        parts = []
+        for part in blocks(len(rows), knots[0, at].size * weight.shape[1]):
+            some = rows[part]
+            standardised = (knots[some, at, None] - offsets[some, None]) / scales[some, None]
+            parts.append(np.matvec(ndtr(standardised), weight[some]))
         return probit(np.concatenate(parts))
 
     step, rows = _CELLS // _FIRST_CELLS, np.arange(len(knots))

@@ -84,8 +84,9 @@ class Verdict:
 
     @cached_property
     def ess(self) -> float:
-        """The smallest effective sample size of any check."""
-        return float(np.fmin.reduce(np.concatenate([b.mixing.ess for b in self.evidence.checks])))
+        """The smallest effective sample size of any check but those of the tails."""
+        sizes = [b.mixing.ess for b in self.evidence.checks if not b.kind.endswith("tail")]
+        return float(np.fmin.reduce(np.concatenate(sizes)))
 
     @cached_property
     def rhat(self) -> float:
