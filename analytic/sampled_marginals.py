@@ -120,7 +120,10 @@ class StudentReadings(Readings):
         return self._each(of, p)
 
     def _lower_quantile(self, centres: Array, scales: Array, p: Array) -> Array:
-        """Newton's method on log F against asinh x, in which a power-law tail is a line."""
+        """Newton's method on log F against asinh x, in which a power-law tail is a line.
+
+        It leaves p within a relative 1e-3 at worst, which is far below the Monte Carlo error.
+        """
         scale, spread = scales.mean(axis=1), np.abs(centres).mean(axis=1)
         unit = np.hypot(scale, spread)
         guess = np.hypot(scale * stdtrit(np.median(self.nu), p), spread * ndtri(p))
@@ -139,8 +142,9 @@ class StudentReadings(Readings):
                 lo = low[active] = np.where(miss < 0, at, low[active])
                 hi = high[active] = np.where(miss < 0, high[active], at)
                 newton = at - miss * below / (density * np.cosh(at))
-                close = np.abs(miss) < 1e-2  # So the last step leaves p within a relative 1e-4.
-                t[active] = np.where(close | ((lo < newton) & (newton < hi)), newton, (lo + hi) / 2)
+                close = np.abs(miss) < 1e-3
+                safe = np.where(close, np.abs(newton - at) < 1e-3, (lo < newton) & (newton < hi))
+                t[active] = np.where(safe, newton, np.where(close, at, (lo + hi) / 2))
                 active = active[~close]
         return np.asarray(unit * np.sinh(t))
 

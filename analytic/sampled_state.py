@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Points
+from plumbfit.data.rows import Points, Rows
 from plumbfit.spec import Precision, Problem, Unknown
 
 
@@ -81,3 +81,18 @@ class State:
         if kind == "scatter":
             return np.log(points.err**2 + np.exp(-self.b)) / 2
         return np.broadcast_to(log_err, shape)
+
+    def standardised(self, problem: Problem, rows: Rows) -> tuple[Array, Array]:
+        """log s_n, and the residuals z_n = (y_n - v·φ_n) / s_n, each of shape (S, N)."""
+        log_s = self.log_scale(problem, rows)
+        return log_s, (rows.y - self.v @ rows.phi.T) * np.exp(-log_s)
+
+    def draw_noise(self, problem: Problem, rows: Rows, rng: np.random.Generator) -> Array:
+        """σ_n = s_n / √λ_n for each draw, of shape (S, N).
+
+        The sampler integrates λ_n out. Given a draw it is Gamma((ν + 1)/2, (ν + z_n²)/2).
+        """
+        log_s, z = self.standardised(problem, rows)
+        nu = np.exp(self.u)
+        shares = rng.gamma((nu + 1) / 2, 2 / (nu + z**2)) if nu.size else 1.0
+        return np.asarray(np.exp(log_s) / np.sqrt(shares))

@@ -8,20 +8,6 @@ from plumbfit.arrays import Array, blocks
 from plumbfit.data.rows import Rows
 
 
-def noise_draws(posterior: SampledPosterior, rows: Rows, rng: np.random.Generator) -> Array:
-    """σ_n = s_n / √λ_n for each draw, of shape (S, N).
-
-    The sampler integrates λ_n out. Given a draw it is Gamma((ν + 1)/2, (ν + z_n²)/2), where z_n is
-    the residual in units of s_n.
-    """
-    state = posterior.state
-    scale = np.exp(state.log_scale(posterior.problem, rows))
-    if posterior.problem.noise.nu is None:
-        return scale
-    nu, z = np.exp(state.u), (rows.y - state.v @ rows.phi.T) / scale
-    return np.asarray(scale / np.sqrt(rng.gamma((nu + 1) / 2, 2 / (nu + z**2))))
-
-
 def outlier_table(
     posterior: SampledPosterior, rows: Rows, ends: Array, rng: np.random.Generator
 ) -> dict[str, Array]:
@@ -31,12 +17,16 @@ def outlier_table(
     table = np.empty((len(columns), len(rows)))
     for block in blocks(len(rows), posterior.size):
         part = rows[block]
-        residual = part.y - state.v @ part.phi.T
-        z = residual * np.exp(-state.log_scale(posterior.problem, part))
+        _, z = state.standardised(posterior.problem, part)
         weight = (nu + 1) / (nu + z**2)
-        sigma = Sample(noise_draws(posterior, part, rng).T).quantile(np.vstack([[0.5], ends]))
-        means = (x.mean(axis=0) for x in (residual, z, weight))
-        table[:, block] = (*means, monte_carlo_error(weight.T), *sigma)
+        sigma = Sample(state.draw_noise(posterior.problem, part, rng).T)
+        table[:, block] = (
+            part.y - part.phi @ posterior.mean,
+            z.mean(axis=0),
+            weight.mean(axis=0),
+            monte_carlo_error(weight.T),
+            *sigma.quantile(np.vstack([[0.5], ends])),
+        )
     return dict(zip(columns, table, strict=True))
 
 

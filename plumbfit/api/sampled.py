@@ -8,7 +8,7 @@ import numpy as np
 
 from plumbfit.analytic.bands import tails
 from plumbfit.analytic.sampled import SampledPosterior
-from plumbfit.analytic.sampled_tables import noise_draws, outlier_table, relevance_table
+from plumbfit.analytic.sampled_tables import outlier_table, relevance_table
 from plumbfit.api.sampling import Sampling
 from plumbfit.errors import InputError
 
@@ -62,7 +62,9 @@ class Sampled(Sampling):
         if noise.nu is None and noise.kind != "log_sigma":
             raise InputError("fit.noise_draws() needs a fit with nu= or log_sigma=.")
         rows = self.problem.all_rows("fit.noise_draws()")
-        values = noise_draws(self._from_draws, rows, np.random.default_rng(self.seed))
+        values = self._from_draws.state.draw_noise(
+            self.problem, rows, np.random.default_rng(self.seed)
+        )
         shape = (self.own_draws["posterior"].sizes["chain"], -1, len(rows))
         coords = {} if rows.frame is None else {"obs": rows.frame.index.to_numpy()}
         return xr.DataArray(values.reshape(shape), coords, ("chain", "draw", "obs"), "sigma")

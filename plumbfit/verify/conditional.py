@@ -1,0 +1,142 @@
+"""Every check of draws from a model with no closed form, by way of its exact conditionals.
+
+Only what the sampler drew is tested, and only against densities from `plumbfit.analytic`.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from plumbfit.analytic.conditional import whitened_alpha, whitened_beta, whitened_weights
+from plumbfit.analytic.conditional_density import hyperpriors
+from plumbfit.analytic.sampled_state import State
+from plumbfit.arrays import EPS, Array
+from plumbfit.errors import InputError, listing
+from plumbfit.spec import Problem
+from plumbfit.verify.checks import Checks, Evidence, normal_checks
+from plumbfit.verify.conditional_balance import balance_checks, joint_balance, relevance_balance
+from plumbfit.verify.joint import radius_checks
+from plumbfit.verify.sample import stored_precision
+
+# Whitening takes a QR for each draw. Past this many operations it skips some, down to this many.
+_MOST_WORK, _FEWEST_DRAWS = 2e10, 1000
+# How far, in conditional sds, the rounding of the draws may move them.
+_MOST_BLUR = 0.1
+
+
+def conditional_evidence(
+    problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
+) -> Evidence:
+    """`draws` holds `w` and every hyperparameter."""
+    if missing := [name for name in problem.hyperparameters if name not in draws]:
+        raise InputError(
+            f"A model with {problem.sampled_because} is checked through its conditionals, so the "
+            f"draws need {listing(missing)} as well as the weights. Point to them with names=."
+        )
+    state, chains = State.of(problem, draws), len(draws["w"])
+    with np.errstate(all="ignore"):
+        checks, notes = _hyperparameter_checks(problem, state, chains)
+        checks = _weight_checks(problem, state, chains, rng) + checks
+        blurred = _blur(problem, draws) > _MOST_BLUR
+    notes = [
+        f"A model with {problem.sampled_because} has no exact posterior, so the draws were checked "
+        "through its conditionals.",
+        "Covered: the weights, against the exact Gaussian that each draw's own scales give.",
+        *notes,
+        "Not covered: a mode that no chain found, or how the draws are shared between separate "
+        "modes. Summaries and bands were not compared with exact ones, as there are none.",
+    ]
+    if blurred:
+        obstacle = "The conditionals are narrower than the digits of the draws resolve."
+        return Evidence([replace(c, z=c.z * np.nan) for c in checks], notes, [obstacle])
+    return Evidence(checks, notes)
+
+
+def _weight_checks(
+    problem: Problem, state: State, chains: int, rng: np.random.Generator
+) -> list[Checks]:
+    width = len(problem.basis)
+    work = len(state) * width**2 * (2 * width + problem.summary.n * problem.needs_rows)
+    every = max(1, min(math.ceil(work / _MOST_WORK), len(state) // _FEWEST_DRAWS))
+    kept = np.arange(len(state)).reshape(chains, -1)[:, ::every].ravel()
+    axes, named = (_series(z, chains) for z in whitened_weights(problem, state[kept], rng))
+    checks = normal_checks("weights", [f"{t} given the scales" for t in problem.basis.terms], named)
+    if width > 1:
+        names = [f"whitened axis {j + 1}" for j in range(width)]
+        checks += normal_checks("whitened", names, axes, tails=False)
+        checks += radius_checks("joint radius", np.sum(axes**2, axis=0)[None], width)
+    return checks
+
+
+def _hyperparameter_checks(
+    problem: Problem, state: State, chains: int
+) -> tuple[list[Checks], list[str]]:
+    """By its Gamma conditional where a precision has one, and else by Stein's identity."""
+    ard, noise_basis = problem.prior.kind == "ard", problem.design.noise_basis
+    labels = {
+        "a": [f"alpha[{term}]" for term in problem.prior.shrunk] if ard else ["alpha"],
+        "b": ["sigma"],
+        "u": ["nu"],
+        "g": [f"gamma[{term}]" for term in noise_basis.terms] if noise_basis else [],
+    }
+    alpha, beta = whitened_alpha(problem, state), whitened_beta(problem, state)
+    gammas = {"a": alpha, "b": None if beta is None else -beta}  # σ falls as β rises.
+    scores = [_pooled(labels[name], z) for name, z in gammas.items() if z is not None]
+    rest = [name for name in hyperpriors(problem) if gammas.get(name) is None]
+    rest += ["g"] * bool(noise_basis)
+    balances = []
+    if ard and "a" in rest:
+        rest.remove("a")
+        balances.append(_pooled(labels["a"], *relevance_balance(problem, state)))
+    if rest:
+        names = [label for name in rest for label in labels[name]]
+        balances.append((names, list(joint_balance(problem, state, rest))))
+    checks, notes = [], []
+    if scores:
+        names, series = _joined(scores, chains)
+        checks += normal_checks("hyperparameters", _given_weights(names), series[0])
+        notes.append(f"Covered: {listing(names, 4)}, against exact Gamma conditionals.")
+    if balances:
+        names, series = _joined(balances, chains)
+        checks += balance_checks(_given_weights(names), *series)
+        notes.append(f"Covered: the centre and spread of {listing(names, 4)}, by Stein's identity.")
+    return checks, notes
+
+
+def _pooled(names: list[str], *terms: Array) -> tuple[list[str], list[Array]]:
+    """With their sum first, if there are several: it shows a small fault that they all share."""
+    if len(names) == 1:
+        return names, list(terms)
+    sums = [np.column_stack([x.sum(axis=1) / math.sqrt(len(names)), x]) for x in terms]
+    return ["every alpha", *names], sums
+
+
+def _joined(
+    parts: list[tuple[list[str], list[Array]]], chains: int
+) -> tuple[list[str], list[Array]]:
+    columns = zip(*(terms for _, terms in parts), strict=True)
+    names = [name for own, _ in parts for name in own]
+    return names, [_series(np.hstack(terms), chains) for terms in columns]
+
+
+def _given_weights(names: list[str]) -> list[str]:
+    return [f"{name} given the weights" for name in names]
+
+
+def _series(columns: Array, chains: int) -> Array:
+    """From (S, M) to (M, chain, draw)."""
+    return np.ascontiguousarray(columns.T).reshape(columns.shape[1], chains, -1)
+
+
+def _blur(problem: Problem, draws: Mapping[str, Array]) -> float:
+    """How far a few draws move, in conditional sds, if their weights are rounded differently."""
+    few = {name: values[:1, :: max(1, values.shape[1] // 16)] for name, values in draws.items()}
+    rounding = 8 * EPS + stored_precision(few["w"])
+    jitter = 1 + rounding * np.random.default_rng(0).uniform(-1, 1, few["w"].shape)
+    first, second = (
+        whitened_weights(problem, State.of(problem, few | {"w": w}), np.random.default_rng(0)).axes
+        for w in (few["w"], few["w"] * jitter)
+    )
+    return float(np.median(np.abs(first - second), axis=0).max())
