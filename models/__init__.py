@@ -1,1 +1,17 @@
-"""."""
+"""The PyMC models, and the sampler that draws from them.
+
+A model takes one family from each row, and `forms` puts the three together:
+
+    prior on w     weights, ard
+    size of σ_n    gaussian, scatter, log_sigma
+    tails          normal, student
+
+Each family has a `textbook` function, which declares its variables as a book would, and a `fast`
+function, which gives the same density in the coordinates that NUTS moves in.
+"""
+
+from plumbfit.models.diagnostics import Diagnostics, SamplingWarning, diagnose
+from plumbfit.models.forms import Form, build
+from plumbfit.models.sampling import sample
+
+__all__ = ["Diagnostics", "Form", "SamplingWarning", "build", "diagnose", "sample"]

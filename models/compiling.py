@@ -1,0 +1,160 @@
+"""A model's log density and gradient as a C function, compiled once for each shape of graph.
+
+The numbers that a model holds as data are arguments of that function, so it serves every data set
+of a family. It is kept on disk under a digest of the graph itself: on a hit nothing is
+differentiated, rewritten or compiled, and any edit to a model is a miss. NUTS calls it without
+the GIL.
+"""
+
+import hashlib
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+from uuid import uuid4
+
+import numba
+import numpy as np
+import pymc as pm
+import pytensor
+from numba import types
+from numba.extending import register_jitable
+from pytensor.compile import SharedVariable
+from pytensor.graph import Constant, FunctionGraph, graph_inputs, graph_replace
+from pytensor.graph.op import HasInnerGraph
+from pytensor.link.numba.cache import compile_numba_function_src
+from pytensor.link.numba.dispatch.basic import numba_njit
+
+from plumbfit.models.symbolic import Tensor
+
+_DOUBLES = types.CPointer(types.float64)
+# nutpie's log density: (size, position, gradient, log density, arguments) to a status.
+_SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.voidptr))
+
+# `table` points first to every array's offset and shape, then to each data array. A positive
+# status makes NUTS record a divergence.
+_SOURCE = """
+def log_density(size, position, gradient, log_p, table):
+    x, sizes = carray(position, size), carray(table[0], {count}, np.int64)
+    {arguments}
+    inputs = ({names},)
+    try:
+        outputs = value_and_gradient(*inputs)
+        log_p[0] = outputs[0][()]
+        total = log_p[0]
+        {stores}
+        return 0 if np.isfinite(total) else 1
+    except Exception:
+        return 1
+"""
+
+_compiled: dict[str, Any] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A compiled function, and the arguments that make it one model's density.
+
+    Attributes:
+        table: The addresses of `arrays`, which are kept here so that they stay valid.
+    """
+
+    function: Any
+    table: np.ndarray
+    arrays: list[np.ndarray]
+
+    @classmethod
+    def of(cls, log_p: Tensor, free: dict[Tensor, tuple[int, ...]]) -> Self:
+        """`free` gives each free variable's shape, in their order within NUTS's position."""
+        data = [x for x in graph_inputs([log_p]) if isinstance(x, SharedVariable)]
+        arrays = [np.asarray(x.get_value(borrow=True), order="C") for x in data]
+        offsets = np.cumsum([0, *(np.prod(shape, dtype=int) for shape in free.values())])
+        shapes = [*free.values(), *(array.shape for array in arrays)]
+        sizes = np.array([*offsets, *(length for shape in shapes for length in shape)], np.int64)
+        graph = FunctionGraph([*free, *data], [log_p])
+        source = _source(list(free), data, len(sizes))
+        key = _digest(graph, source)
+        if key not in _compiled:
+            _compiled[key] = _load_or_compile(graph, len(free), source, key)
+        arrays.insert(0, sizes)
+        return cls(_compiled[key], np.array([x.ctypes.data for x in arrays], np.uintp), arrays)
+
+
+def _source(free: list[Tensor], data: list[Tensor], count: int) -> str:
+    positions = iter(range(len(free) + 1, count))
+
+    def shape(x: Tensor) -> str:
+        return "(" + "".join(f"sizes[{next(positions)}], " for _ in range(x.ndim)) + ")"
+
+    arguments = [f"x[sizes[{i}]:sizes[{i + 1}]].reshape({shape(x)})" for i, x in enumerate(free)]
+    arguments += [f"carray(table[{i}], {shape(x)}, np.{x.dtype})" for i, x in enumerate(data, 1)]
+    stores = [f"total += store(outputs[{i + 1}], gradient, sizes[{i}])" for i in range(len(free))]
+    return _SOURCE.format(
+        count=count,
+        arguments="; ".join(f"a{i} = {argument}" for i, argument in enumerate(arguments)),
+        names=", ".join(f"a{i}" for i in range(len(arguments))),
+        stores="; ".join(stores),
+    )
+
+
+@register_jitable
+def _store(values: Any, into: Any, start: int) -> float:
+    """Copy, and return the sum, which is finite only if every value is."""
+    total = 0.0
+    for i, value in enumerate(values.flat):
+        into[start + i] = value
+        total += value
+    return total
+
+
+def _digest(graph: FunctionGraph, source: str) -> str:
+    """The same for two graphs only if they compute the same function of their inputs."""
+    versions = (pm.__version__, pytensor.__version__, pytensor.config.numba__fastmath)
+    digest = hashlib.sha256(repr((versions, source, [x.type for x in graph.inputs])).encode())
+    numbers = {x: i for i, x in enumerate(graph.inputs)}
+    for node in graph.toposort():
+        for x in node.inputs:
+            if isinstance(x, Constant):
+                numeric = isinstance(x.data, np.ndarray | np.generic)
+                digest.update(repr(x.type).encode())
+                digest.update(x.data.tobytes() if numeric else repr(x.data).encode())
+        digest.update(repr((_describe(node.op), [numbers.get(x) for x in node.inputs])).encode())
+        numbers |= {x: i for i, x in enumerate(node.outputs, len(numbers))}
+    return digest.hexdigest()
+
+
+def _describe(op: Any) -> Any:
+    """An operation by its class and properties. One that they may not define never matches."""
+    if not isinstance(op, pytensor.graph.Op):
+        return op
+    home = type(op).__module__
+    if isinstance(op, HasInnerGraph) or home.partition(".")[0] not in ("pytensor", "pymc"):
+        return uuid4()
+    properties = [_describe(getattr(op, name)) for name in getattr(op, "__props__", ())]
+    return home, type(op).__qualname__, str(op), [str(value) for value in properties]
+
+
+def _load_or_compile(graph: FunctionGraph, free: int, source: str, key: str) -> Any:
+    names = {"np": np, "carray": numba.carray, "store": _store, "__name__": __name__}
+    wrapper = compile_numba_function_src(source, "log_density", names, cache_key=key)
+    build = numba.cfunc(_SIGNATURE, cache=True)
+    try:
+        return build(wrapper)
+    except numba.TypingError:  # Not on disk, so `value_and_gradient` is needed after all.
+        pass
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", numba.NumbaWarning)
+        names["value_and_gradient"] = _value_and_gradient(graph, free)
+        return build(wrapper)
+
+
+def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
+    inputs = [x.type() for x in graph.inputs]
+    log_p = graph_replace(
+        graph.outputs[0], dict(zip(graph.inputs, inputs, strict=True)), strict=False
+    )
+    log_p = pm.pytensorf.rewrite_pregrad(log_p)
+    gradients = pytensor.grad(log_p, inputs[:free], disconnected_inputs="ignore")
+    # The whole is cached, and caching each operation too would only add a layer to compile.
+    with pytensor.config.change_flags(numba__cache=False):
+        function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
+    return numba_njit(function.vm.jit_fn.py_func)

@@ -1,0 +1,74 @@
+"""Noise whose size follows a second formula.
+
+log σ_n = γ·ψ_n        γ ~ a Gaussian prior
+"""
+
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from plumbfit.arrays import Array
+from plumbfit.data.basis import Basis
+from plumbfit.data.rows import Rows
+from plumbfit.models import weights
+from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.spec import Prior, Problem
+
+
+def textbook(problem: Problem, rows: Rows) -> Tensor:
+    """σ_n."""
+    prior, basis = _prior_and_basis(problem)
+    psi = pm.Data("psi", basis.named_columns(covariate(rows)), dims=("obs", "noise_term"))
+    return pt.exp(psi @ weights.gaussian("gamma", prior, basis, 1.0, "noise_term"))
+
+
+def fast(problem: Problem, guess: Array) -> Part:
+    """g, the working weights of γ, whitened by the Fisher information."""
+    prior, basis = _prior_and_basis(problem)
+    scale = spread(problem)
+    g = held(guess, "gamma_centre") + held(scale, "gamma_scale") @ pm.Flat(
+        "t_gamma", dims="noise_term"
+    )
+    pm.Deterministic("gamma", held(basis.to_named, "gamma_named") @ g, dims="noise_term")
+    z = held(prior.root, "gamma_root") @ (g - held(prior.mean, "gamma_mean"))
+    log_det = np.linalg.slogdet(basis.to_named)[1] + np.linalg.slogdet(scale)[1]
+    return Part(g, weights.log_normal(z, 0.0, prior, basis), held(log_det, "gamma_log_det"))
+
+
+def covariate(rows: Rows) -> Array:
+    """ψ_n."""
+    assert rows.psi is not None
+    return rows.psi
+
+
+def variance(xp: Any, g: Tensor, psi: Tensor) -> Tensor:
+    """σ_n²."""
+    return xp.exp(2 * (psi @ g))
+
+
+def spread(problem: Problem) -> Array:
+    """A square root of the inverse of the information about g."""
+    prior, psi = _prior_and_basis(problem)[0], covariate(problem.all_rows("log_sigma="))
+    return np.linalg.inv(np.linalg.qr(np.vstack([2**0.5 * psi, prior.root]), mode="r"))
+
+
+def improve(problem: Problem, g: Array, squares: Array) -> Array:
+    """A better guess at g, from the expected squared residuals: some damped Newton steps."""
+    prior, psi = _prior_and_basis(problem)[0], covariate(problem.all_rows("log_sigma="))
+    for _ in range(5):
+        ratio = squares / variance(np, g, psi)
+        weight = np.sqrt(2 * np.maximum(ratio, 1.0))
+        matrix = np.vstack([weight[:, None] * psi, prior.root])
+        g = (
+            g
+            + np.linalg.lstsq(matrix, np.r_[(ratio - 1) / weight, prior.root @ (prior.mean - g)])[0]
+        )
+    return g
+
+
+def _prior_and_basis(problem: Problem) -> tuple[Prior, Basis]:
+    assert problem.noise.gamma is not None
+    assert problem.design.noise_basis is not None
+    return problem.noise.gamma, problem.design.noise_basis

@@ -1,0 +1,122 @@
+"""From a problem to labelled NUTS draws."""
+
+import secrets
+import warnings
+from dataclasses import asdict
+from numbers import Real
+from pathlib import Path
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+import plumbfit
+from plumbfit.arrays import Array, check_count
+from plumbfit.draws import MARK, as_dataset
+from plumbfit.errors import InputError
+from plumbfit.models import forms, nuts
+from plumbfit.models import pointwise as by_row
+from plumbfit.models.diagnostics import SamplingWarning, diagnose
+from plumbfit.models.pilot import Pilot
+from plumbfit.models.target import Target
+from plumbfit.parallel import single_threaded_blas
+from plumbfit.spec import Problem
+
+# Per-row groups are built unasked while each has at most this many numbers, which is 32 MB.
+POINTWISE_CELLS = 4_000_000
+_OWN_FILES = tuple(str(Path(path).parent) for path in (__file__, plumbfit.__file__))
+
+
+def sample(
+    problem: Problem,
+    draws: int = 1000,
+    chains: int = 4,
+    seed: int | None = None,
+    *,
+    tune: int = 400,
+    form: forms.Form = "fast",
+    target_accept: float | None = None,
+    progress: bool = True,
+    pointwise: bool | None = None,
+    model: pm.Model | None = None,
+) -> xr.DataTree:
+    """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
+    if not isinstance(model, pm.Model | None):
+        raise InputError(f"model= must be a PyMC model, not a {type(model).__name__}.")
+    is_plain = model is None and form == "fast" and problem.sampled_because is None
+    settings = nuts.Settings(
+        check_count("draws", draws),
+        check_count("tune", tune),
+        check_count("chains", chains),
+        _check_target(target_accept, default=0.8 if is_plain else 0.9),
+        _check_seed(seed),
+        progress,
+    )
+    if pointwise is None:
+        is_small = draws * chains * problem.summary.n <= POINTWISE_CELLS
+        pointwise = model is None and problem.has_all_rows and is_small
+    elif pointwise and model is None:
+        problem.all_rows("pointwise=True")
+
+    with single_threaded_blas():
+        pilot = Pilot.of(problem)
+        target = Target.of(forms.build(problem, form, pilot) if model is None else model, pilot)
+    positions, statistics = nuts.run(target.compile(), target.start, settings)
+
+    if model is None:
+        posterior = as_dataset(problem, target.evaluate(positions, ["w", *problem.hyperparameters]))
+    else:
+        posterior = _labelled(model, target.evaluate(positions, list(target.named)))
+    stats = {name: (("chain", "draw"), values) for name, values in statistics.items()}
+    groups = {
+        "posterior": posterior,
+        "sample_stats": xr.Dataset(stats, {dim: posterior[dim] for dim in ("chain", "draw")}),
+    }
+    if pointwise and model is None:
+        groups |= by_row.groups(problem, posterior, settings.seed)
+    tree = xr.DataTree.from_dict(groups)
+    if pointwise and model is not None:
+        pm.compute_log_likelihood(tree, model=model, progressbar=False)
+        pm.sample_posterior_predictive(
+            tree, model, random_seed=settings.seed, progressbar=False, extend_inferencedata=True
+        )
+
+    diagnostics = diagnose(tree)
+    tree.attrs = {
+        "form": form if model is None else "edited",
+        "seed": settings.seed,
+        "tune": settings.tune,
+        "target_accept": settings.target_accept,
+        **asdict(diagnostics),
+    }
+    tree["posterior"].attrs |= {"inference_library": "nutpie", **tree.attrs}
+    if diagnostics.complaint:
+        warnings.warn(diagnostics.complaint, SamplingWarning, skip_file_prefixes=_OWN_FILES)
+    return tree
+
+
+def _check_target(value: float | None, default: float) -> float:
+    if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(f"target_accept= must lie between 0 and 1, not {value!r}.")
+    return default if value is None else float(value)
+
+
+def _check_seed(seed: int | None) -> int:
+    if seed is None:
+        return secrets.randbits(32)
+    if check_count("seed", seed, least=0) >= 2**63:
+        raise InputError(f"seed= must be below 2**63, not {seed}.")
+    return int(seed)
+
+
+def _labelled(model: pm.Model, values: dict[str, Array]) -> xr.Dataset:
+    """The variables of any model, under its own dims."""
+    variables, coords = {}, {}
+    for name, value in values.items():
+        given = model.named_vars_to_dims.get(name) or [None] * (value.ndim - 2)
+        dims = ("chain", "draw", *(dim or f"{name}_dim_{i}" for i, dim in enumerate(given)))
+        variables[name] = (dims, value)
+        for dim, length in zip(dims, value.shape, strict=True):
+            labels = model.coords.get(dim)
+            coords[dim] = np.arange(length) if labels is None else np.array(labels)
+    return xr.Dataset(variables, coords, {MARK: plumbfit.__version__})

@@ -1,0 +1,25 @@
+"""What the families share: numbers as inputs of a graph, and their parts of a fast density."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pytensor
+from numpy.typing import ArrayLike
+
+# A PyTensor variable. Functions that take `xp`, either NumPy or `pytensor.tensor`, take arrays too.
+type Tensor = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """An unknown as a function of the free variables, and what it adds to the log density."""
+
+    value: Tensor
+    log_prior: Tensor = 0.0
+    log_jacobian: Tensor = 0.0
+
+
+def held(value: ArrayLike, name: str) -> Tensor:
+    """Numbers as an input of free shape, so that one compiled graph serves every data set."""
+    return pytensor.shared(np.asarray(value, np.float64, order="C"), name, borrow=True)

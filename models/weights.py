@@ -1,0 +1,91 @@
+"""A Gaussian prior on the weights, with one precision α that may be unknown.
+
+root (w - w0) ~ N(0, I / α)        level (w - w0) ~ N(0, 1)        flat in any other direction
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from plumbfit.arrays import Array
+from plumbfit.data.basis import Basis
+from plumbfit.errors import InputError
+from plumbfit.models import hyperpriors
+from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.spec import Prior, Problem, Unknown
+
+
+def textbook(problem: Problem, dims: str | None = None) -> Tensor:
+    """w. With `dims`, each row of the root has an α of its own."""
+    given = problem.prior.alpha
+    alpha = hyperpriors.textbook(
+        "alpha", given.hyperprior if isinstance(given, Unknown) else given, dims
+    )
+    return gaussian("w", problem.prior, problem.basis, alpha**-0.5, "term")
+
+
+def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
+    """log p(w | α), from z = [root; level] (v - mean)."""
+    prior = problem.prior
+    scaled = held(np.arange(len(stacked(prior))) < len(prior.root), "has_alpha")
+    return Part(log_alpha, log_normal(z, scaled * log_alpha, prior, problem.basis))
+
+
+def log_normal(z: Tensor, log_precision: Tensor, prior: Prior, basis: Basis) -> Tensor:
+    """The density of the weights as named, where each z_k is normal about zero."""
+    constant = _log_det(prior, basis) - len(stacked(prior)) / 2 * math.log(2 * math.pi)
+    return held(constant, "prior_constant") + 0.5 * pt.sum(
+        log_precision - pt.exp(log_precision) * z**2
+    )
+
+
+def stacked(prior: Prior) -> Array:
+    """The prior's root, with its level as one more row."""
+    return prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+
+
+def gaussian(name: str, prior: Prior, basis: Basis, sd: Tensor, dims: str) -> Tensor:
+    """The weights as named, with root (w - w0) ~ N(0, sd²)."""
+    root = basis.named_columns(stacked(prior))
+    if not len(root):
+        return pm.Flat(name, dims=dims)
+    mean = pm.Data(f"{name}_mean", basis.named(prior.mean), dims=dims)
+    if prior.kind == "alpha":
+        return pm.Normal(name, mean, sd, dims=dims)
+    root = pm.Data(f"{name}_root", root)
+    sds = sd * pt.ones(root.shape[0] - (prior.level is not None))
+    return pm.CustomDist(
+        name,
+        mean,
+        root,
+        sds if prior.level is None else pt.concatenate([sds, [1.0]]),
+        pm.Data(f"{name}_log_det", _log_det(prior, basis)),
+        logp=_logp,
+        random=_random,
+        support_point=lambda rv, size, mean, *_: mean,
+        signature="(d),(k,d),(k),()->(d)",
+        class_name="Gaussian",
+        dims=dims,
+    )
+
+
+# pm.MvNormal would square the root's condition number, and has no flat directions.
+def _logp(w: Tensor, mean: Tensor, root: Tensor, sd: Tensor, log_det: Tensor) -> Tensor:
+    return pm.logp(pm.Normal.dist(0.0, sd), root @ (w - mean)).sum() + log_det
+
+
+def _random(mean: Array, root: Array, sd: Array, _: Array, rng: Any, size: Any) -> Array:
+    if root.shape[-2] < root.shape[-1]:
+        raise InputError("Cannot draw from an improper prior: the prior on a weight is flat.")
+    z = sd * rng.standard_normal((*(size or ()), root.shape[-1]))
+    return np.asarray(mean + np.linalg.solve(root, z[..., None])[..., 0])
+
+
+def _log_det(prior: Prior, basis: Basis) -> float:
+    """log |det| of the root that acts on the weights as named."""
+    if not len(stacked(prior)):
+        return 0.0
+    return prior.log_det - float(np.log(np.abs(np.diag(basis.to_named))).sum())
