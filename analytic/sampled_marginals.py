@@ -131,7 +131,7 @@ class StudentReadings(Readings):
         low, high = np.full(len(p), -300.0), np.full(len(p), 300.0)
         active = np.flatnonzero(np.isfinite(t))
         with np.errstate(all="ignore"):
-            for _ in range(100):
+            for step in range(200):
                 if not len(active):
                     break
                 at, width = t[active], scales[active] / unit[active, None]
@@ -143,7 +143,9 @@ class StudentReadings(Readings):
                 hi = high[active] = np.where(miss < 0, high[active], at)
                 newton = at - miss * below / (density * np.cosh(at))
                 close = np.abs(miss) < 1e-3
-                safe = np.where(close, np.abs(newton - at) < 1e-3, (lo < newton) & (newton < hi))
+                # Newton's steps can cycle inside the bracket, so later every other one bisects.
+                inside = (lo < newton) & (newton < hi) & (step < 8 or step % 2 == 0)
+                safe = np.where(close, np.abs(newton - at) < 1e-3, inside)
                 t[active] = np.where(safe, newton, np.where(close, at, (lo + hi) / 2))
                 active = active[~close]
         return np.asarray(unit * np.sinh(t))

@@ -8,8 +8,10 @@ from typing import Self
 import numpy as np
 
 from plumbfit.arrays import Array
+from plumbfit.data.basis import Basis
 from plumbfit.data.rows import Points, Rows
-from plumbfit.spec import Precision, Problem, Unknown
+from plumbfit.errors import InputError, listing
+from plumbfit.spec import Hyperprior, Precision, Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,23 +34,31 @@ class State:
 
     @classmethod
     def of(cls, problem: Problem, draws: Mapping[str, Array]) -> Self:
-        """From arrays of shape (chain, draw, …), named as in `plumbfit.draws`."""
+        """From arrays of shape (chain, draw, …), named as in `plumbfit.draws`.
+
+        Working weights `v` and `g` are used where given, as named weights can lose their digits.
+        """
+        if missing := [name for name in problem.hyperparameters if name not in draws]:
+            raise InputError(
+                f"A model with {problem.sampled_because} needs draws of {listing(missing)} as well "
+                "as of the weights. If they are there under other names, give verify names=."
+            )
         count = math.prod(draws["w"].shape[:2])
         flat = {name: np.reshape(x, (count, -1)) for name, x in draws.items()}
         nu, noise_basis = problem.noise.nu, problem.design.noise_basis
 
-        def log(name: str, given: Precision | object) -> Array:
-            known = isinstance(given, float)
-            return np.log(np.full((count, 1), given) if known else flat[name])
+        def log(name: str, given: Precision | Hyperprior) -> Array:
+            return np.log(np.full((count, 1), given) if isinstance(given, float) else flat[name])
 
-        if isinstance(problem.noise.beta, Unknown) and "beta" not in flat:
-            flat["beta"] = flat["sigma"] ** -2.0
+        def working(name: str, named: str, basis: Basis) -> Array:
+            return flat[name] if name in flat else basis.working(flat[named])
+
         return cls(
-            problem.basis.working(flat["w"]),
+            working("v", "w", problem.basis),
             log("alpha", problem.prior.alpha),
             log("beta", problem.noise.beta),
             np.empty((count, 0)) if nu is None else log("nu", nu),
-            noise_basis.working(flat["gamma"]) if noise_basis else np.empty((count, 0)),
+            working("g", "gamma", noise_basis) if noise_basis else np.empty((count, 0)),
         )
 
     def __len__(self) -> int:

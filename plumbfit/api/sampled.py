@@ -1,8 +1,9 @@
 """Fits with no closed form, summarised from their own NUTS draws."""
 
+import warnings
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -17,20 +18,77 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+class _Standard(NamedTuple):
+    """The largest share of divergent draws, the largest R-hat and the smallest bulk ESS."""
+
+    divergent: float
+    r_hat: float
+    ess: float
+
+    def met_by(self, draws: "xr.DataTree") -> bool:
+        return bool(
+            draws["sample_stats"]["diverging"].mean() <= self.divergent
+            and draws.attrs["r_hat"] <= self.r_hat
+            and draws.attrs["ess_bulk"] >= self.ess
+        )
+
+
+_GOOD, _USABLE = _Standard(0.0, 1.01, 400), _Standard(0.005, 1.05, 100)
+
+
+def _health(draws: "xr.DataTree") -> str:
+    return (
+        "{divergences:,} divergences, R-hat {r_hat:.3f} and {ess_bulk:,.0f} effective draws".format(
+            **draws.attrs
+        )
+    )
+
+
 class Sampled(Sampling):
     """Fits with no closed form, summarised from their own NUTS draws."""
 
     @cached_property
     def own_draws(self) -> "xr.DataTree":
-        """The draws behind every number of a fit with `nu`, `log_sigma` or `prior="ard"`."""
+        """The draws behind every number of a fit with `nu`, `log_sigma` or `prior="ard"`.
+
+        If a first run diverges or mixes badly, a longer, more careful one replaces it. If that
+        is still imperfect it comes with a warning, and if it is poor it is refused.
+        """
         self._require_sampled("fit.own_draws")
-        return self.sample(seed=self.seed, pointwise=False)
+        from plumbfit.models import SamplingWarning
+
+        with warnings.catch_warnings(action="ignore", category=SamplingWarning):
+            draws = self.sample(seed=self.seed, pointwise=False)
+            if not _GOOD.met_by(draws):
+                accept = 0.99 if draws.attrs["divergences"] else None
+                draws = self.sample(
+                    2500, seed=self.seed, tune=1000, target_accept=accept, pointwise=False
+                )
+        if not _USABLE.met_by(draws):
+            raise InputError(
+                f"NUTS could not sample this posterior: {_health(draws)}. It may have separate "
+                "modes, or noise that the rows do not bound. Try fewer terms or a firmer prior; "
+                "or choose the settings yourself, with fit.with_draws(fit.sample(…))."
+            )
+        if not _GOOD.met_by(draws):
+            message = f"The draws behind this fit may be biased: {_health(draws)}."
+            warnings.warn(message, SamplingWarning, stacklevel=3)
+        return draws
 
     def with_draws(self, draws: "xr.DataTree") -> Self:
         """The same fit, summarised from these draws of `sample`: a longer run, for example."""
+        import xarray as xr
+
+        from plumbfit.verify import read_draws
+
         self._require_sampled("fit.with_draws()")
-        fit = replace(self)
-        vars(fit)["own_draws"] = draws
+        if not isinstance(draws, xr.DataTree):
+            raise InputError(
+                f"fit.with_draws() takes a DataTree from fit.sample(), not a {type(draws).__name__}."
+            )
+        own, fit = draws.copy(), replace(self)
+        own["posterior"] = read_draws(self.problem, draws)
+        vars(fit)["own_draws"] = own
         return fit
 
     def outliers(self, prob: float = 0.95) -> "pd.DataFrame":
@@ -93,9 +151,9 @@ class Sampled(Sampling):
 
     @cached_property
     def _from_draws(self) -> SampledPosterior:
-        draws = self.own_draws["posterior"]
-        names = ("w", *self.problem.hyperparameters)
-        return SampledPosterior.of(self.problem, {name: draws[name].to_numpy() for name in names})
+        groups = (self.own_draws.children.get(name) for name in ("posterior", "working"))
+        arrays = {str(k): x.to_numpy() for g in groups if g for k, x in g.data_vars.items()}
+        return SampledPosterior.of(self.problem, arrays)
 
     def _require_sampled(self, purpose: str) -> None:
         if self.exact:

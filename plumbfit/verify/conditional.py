@@ -13,7 +13,7 @@ from plumbfit.analytic.conditional import whitened_alpha, whitened_beta, whitene
 from plumbfit.analytic.conditional_density import hyperpriors
 from plumbfit.analytic.sampled_state import State
 from plumbfit.arrays import EPS, Array
-from plumbfit.errors import InputError, listing
+from plumbfit.errors import listing
 from plumbfit.spec import Problem
 from plumbfit.verify.checks import Checks, Evidence, normal_checks
 from plumbfit.verify.conditional_balance import balance_checks, joint_balance, relevance_balance
@@ -30,11 +30,6 @@ def conditional_evidence(
     problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> Evidence:
     """`draws` holds `w` and every hyperparameter."""
-    if missing := [name for name in problem.hyperparameters if name not in draws]:
-        raise InputError(
-            f"A model with {problem.sampled_because} is checked through its conditionals, so the "
-            f"draws need {listing(missing)} as well as the weights. Point to them with names=."
-        )
     state, chains = State.of(problem, draws), len(draws["w"])
     with np.errstate(all="ignore"):
         checks, notes = _hyperparameter_checks(problem, state, chains)

@@ -95,5 +95,5 @@ def test_absurd_draws_fail():
 
 def test_the_hyperparameters_are_needed():
     fit = pf.fit("y ~ x", DATA, nu=pf.Gamma(2, 0.1), sigma=1)
-    with pytest.raises(pf.InputError, match="need 'nu'"):
+    with pytest.raises(pf.InputError, match="needs draws of 'nu'"):
         fit.verify({"w": made_up(fit)["w"]})
