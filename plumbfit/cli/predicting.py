@@ -1,0 +1,148 @@
+"""`plumbfit predict` and `plumbfit invert`, which answer from a saved fit."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+import click
+
+import plumbfit as pf
+from plumbfit.atomic import replacing
+from plumbfit.cli import options, values
+from plumbfit.cli.command import SOURCE, TARGET, Command
+from plumbfit.cli.output import Answer
+from plumbfit.cli.results import numbers_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from plumbfit.data.design import Design
+
+_BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_upper", "noise_sd")
+
+
+@click.command(cls=Command)
+@click.argument("saved", metavar="FIT", type=SOURCE)
+@click.argument("file", metavar="NEW_FILE", type=SOURCE)
+@click.option("--out", type=TARGET, help="Write the predictions as CSV.")
+@options.new_sigma
+@options.prob
+@click.option("--quantile", type=float, metavar="P", multiple=True, help="Add a quantile.")
+@click.option(
+    "--exceeds", type=float, metavar="Y", multiple=True, help="Add the probability of exceeding Y."
+)
+@click.option(
+    "--loss",
+    type=values.loss,
+    metavar="LOSS",
+    help="Add the best prediction under a loss: squared, absolute, or the costs UNDER:OVER of "
+    "each unit too low and too high.",
+)
+@click.option(
+    "--of",
+    type=click.Choice(["reading", "curve"]),
+    default="reading",
+    help="Whether those three are about a new reading (the default) or the curve.",
+)
+@options.reading
+def predict(
+    saved: str,
+    file: str,
+    out: str | None,
+    sigma: float | str | None,
+    prob: float,
+    quantile: tuple[float, ...],
+    exceeds: tuple[float, ...],
+    loss: Any,
+    of: Literal["reading", "curve"],
+    **keywords: Any,
+) -> Answer:
+    """Predict at the rows of a file, from a saved fit.
+
+    Without --out, a terminal gets a table, and a pipe or a file gets CSV.
+
+    \b
+    plumbfit predict fit.nc new.csv --out predictions.csv
+    plumbfit predict fit.nc new.csv --exceeds 400 --loss 3:1
+    """
+    from plumbfit.cli.tables import shown, spreadsheet_safe
+
+    fitted, reading = pf.load(saved), options.given(keywords)
+    inputs, asked = _new_rows(fitted.problem.design, file, sigma, reading)
+    found = fitted.predict(prob=prob, **asked)
+    columns = {name: found[name] for name in dict.fromkeys([*_BANDS, *map(str, found)])}
+    columns |= {f"quantile_{p!r}": fitted.quantile(p, of=of, **asked) for p in quantile}
+    columns |= {
+        f"exceeds_{repr(y).removesuffix('.0')}": fitted.exceedance(y, of=of, **asked)
+        for y in exceeds
+    }
+    if loss is not None:
+        columns |= {str(k): x for k, x in fitted.decide(loss=loss, of=of, **asked).items()}
+    table = inputs.rename(columns=lambda name: f"{name} (input)" if name in columns else name)
+    table = table.assign(**{name: x.to_numpy().ravel() for name, x in columns.items()})
+
+    answer = Answer(numbers_of(fitted) | {"prob": prob, "predictions": dict(table.items())})
+    if out is None:
+        answer.csv = spreadsheet_safe(table)
+        brief = table.drop(columns=["curve_sd", "noise_sd"]).dropna(axis=1, how="all")
+        answer.sections.append((shown(brief, index=False),))
+    else:
+        with replacing(out) as scratch:
+            spreadsheet_safe(table).to_csv(scratch, index=False)
+    return answer
+
+
+@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
+@click.argument("saved", metavar="FIT", type=SOURCE)
+@click.argument("readings", type=values.real, nargs=-1, required=True)
+@click.option("--between", nargs=2, metavar="LOW HIGH", help="The range in which x may lie.")
+@click.option("--sigma", type=float, help="The error bar of each reading.")
+@click.option(
+    "--at",
+    type=values.pair,
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="The value of another column of the formula. Repeatable.",
+)
+@options.prob
+def invert(
+    saved: str,
+    readings: tuple[float, ...],
+    between: tuple[str, str] | None,
+    sigma: float | None,
+    at: tuple[tuple[str, str], ...],
+    prob: float,
+) -> Answer:
+    """Find the x at which new readings were taken.
+
+    All of the READINGS are of the same unknown x.
+
+    \b
+    plumbfit invert calibration.nc 14.8 15.2 --between 0 50
+    """
+    fitted = pf.load(saved)
+    text = fitted.problem.design.text_columns
+    others = {name: value if name in text else _number_or_date(value) for name, value in at}
+    ends = between and (_number_or_date(between[0]), _number_or_date(between[1]))
+    found = fitted.invert(readings, ends, sigma=sigma, at=others, prob=prob)
+    answer = Answer(numbers_of(fitted))
+    answer.add("inverse", found.to_dict(), str(found))
+    return answer
+
+
+def _number_or_date(text: str) -> float | str:
+    with suppress(ValueError):
+        return float(text)
+    return text
+
+
+def _new_rows(
+    design: "Design", file: str, sigma: float | str | None, reading: dict[str, Any]
+) -> tuple["pd.DataFrame", dict[str, Any]]:
+    """The columns to show beside the predictions, and the keywords that ask for those."""
+    from plumbfit.data.design import points
+
+    frame = points(design, file, sigma, reading).frame
+    dates = {
+        name: clock.to_dates(frame[name]) for name, clock in design.dates.items() if name in frame
+    }
+    return frame.assign(**dates), {"new": file, "sigma": sigma, **reading}

@@ -1,0 +1,71 @@
+"""DataFrames for a terminal, for JSON and for CSV."""
+
+import math
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+from plumbfit.reports.digits import number
+from plumbfit.reports.sheet import Grid
+
+_MOST_ROWS = 60
+
+
+def shown(
+    frame: pd.DataFrame,
+    title: str | None = None,
+    *,
+    decimals: int | None = None,
+    index: bool = True,
+) -> Table:
+    """A table of the first and last rows, with so many `decimals` if they are given."""
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
+    table.show_edge = table.pad_edge = False
+    table.collapse_padding = True
+    if index:
+        table.add_column(str(frame.index.name or ""), overflow="fold")
+    for name in frame.columns:
+        table.add_column(str(name), justify="right", overflow="fold")
+    grid = Grid(("",) * len(table.columns), tuple(frame.itertuples(index))).abridged(_MOST_ROWS)
+    for row in zip(
+        *(_cells(column, decimals) for column in zip(*grid.rows, strict=True)), strict=True
+    ):
+        table.add_row(*row)
+    return table
+
+
+def records(frame: pd.DataFrame, index: str) -> list[dict[Any, Any]]:
+    """An object for each row, with its label under the key `index`."""
+    rows = zip(frame.index, frame.to_dict("records"), strict=True)
+    return [{index: label, **row} for label, row in rows]
+
+
+def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text, names included, that would open as a formula."""
+    safe = frame.rename(columns=_as_text)
+    for name in safe.select_dtypes(["object", "str", "category"]):
+        safe[name] = safe[name].astype(object).map(_as_text)
+    return safe
+
+
+def _as_text(cell: Any) -> Any:
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky else cell
+
+
+def _cells(column: tuple[Any, ...], decimals: int | None) -> list[str]:
+    """By default four digits, and more where the numbers agree in their first few."""
+    sizes = [abs(x) for x in column if isinstance(x, float) and math.isfinite(x)] or [0.0]
+    spread = max(sizes) - min(sizes)
+    digits = 4 + min(int(math.log10(max(sizes) / spread)), 4) if spread else 5
+
+    def cell(value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if not isinstance(value, float):
+            return str(value).removesuffix(" 00:00:00")
+        return number(value, digits) if decimals is None else f"{value:z.{decimals}f}"
+
+    return list(map(cell, column))
