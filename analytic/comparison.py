@@ -17,9 +17,9 @@ from plumbfit.spec import Problem
 
 
 def standard_error(pointwise: Array) -> float:
-    """Of a sum over rows, √(N var), as ArviZ has it."""
-    finite = np.isfinite(pointwise).all()
-    return math.sqrt(len(pointwise) * pointwise.var()) if finite else math.nan
+    """Of a sum over rows, √(N var)."""
+    defined = len(pointwise) > 1 and np.isfinite(pointwise).all()
+    return math.sqrt(len(pointwise) * pointwise.var(ddof=1)) if defined else math.nan
 
 
 def widened(problem: Problem, factor: float) -> Problem:

@@ -158,7 +158,8 @@ def _given(surface: Surface, a: float, b: float) -> Point:
 
 def _maximise(function: LogDensity, grid: Grid) -> tuple[float, float]:
     """From the best node of the grid, along its free axes."""
-    table = function(grid.a.x, grid.b.x)
+    # On a plateau, the grid's own weights break the tie in favour of a node that is near.
+    table = function(grid.a.x, grid.b.x) + 1e-6 * grid.log_weight
     i, j = np.unravel_index(table.argmax(), table.shape)
     x, free = np.array([grid.a.x[i], grid.b.x[j]]), np.array([not grid.a.fixed, not grid.b.fixed])
 
@@ -176,9 +177,12 @@ def _climb(height: Callable[[Array], float], start: Array, step: Array) -> Array
     from scipy.optimize import minimize
 
     simplex = np.vstack([start, start + np.diag(step)])
+    bounds = np.add.outer(start, [-_FAR, _FAR])
     options = {"initial_simplex": simplex, "xatol": 1e-9, "fatol": math.inf}
     return np.asarray(
-        minimize(lambda x: -height(x), start, method="Nelder-Mead", options=options).x
+        minimize(
+            lambda x: -height(x), start, method="Nelder-Mead", bounds=bounds, options=options
+        ).x
     )
 
 
@@ -188,9 +192,9 @@ def _with_wide_hyperpriors(problem: Problem) -> Problem:
     if noise.kind != "absolute":
         b = math.log(summary.n / (_squares(summary, prior.mean) + summary.rounding))
         rescale = math.log(summary.precision / summary.n) if noise.kind == "scatter" else 0.0
-        noise = replace(noise, beta=Unknown(LogNormal(b + rescale, 20.0)))
+        noise = replace(noise, beta=Unknown(LogNormal(b + rescale, 10.0)))
     if len(ratios := turning_points(problem)):
-        prior = replace(prior, alpha=Unknown(LogNormal(b + np.log(ratios).mean(), 20.0)))
+        prior = replace(prior, alpha=Unknown(LogNormal(b + np.log(ratios).mean(), 10.0)))
     return replace(problem, prior=prior, noise=noise)
 
 

@@ -1,14 +1,14 @@
 """Inverse prediction: p(x | readings) ∝ p(readings | x), under a flat prior on a range of x."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, ndtr, stdtr
 
 from plumbfit.analytic.held_out import LOG_ROOT_2PI
 from plumbfit.analytic.mixture import Mixture
@@ -20,40 +20,60 @@ from plumbfit.data.rows import Points
 _START, _SPLIT, _ROUNDS = 1025, 4, 24
 
 
-def log_likelihood(posterior: Posterior, at: Points, readings: Array, err: Array | None) -> Array:
-    """log p(readings | x) at each point, with the curve and the noise integrated out.
+@dataclass(frozen=True, eq=False)
+class NewReadings:
+    """Readings at one unknown x, with the curve and the noise integrated out.
 
     Gaussian readings enter through their precision-weighted mean, so the noise is that which the
-    calibration found, however well they agree. Student-t readings have no such summary.
+    calibration found, however well they agree. Student-t readings have no such summary: each
+    enters the likelihood, and `tail` is roughly that of their median.
     """
 
-    def of(points: Points) -> Array:
-        def reading(bar: float | None) -> Mixture:
-            found = posterior.reading(replace(points, err=bar and np.full(len(points), bar)))
-            assert isinstance(found, Mixture)
-            return found
+    posterior: Posterior
+    values: Array
+    err: Array | None
 
-        # A sampled curve has no variance within a draw.
-        curve = getattr(posterior.curve(points.phi), "variances", 0.0)
-        precision, pull, log_terms = np.zeros(()), np.zeros(()), np.zeros(())
-        for bar in [None] if err is None else np.unique(err):
-            one, values = reading(bar), readings if err is None else readings[err == bar]
-            centres = one.mean[:, None] + one.offsets
-            if isinstance(one, StudentReadings):
-                each = (student_logpdf((y - centres) / one.scales, one.nu) for y in values)
-                log_terms = log_terms + sum(each) - len(values) * np.log(one.scales)
-            else:
-                share = len(values) / np.maximum(one.variances - curve, 1e-16 * one.variances)
-                precision, pull = precision + share, pull + share * (values.mean() - centres)
-        if precision.any():
-            variance = curve + 1 / precision
-            log_terms = (
-                -0.5 * ((pull / precision) ** 2 / variance + np.log(variance)) - LOG_ROOT_2PI
+    def log_likelihood(self, at: Points) -> Array:
+        """log p(readings | x) at each point."""
+        parts = blocks(len(at), self.posterior.size)
+        with np.errstate(over="ignore"):
+            return np.concatenate([self._log_likelihood(at[rows]) for rows in parts])
+
+    def tail(self, at: Points) -> Array:
+        """The probability, at each point, of readings still further out on the same side."""
+        one, z, _ = self._pooled(at)
+        below = (stdtr(one.nu, z) if isinstance(one, StudentReadings) else ndtr(z)) @ one.weight
+        return np.asarray(np.minimum(below, 1 - below))
+
+    def _log_likelihood(self, at: Points) -> Array:
+        one, z, sd = self._pooled(at)
+        terms = -0.5 * z * z - np.log(sd) - LOG_ROOT_2PI
+        if isinstance(one, StudentReadings):
+            terms = sum(
+                student_logpdf((y - centres) / each.scales, one.nu) - np.log(each.scales)
+                for each, centres, values in self._by_error_bar(at)
+                for y in values
             )
-        return np.asarray(logsumexp(log_terms, b=one.weight, axis=1))
+        return np.asarray(logsumexp(terms, b=one.weight, axis=1))
 
-    with np.errstate(over="ignore"):
-        return np.concatenate([of(at[rows]) for rows in blocks(len(at), posterior.size)])
+    def _pooled(self, at: Points) -> tuple[Mixture, Array, Array]:
+        """One reading's distribution; then the z and sd of them all, at each point and node."""
+        # A sampled curve has no variance within a draw.
+        curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
+        precision, pull = np.zeros(()), np.zeros(())
+        for one, centres, values in self._by_error_bar(at):
+            typical = np.median(values) if isinstance(one, StudentReadings) else values.mean()
+            share = len(values) / np.maximum(one.variances - curve, 1e-16 * one.variances)
+            precision, pull = precision + share, pull + share * (typical - centres)
+        sd = np.sqrt(curve + 1 / precision)
+        return one, pull / precision / sd, sd
+
+    def _by_error_bar(self, at: Points) -> Iterator[tuple[Mixture, Array, Array]]:
+        for bar in [None] if self.err is None else np.unique(self.err):
+            one = self.posterior.reading(replace(at, err=bar and np.full(len(at), bar)))
+            assert isinstance(one, Mixture)
+            values = self.values if bar is None else self.values[self.err == bar]
+            yield one, one.mean[:, None] + one.offsets, values
 
 
 class Region(NamedTuple):
@@ -101,8 +121,9 @@ class Density:
     def sd(self) -> float:
         return math.sqrt(np.trapezoid((self.x - self.mean) ** 2 * self.value, self.x))
 
-    def quantile(self, p: Array) -> Array:
-        return np.asarray(np.interp(p, self._cumulative, self.x))
+    @property
+    def mode(self) -> float:
+        return float(self.x[self.value.argmax()])
 
     def regions(self, prob: float) -> list[Region]:
         """The shortest set of intervals that holds `prob`, from left to right."""
@@ -137,7 +158,7 @@ def _rough_cells(x: Array, logs: Array) -> np.ndarray:
     change, padded = np.abs(np.diff(logs)), np.pad(logs, 1, constant_values=-np.inf)
     peak = (logs >= padded[:-2]) & (logs >= padded[2:])
     # A sharp peak can lie between two points of equal height, so its other side counts too.
-    steep = peak & (logs - np.minimum(np.r_[logs[0], logs[:-1]], np.r_[logs[1:], logs[-1]]) > 1e-3)
+    steep = peak & (logs - np.minimum(np.r_[logs[0], logs[:-1]], np.r_[logs[1:], logs[-1]]) > 1e-6)
     mass = np.diff(x) * np.exp(np.maximum(logs[:-1], logs[1:]) - logs.max())
     return np.asarray(
         steep[:-1] | steep[1:] | (mass * np.minimum(change, 1) ** 2 > 1e-6 * mass.sum())

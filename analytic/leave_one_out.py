@@ -16,8 +16,7 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from plumbfit.analytic.exact import ExactPosterior
-from plumbfit.analytic.gaussians import Gaussians
-from plumbfit.analytic.held_out import LOG_ROOT_2PI, cross_validate, in_blocks
+from plumbfit.analytic.held_out import LOG_ROOT_2PI, cross_validate, held_out, in_blocks
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.rules import Rule, Run, by_cheapest_rule
 from plumbfit.arrays import Array
@@ -61,6 +60,7 @@ def leave_one_out(posterior: ExactPosterior, which: np.ndarray | None = None) ->
     if len(doubtful) and problem.has_all_rows:
         refitted = cross_validate(problem, list(np.unique(positions[doubtful])[:, None]))
         table[:3, doubtful] = np.array(refitted)[:, positions[doubtful]]
+        table[4, doubtful] = held_out(posterior, rows[positions[doubtful]]).log_density
     return LeftOut(*table)
 
 
@@ -103,17 +103,22 @@ class _Smoother:
         c, s = spectrum.c[:rank], spectrum.s[:rank]
         self.run, self.d = run, spectrum.d[:rank]
         self.to_orthonormal = spectrum.basis[:, :rank] / c
+        factor, target, _ = spectrum.summary.least_squares
+        orthonormal, self.least_squares = factor @ self.to_orthonormal, spectrum.origin
+        for _ in range(2):  # One solve, then refinement: the residuals may be tiny beside y.
+            step = (target - factor @ self.least_squares) @ orthonormal
+            self.least_squares = self.least_squares + self.to_orthonormal @ step
         self.interpolates = spectrum.summary.n == rank
         with np.errstate(divide="ignore"):
-            self.share = expit((run.a - run.b)[:, None] + 2 * np.log(s / c))
+            log_odds = (run.a - run.b)[:, None] + 2 * np.log(s / c)
+        self.share = expit(log_odds)
         self.level: tuple[Array, Array] | None = None
-        if spectrum.level is not None:
+        if (g := spectrum.level) is not None:
             # The level's prior is one more observation, which adds a term of rank one.
-            free = Gaussians.at(replace(spectrum, level=None), run.a, run.b)
-            gain = bounded_exp(free.log_variance) * spectrum.level
-            norm, root_beta = np.sqrt(1 + gain @ spectrum.level), bounded_exp(run.b / 2)
-            loading = gain[:, :rank] * c * (root_beta / norm)[:, None]
-            self.level = loading, free.mean @ spectrum.level / (norm * root_beta)
+            gain, unseen = expit(-log_odds) * (g[:rank] / c), g[rank:] / spectrum.s[rank:]
+            own = bounded_exp(run.b) + bounded_exp(run.b - run.a) * (unseen @ unseen)
+            loading = gain / np.sqrt(own + gain @ (g[:rank] / c))[:, None]
+            self.level = loading, loading @ self.d
 
     def apply(self, rows: Rows) -> tuple[Array, Array, Array, np.ndarray]:
         """e, 1 - h and log σ, each (K, M), and which rows these can be relied on for."""
@@ -127,7 +132,7 @@ class _Smoother:
             slack += pull * pull
         sound = np.ones(len(rows), dtype=bool)
         if not self.interpolates:
-            least_e = (rows.y - rows.phi @ spectrum.origin) / scale - self.d @ u
+            least_e = (rows.y - rows.phi @ self.least_squares) / scale
             least_slack = np.maximum(1 - squares.sum(axis=0), 0.0)
             e += least_e
             slack += least_slack

@@ -20,9 +20,9 @@ from plumbfit.data.rows import Rows
 
 # How far two Gauss rules may differ, and a grid from every other node of it (the grid's own error
 # is about the square of that); and the mass that may lie on a grid's edge.
-_GAUSS_TOLERANCE, _HALF_GRID_TOLERANCE, _EDGE_TOLERANCE = 1e-6, 1e-4, 1e-7
+_GAUSS_TOLERANCE, _HALF_GRID_TOLERANCE, _EDGE_TOLERANCE = 1e-6, 3e-4, 1e-7
 # Nodes this far below the heaviest, in the log, are dropped.
-_DEPTH = 36.0
+_DEPTH = 32.0
 # With fewer rows, each moves the posterior too far for the Gauss rules.
 _MANY_ROWS = 500
 
@@ -43,9 +43,10 @@ class Rule:
     checks: Array
 
     @classmethod
-    def on_grid(cls, grid: Grid, log_weight: Array) -> Self:
-        """Those weights at every node where the grid has mass; checked at its edge, and by half."""
-        keep = grid.log_weight > grid.log_weight.max() - _DEPTH
+    def on_grid(cls, grid: Grid, log_weight: Array, stride: int = 1) -> Self:
+        """Those weights wherever the grid has mass, checked by half of them and at the edge."""
+        nodes = np.s_[::stride, ::stride]
+        keep = grid.log_weight[nodes] > grid.log_weight.max() - _DEPTH
         padded, inside = np.pad(keep, 1), keep.copy()
         j, i = np.nonzero(keep.T)
         checks = []
@@ -56,7 +57,9 @@ class Rule:
             inside &= padded[1:-1, :-2] & padded[1:-1, 2:]
             checks.append((-1.0) ** j / _HALF_GRID_TOLERANCE)
         checks.append(~inside[i, j] / _EDGE_TOLERANCE)
-        return cls(grid.a.x[i], grid.b.x[j], log_weight[i, j], np.ones(len(i)), np.array(checks))
+        i, j, spacing = i * stride, j * stride, (len(checks) - 1) * np.log(stride)
+        log_weight = log_weight[i, j] + spacing
+        return cls(grid.a.x[i], grid.b.x[j], log_weight, np.ones(len(i)), np.array(checks))
 
     @classmethod
     def gauss(cls, grid: Grid) -> Self | None:
@@ -123,7 +126,8 @@ def _rules(posterior: ExactPosterior) -> Iterator[Rule]:
     many = posterior.problem.summary.n >= _MANY_ROWS and posterior.grid.log_weight.size > 1
     if many and (rule := Rule.gauss(posterior.grid)):
         yield rule
-    yield Rule.on_grid(posterior.grid, posterior.grid.log_weight)
+    for stride in (2, 1) if posterior.grid.log_weight.size > 1 else (1,):
+        yield Rule.on_grid(posterior.grid, posterior.grid.log_weight, stride)
 
 
 def _product_rule(grid: Grid, order: int) -> Array:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from plumbfit.analytic.bands import tails
-from plumbfit.analytic.inverse import Density, Region, log_likelihood
+from plumbfit.analytic.inverse import Density, NewReadings, Region
 from plumbfit.api.core import FitCore
 from plumbfit.arrays import Array, as_floats, as_vector
-from plumbfit.data.design import points
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
@@ -29,19 +28,19 @@ class Inversion:
     """The posterior of x given new readings. A date is a number, counted as `notes` says.
 
     Attributes:
-        status: "unique"; "several" separate solutions; "unbounded", where a solution runs to an
-            end of the range; or "unreachable", where no x in the range explains the readings.
-        lower, upper: The equal-tailed interval. With `mean`, `sd` and `median` it describes all
-            solutions together, so is of use where there is one.
-        solutions: The pieces of the region of highest density, each with its `mode`, `lower`,
-            `upper` and `probability`.
+        status: "unique"; "several" separate solutions; "unbounded", where an end of the range
+            also suits the readings; or "unreachable", where no x in the range does.
+        solutions: The pieces of the shortest region that holds `prob`, each with its `mode`,
+            `lower`, `upper` and `probability`.
+        mode, lower, upper: The likeliest x, and the ends of that region. Like `mean` and `sd`
+            they span all solutions, so are of use where there is one.
     """
 
     name: str
     status: Status
     mean: float
     sd: float
-    median: float
+    mode: float
     lower: float
     upper: float
     solutions: tuple[Region, ...]
@@ -69,7 +68,7 @@ class Inversion:
         where = f"{self.name} in [{self.between[0]:g}, {self.between[1]:g}]"
         lines = [f"{self.status.capitalize()}, for {where} ({self.method}):"]
         if self.status == "unique":
-            value, low, high = _rounded(self.median, self.lower, self.upper)
+            value, low, high = _rounded(self.mode, self.lower, self.upper)
             lines.append(f"  {self.name} = {value}, {100 * self.prob:g}% interval {low} to {high}")
         elif self.status != "unreachable":
             for *place, probability in self.solutions:
@@ -84,50 +83,39 @@ def invert(
     fit: FitCore, readings: Any, between: Any, sigma: Any, at: Mapping[str, Any], prob: float
 ) -> Inversion:
     """See `Fit.invert`."""
-    problem, posterior, ends = fit.problem, fit.posterior, tails(prob)
+    problem, (tail, _) = fit.problem, tails(prob).ravel()
     name = _unknown_column(problem, at)
-    values, err = _readings(problem, readings, sigma)
+    new = NewReadings(fit.posterior, *_readings(problem, readings, sigma))
     seen = _fitted_values(problem, name)
     low, high = _range(problem, name, between, seen)
 
-    def places(x: Array, bar: float | None = None) -> Points:
-        table = {name: x} | {column: [value] * len(x) for column, value in at.items()}
-        found = points(problem.design, table, bar)
+    def places(x: Array) -> Points:
+        found = fit.points({name: x} | {column: [value] * len(x) for column, value in at.items()})
         if not (finite := np.isfinite(found.phi).all(axis=1)).all():
-            raise InputError(
-                f"The curve is undefined at {name} = {x[~finite][0]:g}: narrow between=."
-            )
+            where = f"{name} = {x[~finite][0]:g}"
+            raise InputError(f"The curve is undefined at {where}: narrow between=.")
         return found
 
-    density = Density.of(
-        lambda x: log_likelihood(posterior, places(x), values, err), low, high, seen
-    )
+    density = Density.of(lambda x: new.log_likelihood(places(x)), low, high, seen)
     solutions = density.regions(prob)
-    modes = places(np.array([s.mode for s in solutions]), None if err is None else np.median(err))
-    below = posterior.reading(modes).cdf(np.median(values))
-    reached = bool((np.minimum(below, 1 - below) > _UNREACHABLE).any())
-    status, notes = _verdict(name, solutions, (low, high), reached)
+    lower, upper = solutions[0].lower, solutions[-1].upper
+    at_low, at_high, *at_modes = new.tail(places(np.array([low, high, *(s[0] for s in solutions)])))
+    open_ends = {"lower": lower == low or at_low > tail, "upper": upper == high or at_high > tail}
+    status, notes = _verdict(name, len(solutions) * (max(at_modes) > _UNREACHABLE), open_ends)
     if name in problem.design.dates:
         notes += (f"{name} is in {problem.design.dates[name]}.",)
-    median, lower, upper = density.quantile(np.r_[0.5, ends.ravel()]).tolist()
-    summary = (density.mean, density.sd, median, lower, upper, tuple(solutions), (low, high))
+    summary = (density.mean, density.sd, density.mode, lower, upper, tuple(solutions), (low, high))
     return Inversion(name, status, *summary, prob, fit._method, notes, density)
 
 
-def _verdict(
-    name: str, solutions: list[Region], between: tuple[float, float], reached: bool
-) -> tuple[Status, tuple[str, ...]]:
-    if not reached:
+def _verdict(name: str, count: int, open_ends: dict[str, bool]) -> tuple[Status, tuple[str, ...]]:
+    if not count:
         return "unreachable", (f"No {name} in this range brings the curve near the readings.",)
-    notes = [f"There are {len(solutions)} separate solutions."] if len(solutions) > 1 else []
-    touches = {
-        "lower": solutions[0].lower == between[0],
-        "upper": solutions[-1].upper == between[1],
-    }
-    if sides := [side for side, touching in touches.items() if touching]:
+    notes = [f"There are {count} separate solutions."] if count > 1 else []
+    if sides := [side for side, is_open in open_ends.items() if is_open]:
         notes.append(
             f"The readings give {name} no {' or '.join(sides)} bound within this range, so the "
-            "numbers depend on the range."
+            "numbers depend on it. Try a wider between=."
         )
         return "unbounded", tuple(notes)
     return "several" if notes else "unique", tuple(notes)

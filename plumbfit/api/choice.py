@@ -117,9 +117,8 @@ def validation_curve(
             raise InputError(f"A validation curve is of ridge regression, so it takes no {name}=.")
     if options.get("errors") == "scatter" or options.get("prior") in ("flat", "ard"):
         raise InputError("Under errors='scatter', prior='flat' or 'ard' there is no one λ to vary.")
-    one = fit(
-        formula, data, **options, alpha=1.0 if options.get("prior", "auto") == "auto" else None
-    )
+    alpha = 1.0 if options.get("prior", "auto") == "auto" else None
+    one = fit(formula, data, **options | {"alpha": alpha})
     rows, lines = _train_and_test(one, test, **split_options(options)[1]), []
     penalties = _penalties(lambdas, turning_points(one.problem))
     for penalty in penalties:
@@ -187,11 +186,8 @@ def average(models: Any, data: Any = None, *, weights: Any = "stacking", **optio
 def _table(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     models = list(fits.values())
     pointwise = np.array([one.loo_terms.log_density for one in models])
-    elpd, reasons = pointwise.sum(axis=1), [_no_evidence(one) for one in models]
-    as_given, wider, narrower = np.transpose([
-        [np.nan] * 3 if reason else _log_evidences(one)
-        for one, reason in zip(models, reasons, strict=True)
-    ])  # fmt: skip
+    elpd = pointwise.sum(axis=1)
+    as_given, wider, narrower = np.transpose([_log_evidences(one) for one in models])
     with np.errstate(invalid="ignore"):
         differences = pointwise - pointwise[elpd.argmax()]
     columns = {
@@ -206,15 +202,21 @@ def _table(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         "if_wider": probabilities(wider),
         "if_narrower": probabilities(narrower),
         "method": [one.loo_method for one in models],
-        "note": [
-            " ".join([*one.loo_notes, *([f"No evidence: {reason}."] if reason else [])])
-            for one, reason in zip(models, reasons, strict=True)
-        ],
+        "note": [_note(one) for one in models],
     }
     table = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
     notes = dict.fromkeys(note for one in models for note in one.notes)
     table.attrs = {"n": models[0].n, "notes": tuple(notes)}
     return table
+
+
+def _note(one: Fit) -> str:
+    prior, notes = one.problem.prior, list(one.loo_notes)
+    if prior.reason and prior.kind != "weak":
+        notes.append(f"The prior is {prior.kind!r}: {prior.reason}.")
+    if reason := _no_evidence(one):
+        notes.append(f"No evidence: {reason}.")
+    return " ".join(notes)
 
 
 def _no_evidence(one: Fit) -> str | None:
@@ -224,6 +226,8 @@ def _no_evidence(one: Fit) -> str | None:
 
 
 def _log_evidences(one: Fit) -> list[float]:
+    if _no_evidence(one):
+        return [np.nan] * 3
     others = (solve(widened(one.problem, factor)) for factor in (_WIDER, 1 / _WIDER))
     return [one.log_evidence, *(other.log_evidence for other in others)]
 

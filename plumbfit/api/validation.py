@@ -13,6 +13,7 @@ from plumbfit.analytic.held_out import HeldOut, cross_validate, held_out, rms
 from plumbfit.analytic.importance import Reweighted, good_k, importance_loo
 from plumbfit.analytic.leave_one_out import LeftOut, leave_one_out
 from plumbfit.analytic.sampled import SampledPosterior
+from plumbfit.analytic.sampled_tails import Tails
 from plumbfit.api.storage import Storage
 from plumbfit.arrays import Array, check_count
 from plumbfit.data.design import points
@@ -161,6 +162,7 @@ class Validation(Storage):
         return ()
 
     def _resampled(self, problem: Problem) -> Posterior:
+        Tails(problem)  # Refuses an improper posterior before it is sampled.
         return replace(self, problem=problem).posterior
 
 

@@ -72,9 +72,11 @@ def test_a_far_point():
 @pytest.mark.parametrize("name", ["default", "both", "shrink", "scatter"])
 def test_many_rows_with_an_outlier_that_moves_the_noise_off_the_grid(name):
     fit = pf.fit("y ~ x + z", awkward(700, outlier=300.0), **UNKNOWN[name])
-    some, grid = [0, 3, 699], {"a": (-12, 16, 0.4), "b": (-6, 40 if name == "scatter" else 4, 0.04)}
+    some, grid = [0, 3, 699], {"a": (-12, 16, 0.4), "b": (-8, 40 if name == "scatter" else 4, 0.04)}
     expected = cross_validate(fit, np.arange(fit.n), some, **grid)
     assert_allclose(lines(fit.loo())[:, some], expected[:, some], atol=1e-5, rtol=0)
+    fitted = refit(fit, slice(None), some, **grid)[0]
+    assert_allclose(fit.loo_terms.fitted_log_density[some], fitted, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("options", [{}, {"prior": "shrink"}])
