@@ -103,11 +103,6 @@ class _Smoother:
         c, s = spectrum.c[:rank], spectrum.s[:rank]
         self.run, self.d = run, spectrum.d[:rank]
         self.to_orthonormal = spectrum.basis[:, :rank] / c
-        factor, target, _ = spectrum.summary.least_squares
-        orthonormal, self.least_squares = factor @ self.to_orthonormal, spectrum.origin
-        for _ in range(2):  # One solve, then refinement: the residuals may be tiny beside y.
-            step = (target - factor @ self.least_squares) @ orthonormal
-            self.least_squares = self.least_squares + self.to_orthonormal @ step
         self.interpolates = spectrum.summary.n == rank
         with np.errstate(divide="ignore"):
             log_odds = (run.a - run.b)[:, None] + 2 * np.log(s / c)
@@ -130,12 +125,15 @@ class _Smoother:
             pull = self.level[0] @ u
             e += pull * self.level[1][:, None]
             slack += pull * pull
-        sound = np.ones(len(rows), dtype=bool)
-        if not self.interpolates:
-            least_e = (rows.y - rows.phi @ self.least_squares) / scale
-            least_slack = np.maximum(1 - squares.sum(axis=0), 0.0)
-            e += least_e
-            slack += least_slack
+        least_e = (rows.y - rows.phi @ spectrum.origin) / scale - self.d @ u
+        least_slack = 1 - squares.sum(axis=0)
+        if self.interpolates:
+            # The least-squares terms are zero but for rounding. That cancels the rounding of U in
+            # directions that the data barely see, so it is dropped only where it would swamp 1 - h.
+            kept, sound = slack > _LEAST_SLACK, np.ones(len(rows), dtype=bool)
+            e, slack = e + kept * least_e, slack + kept * least_slack
+        else:
+            e, slack = e + least_e, np.maximum(slack + least_slack, 0.0)
             rss = spectrum.summary.least_squares.rss
             sound = least_e**2 <= _LARGEST_SHARE * rss * np.maximum(least_slack, _LEAST_SLACK)
             sound &= slack.min(axis=0) > _LEAST_SLACK

@@ -216,3 +216,15 @@ def test_arviz_compares_exact_results_with_its_own_psis():
     assert table.elpd["exact"] == pytest.approx(table.elpd["psis"], abs=0.3)
     folded = az.compare({"line": fit.kfold(5), "flat": pf.fit("y ~ 1", data).kfold(5)})
     assert list(folded.index) == ["line", "flat"]
+
+
+@pytest.mark.parametrize(("n", "degree"), [(10, 9), (14, 13), (16, 15), (18, 15), (12, 20)])
+def test_a_prior_that_tames_raw_powers_keeps_the_digits(n, degree):
+    x = np.linspace(0, 1, n)
+    phi, y = np.vander(x, degree + 1, True), np.sin(7 * x) + 0.3 * np.cos(90 * x)
+    precision = np.linalg.inv(phi @ phi.T / 5e-3 + np.eye(n) / 11.1)
+    diagonal = np.diag(precision)
+    expected = stats.norm.logpdf(precision @ y / diagonal, scale=diagonal**-0.5)
+    for model in ((phi, y), (f"y ~ powers(x, {degree})", {"x": x, "y": y})):
+        loo = pf.fit(*model, alpha=5e-3, beta=11.1).loo()
+        assert_allclose(loo.elpd_i, expected, atol=1e-9, rtol=0)
