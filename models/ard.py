@@ -20,7 +20,7 @@ def textbook(problem: Problem) -> Tensor:
 
 
 def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
-    """log α, and log p(w | α). `log_alpha`, the guess that the frame was made for, is unused.
+    """log α, and log p(w, log α). `log_alpha`, the guess that the frame was made for, is unused.
 
     Under a Gamma hyperprior, ξ_k = α_k (rate + z_k² / 2) is independent of z_k. Moving in ξ
     takes the funnel out, and bending log ξ softens its steep upper tail.
@@ -34,7 +34,8 @@ def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
     log_precision = a if problem.prior.level is None else pt.concatenate([a, [0.0]])
     return Part(
         a,
-        weights.log_normal(z, log_precision, problem.prior, problem.basis),
+        weights.log_normal(z, log_precision, problem.prior, problem.basis)
+        + hyperpriors.fast("alpha", unknown, a, "shrunk"),
         pt.sum(pt.log(0.4 + 1.5 / (1 + pt.exp(t)))),
     )
 

@@ -148,11 +148,9 @@ def _load_or_compile(graph: FunctionGraph, free: int, source: str, key: str) -> 
 
 
 def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
-    inputs = [x.type() for x in graph.inputs]
-    log_p = graph_replace(
-        graph.outputs[0], dict(zip(graph.inputs, inputs, strict=True)), strict=False
-    )
-    log_p = pm.pytensorf.rewrite_pregrad(log_p)
+    plain = {x: x.type() for x in graph.inputs}
+    inputs = list(plain.values())
+    log_p = pm.pytensorf.rewrite_pregrad(graph_replace(graph.outputs[0], plain, strict=False))
     gradients = pytensor.grad(log_p, inputs[:free], disconnected_inputs="ignore")
     # The whole is cached, and caching each operation too would only add a layer to compile.
     with pytensor.config.change_flags(numba__cache=False):

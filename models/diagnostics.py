@@ -49,13 +49,11 @@ def diagnose(draws: "xr.DataTree") -> Diagnostics:
     chains, count = posterior.sizes["chain"], posterior.sizes["draw"]
     if count < 8:
         return Diagnostics(divergences, math.nan, math.nan)
-    r_hat, ess = 1.0, math.inf
+    half, r_hat, ess = count // 2, 1.0, math.inf
     for variable in posterior.data_vars.values():
         values = np.moveaxis(variable.to_numpy().reshape(chains, count, -1), 2, 0)
         for part in blocks(len(values), chains * count):
-            halves = np.concatenate(
-                [values[part, :, : count // 2], values[part, :, -(count // 2) :]], 1
-            )
+            halves = np.concatenate([values[part, :, :half], values[part, :, -half:]], axis=1)
             # A constant has no R-hat, and is no sign of trouble.
             halves = halves[halves.max(axis=(1, 2)) > halves.min(axis=(1, 2))]
             if len(halves):

@@ -8,12 +8,12 @@ import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
-from plumbfit.models import hyperpriors, log_sigma, normal, precisions, weights
+from plumbfit.models import hyperpriors, log_sigma, normal, student, weights
 from plumbfit.models.families import prior_of, size_of, tails_of
-from plumbfit.models.frame import Frame, whitening
+from plumbfit.models.frame import Linear, Spring, whitening
 from plumbfit.models.pilot import Pilot, rounding
 from plumbfit.models.symbolic import Part, Tensor, held
-from plumbfit.spec import Hyperprior, Problem, Unknown
+from plumbfit.spec import Problem, Unknown
 
 type Form = Literal["fast", "textbook"]
 
@@ -45,84 +45,69 @@ def fast(problem: Problem, pilot: Pilot) -> pm.Model:
     The free variables are flat, and the density is three potentials: the `prior` of w and of the
     log of each precision, the `likelihood`, and the `jacobian` of the map from the free variables.
     """
-    prior, noise, guess, frame = problem.prior, problem.noise, pilot.guess, pilot.frame
+    prior, guess, frame = problem.prior, pilot.guess, pilot.frame
+    residual = frame.misfit(*_equations(problem))
     with pm.Model(coords=_coords(problem)) as model:
-        model.add_coord("direction", np.arange(len(problem.basis)))
         pair = pilot.precisions.declare()
-        a, theta = pair.value
-        parts = [pair]
-        if noise.gamma is not None:
-            parts.append(log_sigma.fast(problem, guess.theta))
-            theta = parts[-1].value
+        log_alpha, log_beta = pair.value
+        theta = _noise_parameter(problem, pilot, log_beta)
+        nu = _degrees_of_freedom(problem, pilot)
+        u = _whitened(pilot, residual.spring(guess.precision), log_alpha, theta.value)
+        z = frame.from_prior_mean(weights.stacked(prior))(u.value, "z")
+        alpha = prior_of(problem).fast(problem, z, log_alpha)
+        parts = (pair, theta, nu, u, alpha)
 
-        springs = [x.held(name) for x, name in zip(frame.springs, _SPRINGS, strict=True)]
-        shrinkage = 0.0 if guess.a.ndim else a - held(guess.a, "guessed_log_alpha")
-        m, log_l = whitening(pt, springs, shrinkage, guess.growth(pt, theta, held))
-        u = m + pt.exp(log_l) * pm.Flat("e", dims="direction")
-        parts.append(_named(problem, frame, u, log_l))
-
-        root = weights.stacked(prior)
-        z = _linear(frame, root, root @ (frame.centre - prior.mean), u, "prior")
-        parts.append(prior_of(problem).fast(problem, z, a))
-        if isinstance(prior.alpha, Unknown):
-            dims = "shrunk" if guess.a.ndim else None
-            parts.append(_unknown("alpha", prior.alpha, parts[-1].value, dims))
-        if isinstance(noise.beta, Unknown):
-            parts.append(_unknown("beta", noise.beta, theta))
-            pm.Deterministic("sigma", pt.exp(-theta / 2))
-        nu = None
-        if isinstance(noise.nu, Hyperprior):
-            log_nu = precisions.declare("nu", pilot.log_nu)
-            parts += [log_nu, _unknown("nu", Unknown(noise.nu), log_nu.value)]
-            nu = parts[-1].value
-        elif noise.nu is not None:
-            nu = held(noise.nu, "nu")
-
+        likelihood = _likelihood(problem, residual(u.value, "residual"), theta.value, nu.value)
         pm.Potential("prior", pt.add(*(part.log_prior for part in parts)))
-        pm.Potential("likelihood", _likelihood(problem, frame, u, theta, nu))
+        pm.Potential("likelihood", likelihood)
         pm.Potential("jacobian", pt.add(*(part.log_jacobian for part in parts)))
     return model
 
 
-_SPRINGS = ("data", "root", "level")
+def _noise_parameter(problem: Problem, pilot: Pilot, log_beta: Tensor) -> Part:
+    """What sets the size of σ_n: log β, or the working weights of `log_sigma`."""
+    if problem.noise.gamma is not None:
+        return log_sigma.fast(problem, pilot.guess.theta)
+    if isinstance(problem.noise.beta, Unknown):
+        pm.Deterministic("sigma", pt.exp(-log_beta / 2))
+    return Part(log_beta, hyperpriors.fast("beta", problem.noise.beta, log_beta))
 
 
-def _named(problem: Problem, frame: Frame, u: Tensor, log_l: Tensor) -> Part:
-    """w = T (centre + B u), and the log determinant of dw/de."""
-    basis = problem.basis
-    centre, columns = basis.named(frame.centre), basis.named(frame.basis.T).T
-    w = held(centre, "w_centre") + held(columns, "w_basis") @ u
-    log_det = np.log(np.abs(np.diag(basis.to_named))).sum() + np.linalg.slogdet(frame.basis)[1]
-    return Part(
-        pm.Deterministic("w", w, dims="term"),
-        log_jacobian=held(log_det, "w_log_det") + pt.sum(log_l),
-    )
+def _degrees_of_freedom(problem: Problem, pilot: Pilot) -> Part:
+    nu = problem.noise.nu
+    return Part(None) if nu is None else student.fast(nu, pilot.log_nu)
 
 
-def _unknown(name: str, unknown: Unknown, x: Tensor, dims: str | None = None) -> Part:
-    """exp(x) under its name, and the log prior of x."""
-    value = pm.Deterministic(name, pt.exp(x), dims=dims)
-    return Part(value, pt.sum(hyperpriors.log_prior(name, unknown, x)))
+def _whitened(pilot: Pilot, data: Spring, log_alpha: Tensor, theta: Tensor) -> Part:
+    """u = m + L e, and the log determinant of dw/de. It names w = T (centre + B u)."""
+    guess, frame, basis = pilot.guess, pilot.frame, pilot.guess.problem.basis
+    _, root, level = frame.springs
+    springs = [data.held("data"), root.held("root"), level.held("level")]
+    shrinkage = 0.0 if guess.a.ndim else log_alpha - held(guess.a, "guessed_log_alpha")
+    m, log_l = whitening(pt, springs, shrinkage, guess.growth(pt, theta, held))
+    pm.modelcontext(None).add_coord("direction", np.arange(len(basis)))
+    u = m + pt.exp(log_l) * pm.Flat("e", dims="direction")
+    v = Linear(frame.centre, frame.basis)(u, "v")
+    log_det = weights.record(v, basis, "w", "term") + np.linalg.slogdet(frame.basis)[1]
+    return Part(u, log_jacobian=held(log_det, "w_log_det") + pt.sum(log_l))
 
 
-def _likelihood(problem: Problem, frame: Frame, u: Tensor, theta: Tensor, nu: Tensor) -> Tensor:
-    """From R where that is enough, and otherwise row by row."""
+def _equations(problem: Problem) -> tuple[Array, Array]:
+    """Φ and y; or, where that is enough, their triangular factor R."""
     if not problem.needs_rows:
-        factor, target, _ = problem.summary.least_squares
-        residual = _linear(frame, factor, factor @ frame.centre - target, u, "residual")
+        return problem.summary.least_squares[:2]
+    rows = problem.all_rows("This model")
+    return rows.phi, rows.y
+
+
+def _likelihood(problem: Problem, residual: Tensor, theta: Tensor, nu: Tensor) -> Tensor:
+    if not problem.needs_rows:
         return normal.fast(problem.summary, residual, theta)
-    rows, size = problem.all_rows("This model"), size_of(problem)
-    residual = _linear(frame, rows.phi, rows.phi @ frame.centre - rows.y, u, "residual")
+    size = size_of(problem)
+    covariate = held(size.covariate(problem.all_rows("This model")), "covariate")
     squares = residual**2 + held(rounding(problem), "rounding")
-    variance = size.variance(pt, theta, held(size.covariate(rows), "covariate"))
+    variance = size.variance(pt, theta, covariate)
     return pt.sum(tails_of(problem).log_likelihood(pt, squares, variance, nu))
-
-
-def _linear(frame: Frame, matrix: Array, at_centre: Array, u: Tensor, name: str) -> Tensor:
-    """A linear function of v, from its value at the centre: large offsets cancel only once."""
-    return (
-        held(at_centre, f"{name}_at_centre") + held(frame.times_basis(matrix), f"{name}_basis") @ u
-    )
 
 
 def _coords(problem: Problem) -> dict[str, tuple[str, ...]]:

@@ -28,6 +28,21 @@ class Spring(NamedTuple):
         return Spring(held(self.stiffness, f"{name}_stiffness"), held(self.pull, f"{name}_pull"))
 
 
+class Linear(NamedTuple):
+    """A linear function of v, as one of u. Large offsets cancel only once, at the centre."""
+
+    at_centre: Array
+    slopes: Array
+
+    def __call__(self, u: Tensor, name: str) -> Tensor:
+        return held(self.at_centre, f"{name}_at_centre") + held(self.slopes, f"{name}_slopes") @ u
+
+    def spring(self, precision: Array | float = 1.0) -> Spring:
+        """That of the sum of its squares, each multiplied by its precision."""
+        weighted = self.slopes.T * precision
+        return Spring(np.einsum("ij,ji->i", weighted, self.slopes), -weighted @ self.at_centre)
+
+
 def whitening(xp: Any, springs: list[Spring], a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """m and log L, when the prior's precision has grown by exp(a) and the data's by exp(b)."""
     (data, prior, level), alpha, beta = springs, xp.exp(a), xp.exp(b)
@@ -58,27 +73,28 @@ class Frame:
         basis = _diagonalise(summary.least_squares.factor, root)
         return cls(summary, prior, root, basis, prior.mean)
 
-    def times_basis(self, matrix: Array) -> Array:
-        """matrix @ B. A column that is all rounding error is made zero, as a precision that
-        multiplies it can be of any size."""
-        product = matrix @ self.basis
+    def misfit(self, matrix: Array, target: Array) -> Linear:
+        """matrix @ v - target.
+
+        A column of slopes that is all rounding error is made zero, as the precision that will
+        multiply it can be of any size.
+        """
+        slopes = matrix @ self.basis
         error = 16 * EPS * np.linalg.norm(matrix, axis=0) @ np.abs(self.basis)
-        product[:, np.linalg.norm(product, axis=0) <= error] = 0.0
-        return product
+        slopes[:, np.linalg.norm(slopes, axis=0) <= error] = 0.0
+        return Linear(matrix @ self.centre - target, slopes)
+
+    def from_prior_mean(self, matrix: Array) -> Linear:
+        """matrix @ (v - the prior's mean)."""
+        return self.misfit(matrix, matrix @ self.prior.mean)
 
     @cached_property
     def springs(self) -> list[Spring]:
         """Those of the data, of the prior's root and of its level."""
         factor, target, _ = self.summary.least_squares
-        level = np.zeros((0, len(self.centre))) if self.prior.level is None else self.prior.level
-        springs = [self._spring(factor, target - factor @ self.centre)]
-        for matrix in (self.root, np.atleast_2d(level)):
-            springs.append(self._spring(matrix, matrix @ (self.prior.mean - self.centre)))
-        return springs
-
-    def _spring(self, matrix: Array, residual: Array) -> Spring:
-        columns = self.times_basis(matrix)
-        return Spring(np.sum(columns**2, axis=0), residual @ columns)
+        level = np.zeros(len(self.centre)) if self.prior.level is None else self.prior.level
+        parts = [self.misfit(factor, target), *map(self.from_prior_mean, (self.root, level[None]))]
+        return [part.spring() for part in parts]
 
     def conditional(self, a: float, b: float) -> tuple[Array, Array]:
         """The mean of v given the precisions, and a square root of its covariance."""
@@ -113,7 +129,7 @@ def _diagonalise(data: Array, prior: Array) -> Array:
     q = np.empty_like(stack)
     q[largest_first], r, pivots = linalg.qr(stack[largest_first], mode="economic", pivoting=True)
     _, lengths, axes = np.linalg.svd(q[: len(data)])
-    # Lengths near 1 all look alike, but the prior's lengths along the same axes are small and differ.
+    # Lengths near 1 all look alike. The prior's along the same axes are small, and differ.
     alike = axes[: np.count_nonzero(lengths > 0.7)]
     alike[:] = np.linalg.svd(q[len(data) :] @ alike.T)[2][::-1] @ alike
     return np.asarray(linalg.solve_triangular(r, axes.T)[np.argsort(pivots)])

@@ -100,7 +100,10 @@ class LogDensity:
         )
 
 
-def log_prior(name: str, unknown: spec.Unknown, x: Tensor) -> Tensor:
-    """log p(x) in a graph, for each x = log precision."""
-    parameters = vars(LogDensity.of(unknown))
-    return LogDensity(*(held(value, f"{name}_{key}") for key, value in parameters.items()))(pt, x)
+def fast(name: str, given: spec.Precision, x: Tensor, dims: str | None = None) -> Tensor:
+    """log p(x), where x is the log of a precision. If that is unknown, it gets its name."""
+    if not isinstance(given, spec.Unknown):
+        return 0.0
+    pm.Deterministic(name, pt.exp(x), dims=dims)
+    parameters = vars(LogDensity.of(given)).items()
+    return pt.sum(LogDensity(*(held(value, f"{name}_{key}") for key, value in parameters))(pt, x))

@@ -28,12 +28,10 @@ def fast(problem: Problem, guess: Array) -> Part:
     """g, the working weights of γ, whitened by the Fisher information."""
     prior, basis = _prior_and_basis(problem)
     scale = spread(problem)
-    g = held(guess, "gamma_centre") + held(scale, "gamma_scale") @ pm.Flat(
-        "t_gamma", dims="noise_term"
-    )
-    pm.Deterministic("gamma", held(basis.to_named, "gamma_named") @ g, dims="noise_term")
+    t = pm.Flat("t_gamma", dims="noise_term")
+    g = held(guess, "gamma_centre") + held(scale, "gamma_scale") @ t
     z = held(prior.root, "gamma_root") @ (g - held(prior.mean, "gamma_mean"))
-    log_det = np.linalg.slogdet(basis.to_named)[1] + np.linalg.slogdet(scale)[1]
+    log_det = weights.record(g, basis, "gamma", "noise_term") + np.linalg.slogdet(scale)[1]
     return Part(g, weights.log_normal(z, 0.0, prior, basis), held(log_det, "gamma_log_det"))
 
 
@@ -61,10 +59,8 @@ def improve(problem: Problem, g: Array, squares: Array) -> Array:
         ratio = squares / variance(np, g, psi)
         weight = np.sqrt(2 * np.maximum(ratio, 1.0))
         matrix = np.vstack([weight[:, None] * psi, prior.root])
-        g = (
-            g
-            + np.linalg.lstsq(matrix, np.r_[(ratio - 1) / weight, prior.root @ (prior.mean - g)])[0]
-        )
+        target = np.r_[(ratio - 1) / weight, prior.root @ (prior.mean - g)]
+        g = g + np.linalg.lstsq(matrix, target)[0]
     return g
 
 

@@ -68,12 +68,17 @@ class Guess:
         return np.asarray(size_of(self.problem).variance(np, self.theta, covariate))
 
     @property
+    def precision(self) -> Array:
+        """λ_n / σ_n²."""
+        return self.trust / self.variance
+
+    @property
     def typical(self) -> Array:
         """The covariate of a row that is typical of those with most weight."""
-        return np.asarray(np.average(self.covariate, axis=0, weights=self.trust / self.variance))
+        return np.asarray(np.average(self.covariate, axis=0, weights=self.precision))
 
     def frame(self) -> Frame:
-        problem, sd = self.problem, np.sqrt(self.variance / self.trust)
+        problem, sd = self.problem, self.precision**-0.5
         if problem.needs_rows:
             rows = problem.all_rows("This model")
             return Frame.of(Summary.of(rows.phi, rows.y, sd), problem.prior, self.a)
@@ -109,9 +114,8 @@ class Pilot:
                 break
         # From here the curve only moves away from the data, so no residual is a small
         # difference of large numbers, however small σ becomes.
-        return cls(
-            guess, frame.centred(*_offsets(guess, *precisions.least_shrunk)), precisions, log_nu
-        )
+        frame = frame.centred(*_offsets(guess, *precisions.least_shrunk))
+        return cls(guess, frame, precisions, log_nu)
 
     @property
     def weights(self) -> tuple[Array, Array]:
@@ -190,13 +194,14 @@ def _improve(guess: Guess, frame: Frame, a: Array, theta: Array) -> tuple[Guess,
 
 
 def rounding(problem: Problem) -> float:
-    """The squared residual of a row that only the rounding of y leaves. It keeps σ above zero."""
-    return problem.summary.rounding / problem.summary.precision
+    """What rounding y leaves of a squared residual, which keeps a perfect fit's σ above zero."""
+    summary = problem.summary
+    return summary.rounding / summary.precision if summary.least_squares.rss else 0.0
 
 
 def _is_settled(guess: Guess, better: Guess) -> bool:
     a = better.a - guess.a
-    b = np.log(guess.variance / guess.trust) - np.log(better.variance / better.trust)
+    b = np.log(better.precision / guess.precision)
     if guess.problem.needs_rows or a.ndim:
         return bool(max(np.abs(a).max(), np.abs(b).max()) < _SETTLED)
     return bool(abs(a - b) < _FRAME_RANGE)

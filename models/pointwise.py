@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def groups(problem: Problem, posterior: "xr.Dataset", seed: int) -> dict[str, "xr.Dataset"]:
-    """`observed_data`, `log_likelihood` and `posterior_predictive`, each with the variable y."""
+    """`observed_data`, `log_likelihood` and `posterior_predictive`, each with the variable y.
+
+    `posterior` must have the working weights too.
+    """
     rows, rng = problem.all_rows("pointwise=True"), np.random.default_rng([seed, 1])
     size, tails, noise = size_of(problem), tails_of(problem), problem.noise
     chains, count = posterior["w"].shape[:2]
@@ -21,11 +24,11 @@ def groups(problem: Problem, posterior: "xr.Dataset", seed: int) -> dict[str, "x
     def columns(name: str) -> Array:
         return posterior[name].to_numpy().reshape(chains * count, -1).T
 
-    v = problem.basis.working(columns("w").T).T
+    v = columns("v")
     nu = columns("nu") if "nu" in posterior else noise.nu
     covariate = size.covariate(rows).reshape(len(rows), -1)
-    if basis := problem.design.noise_basis:
-        theta = basis.working(columns("gamma").T).T
+    if noise.gamma is not None:
+        theta = columns("g")
     else:
         theta = np.log(columns("beta") if isinstance(noise.beta, Unknown) else noise.beta)
     log_likelihood, predictive = np.empty((2, len(rows), chains * count))

@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 from scipy.special import softmax
 
 from plumbfit.arrays import Array
-from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.models.symbolic import Part, held
 from plumbfit.models.warp import Warp, locate
 
 
@@ -34,7 +34,7 @@ class Separate:
 
     def declare(self) -> Part:
         """The pair (a, b), from free variables of the current model."""
-        a, b = declare("alpha", self.a), declare("beta", self.b)
+        a, b = _declare("alpha", self.a), _declare("beta", self.b)
         return Part((a.value, b.value), log_jacobian=a.log_jacobian + b.log_jacobian)
 
 
@@ -82,14 +82,14 @@ class Joint:
     def declare(self) -> Part:
         """The pair (a, b), from free variables of the current model."""
         t = pm.Flat("t_ratio")
-        ratio, shape = self.ratio(t, "ratio"), declare("beta", self.shape)
+        ratio, shape = self.ratio(t, "ratio"), _declare("beta", self.shape)
         log_width = self.log_width(t, "log_width").value
         b = self.middle(t, "middle").value + pt.exp(log_width) * shape.value
         log_jacobian = ratio.log_jacobian + log_width + shape.log_jacobian
         return Part((ratio.value + b, b), log_jacobian=log_jacobian)
 
 
-def declare(name: str, x: Warp | Tensor) -> Part:
+def _declare(name: str, x: Warp | Array) -> Part:
     """The log of `name`: a warped free variable, or the known number."""
     if isinstance(x, Warp):
         return x(pm.Flat(f"t_{name}"), name)

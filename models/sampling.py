@@ -19,6 +19,7 @@ from plumbfit.models import pointwise as by_row
 from plumbfit.models.diagnostics import SamplingWarning, diagnose
 from plumbfit.models.pilot import Pilot
 from plumbfit.models.target import Target
+from plumbfit.models.weights import WORKING
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.spec import Problem
 
@@ -57,6 +58,8 @@ def sample(
         pointwise = model is None and problem.has_all_rows and is_small
     elif pointwise and model is None:
         problem.all_rows("pointwise=True")
+    elif pointwise and model is not None and not model.observed_RVs:
+        raise InputError("pointwise=True needs a model= with an observed variable.")
 
     with single_threaded_blas():
         pilot = Pilot.of(problem)
@@ -64,23 +67,16 @@ def sample(
     positions, statistics = nuts.run(target.compile(), target.start, settings)
 
     if model is None:
-        posterior = as_dataset(problem, target.evaluate(positions, ["w", *problem.hyperparameters]))
+        values = target.evaluate(positions, ("w", *problem.hyperparameters, *WORKING.values()))
+        tree = _own_tree(problem, values, settings.seed, pointwise)
     else:
-        posterior = _labelled(model, target.evaluate(positions, list(target.named)))
-    stats = {name: (("chain", "draw"), values) for name, values in statistics.items()}
-    groups = {
-        "posterior": posterior,
-        "sample_stats": xr.Dataset(stats, {dim: posterior[dim] for dim in ("chain", "draw")}),
-    }
-    if pointwise and model is None:
-        groups |= by_row.groups(problem, posterior, settings.seed)
-    tree = xr.DataTree.from_dict(groups)
-    if pointwise and model is not None:
-        pm.compute_log_likelihood(tree, model=model, progressbar=False)
-        pm.sample_posterior_predictive(
-            tree, model, random_seed=settings.seed, progressbar=False, extend_inferencedata=True
+        tree = _edited_tree(
+            model, target.evaluate(positions, target.named), settings.seed, pointwise
         )
-
+    tree["sample_stats"] = xr.Dataset(
+        {name: (("chain", "draw"), values) for name, values in statistics.items()},
+        {"chain": np.arange(chains), "draw": np.arange(draws)},
+    )
     diagnostics = diagnose(tree)
     tree.attrs = {
         "form": form if model is None else "edited",
@@ -109,7 +105,32 @@ def _check_seed(seed: int | None) -> int:
     return int(seed)
 
 
-def _labelled(model: pm.Model, values: dict[str, Array]) -> xr.Dataset:
+def _own_tree(
+    problem: Problem, values: dict[str, Array], seed: int, pointwise: bool
+) -> xr.DataTree:
+    """The draws, named as in `plumbfit.draws`."""
+    posterior = as_dataset(
+        problem, {name: values[name] for name in ("w", *problem.hyperparameters)}
+    )
+    bases = {"w": problem.basis, "gamma": problem.design.noise_basis}
+    working = {
+        short: posterior[name].copy(
+            data=values[short] if short in values else basis.working(values[name])
+        )
+        for name, short in WORKING.items()
+        if (basis := bases[name])
+    }
+    groups = {"posterior": posterior}
+    if working.keys() & values.keys():
+        groups["working"] = xr.Dataset(working)
+    if pointwise:
+        groups |= by_row.groups(problem, posterior.assign(working), seed)
+    return xr.DataTree.from_dict(groups)
+
+
+def _edited_tree(
+    model: pm.Model, values: dict[str, Array], seed: int, pointwise: bool
+) -> xr.DataTree:
     """The variables of any model, under its own dims."""
     variables, coords = {}, {}
     for name, value in values.items():
@@ -119,4 +140,11 @@ def _labelled(model: pm.Model, values: dict[str, Array]) -> xr.Dataset:
         for dim, length in zip(dims, value.shape, strict=True):
             labels = model.coords.get(dim)
             coords[dim] = np.arange(length) if labels is None else np.array(labels)
-    return xr.Dataset(variables, coords, {MARK: plumbfit.__version__})
+    posterior = xr.Dataset(variables, coords, {MARK: plumbfit.__version__})
+    tree = xr.DataTree.from_dict({"posterior": posterior})
+    if pointwise:
+        pm.compute_log_likelihood(tree, model=model, progressbar=False)
+        pm.sample_posterior_predictive(
+            tree, model, random_seed=seed, progressbar=False, extend_inferencedata=True
+        )
+    return tree

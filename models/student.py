@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from scipy import special
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.models import hyperpriors
-from plumbfit.models.symbolic import Tensor
+from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.models.warp import Warp
 from plumbfit.spec import Hyperprior, Problem, Unknown
 
@@ -24,6 +25,15 @@ def textbook(problem: Problem, y: Tensor, curve: Tensor, sigma: Tensor) -> None:
     assert problem.noise.nu is not None
     nu = hyperpriors.textbook("nu", problem.noise.nu)
     pm.StudentT("y", nu, mu=curve, sigma=sigma, observed=y, shape=curve.shape, dims="obs")
+
+
+def fast(nu: float | Hyperprior, warp: Warp | None) -> Part:
+    """ν. If it is unknown, `warp` follows the posterior of its log."""
+    if not isinstance(nu, Hyperprior):
+        return Part(held(nu, "nu"))
+    assert warp is not None
+    x = warp(pm.Flat("t_nu"), "nu")
+    return Part(pt.exp(x.value), hyperpriors.fast("nu", Unknown(nu), x.value), x.log_jacobian)
 
 
 def log_likelihood(xp: Any, squares: Tensor, variance: Tensor, nu: Tensor) -> Tensor:

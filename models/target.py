@@ -1,6 +1,6 @@
 """Any PyMC model as a density over one flat vector, and that vector back as named variables."""
 
-import math
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Self
 
@@ -71,29 +71,25 @@ class Target:
     def compile(self) -> Density:
         return Density.of(self.log_p, {x: start.shape for x, start in self.starts.items()})
 
-    def evaluate(self, positions: Array, names: list[str]) -> dict[str, Array]:
-        """The named variables at positions of shape (chain, draw, size)."""
-        flat = positions.reshape(-1, positions.shape[-1])
-        ends = np.cumsum([math.prod(start.shape) for start in self.starts.values()])
-        batches = {
-            x: held(part.reshape(len(flat), *start.shape), "draws")
-            for (x, start), part in zip(
-                self.starts.items(), np.split(flat, ends[:-1], 1), strict=True
+    def evaluate(self, positions: Array, wanted: Container[str]) -> dict[str, Array]:
+        """The named variables that are wanted, at positions of shape (chain, draw, size)."""
+        flat, batches, taken = positions.reshape(-1, positions.shape[-1]), {}, 0
+        for x, start in self.starts.items():
+            batches[x] = held(
+                flat[:, taken : taken + start.size].reshape(-1, *start.shape), "draws"
             )
-        }
+            taken += start.size
+        names = [name for name in self.named if name in wanted]
         graphs = vectorize_graph([self.named[name] for name in names], batches)
         with np.errstate(over="ignore"):
-            values = pytensor.function([], graphs, mode=INTERPRETED)()
-        shapes = [
-            value.shape[value.ndim - self.named[name].ndim :]
-            for name, value in zip(names, values, strict=True)
-        ]
-        return {
-            name: np.broadcast_to(value, (len(flat), *shape))
-            .reshape(*positions.shape[:2], *shape)
-            .copy()
-            for name, value, shape in zip(names, values, shapes, strict=True)
-        }
+            results = pytensor.function([], graphs, mode=INTERPRETED)()
+        values = {}
+        for name, result in zip(names, results, strict=True):
+            # A deterministic of the data alone has no axis of draws.
+            shape = result.shape[result.ndim - self.named[name].ndim :]
+            each = np.broadcast_to(result, (len(flat), *shape))
+            values[name] = np.array(each.reshape(*positions.shape[:2], *shape))
+        return values
 
 
 def _guesses(pilot: Pilot) -> dict[str, tuple[Array, Array | None]]:

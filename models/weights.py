@@ -17,6 +17,9 @@ from plumbfit.models import hyperpriors
 from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.spec import Prior, Problem, Unknown
 
+# The names of the working weights.
+WORKING = {"w": "v", "gamma": "g"}
+
 
 def textbook(problem: Problem, dims: str | None = None) -> Tensor:
     """w. With `dims`, each row of the root has an α of its own."""
@@ -28,10 +31,23 @@ def textbook(problem: Problem, dims: str | None = None) -> Tensor:
 
 
 def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
-    """log p(w | α), from z = [root; level] (v - mean)."""
+    """log α, and log p(w, log α), from z = [root; level] (v - mean)."""
     prior = problem.prior
     scaled = held(np.arange(len(stacked(prior))) < len(prior.root), "has_alpha")
-    return Part(log_alpha, log_normal(z, scaled * log_alpha, prior, problem.basis))
+    log_p = log_normal(z, scaled * log_alpha, prior, problem.basis)
+    return Part(log_alpha, log_p + hyperpriors.fast("alpha", prior.alpha, log_alpha))
+
+
+def record(working: Tensor, basis: Basis, name: str, dims: str) -> float:
+    """Record the weights as named, and return log |det T|.
+
+    High powers of a distant x lose digits as named, so their working weights are recorded too.
+    """
+    if basis.polynomials:
+        pm.Deterministic(WORKING[name], working, dims=dims)
+        working = held(basis.to_named, f"{name}_from_working") @ working
+    pm.Deterministic(name, working, dims=dims)
+    return _log_det_named(basis)
 
 
 def log_normal(z: Tensor, log_precision: Tensor, prior: Prior, basis: Basis) -> Tensor:
@@ -88,4 +104,8 @@ def _log_det(prior: Prior, basis: Basis) -> float:
     """log |det| of the root that acts on the weights as named."""
     if not len(stacked(prior)):
         return 0.0
-    return prior.log_det - float(np.log(np.abs(np.diag(basis.to_named))).sum())
+    return prior.log_det - _log_det_named(basis)
+
+
+def _log_det_named(basis: Basis) -> float:
+    return float(np.log(np.abs(np.diag(basis.to_named))).sum())
