@@ -79,18 +79,10 @@ class State:
 
         It is NaN where the model needs error bars and the points have none.
         """
-        kind, shape = problem.noise.kind, (len(self), len(points))
-        if points.err is None:
-            if kind == "log_sigma":
-                assert points.psi is not None
-                return self.g @ points.psi.T
-            return np.broadcast_to(-self.b / 2 if kind == "constant" else np.nan, shape)
-        log_err = np.log(points.err)
-        if kind == "relative":
-            return log_err - self.b / 2
-        if kind == "scatter":
-            return np.log(points.err**2 + np.exp(-self.b)) / 2
-        return np.broadcast_to(log_err, shape)
+        if points.psi is not None and points.err is None:
+            return self.g @ points.psi.T
+        known, factor = problem.noise.terms(points)
+        return np.asarray(np.log(known + factor * np.exp(-self.b)) / 2)
 
     def standardised(self, problem: Problem, rows: Rows) -> tuple[Array, Array]:
         """log s_n, and the residuals z_n = (y_n - v·φ_n) / s_n, each of shape (S, N)."""

@@ -28,9 +28,10 @@ class Tails:
         self._spare_rows = summary.n - summary.least_squares.rank
         if not self._beta_has_moment(0):
             assert isinstance(noise.beta, Unknown)
+            ties = ", or would be if a few rows lay on one curve" * (self._least_nu == 0)
             raise InputError(
-                f"The posterior is improper: with {problem.sampled_because}, the data do not bound "
-                f"the noise under the prior {noise.beta.hyperprior} ({summary.n:,} rows, "
+                f"The posterior is improper{ties}: with {problem.sampled_because}, the data do not "
+                f"bound the noise under the prior {noise.beta.hyperprior} ({summary.n:,} rows, "
                 f"{len(problem.basis):,} weights). Leave the noise at its default prior, or use "
                 "Gamma on beta."
             )

@@ -84,7 +84,7 @@ class Sampled(Sampling):
         self._require_sampled("fit.with_draws()")
         if not isinstance(draws, xr.DataTree):
             raise InputError(
-                f"fit.with_draws() takes a DataTree from fit.sample(), not a {type(draws).__name__}."
+                f"fit.with_draws() takes what fit.sample() returns, not a {type(draws).__name__}."
             )
         own, fit = draws.copy(), replace(self)
         own["posterior"] = read_draws(self.problem, draws)
