@@ -8,6 +8,7 @@ def number(value: float, digits: int = 3) -> str:
     """`value` to about `digits` significant digits, in scientific notation only if extreme."""
     if value == 0 or not math.isfinite(value):
         return f"{value:g}"
+    value = float(f"{value:.{max(digits, _exponent(abs(value)) + 1) - 1}e}")
     return to_resolution([value], abs(value), digits)[0]
 
 
@@ -18,7 +19,7 @@ def to_resolution(values: Sequence[float], resolution: float, digits: int = 3) -
         return [number(value, 6) for value in values]
     top = _exponent(max(finite))
     last = min(max(_exponent(resolution) - digits + 1, top - 14), top)
-    power = 0 if top >= -4 and last <= 3 and top < 10 else top
+    power = 0 if -4 <= top < 10 and last <= 3 else top
     suffix = f"e{power:+03d}" if power else ""
     return [
         f"{value / 10.0**power:z.{max(power - last, 0)}f}{suffix}"
@@ -30,11 +31,14 @@ def to_resolution(values: Sequence[float], resolution: float, digits: int = 3) -
 
 def estimate(mean: float, sd: float, lower: float, upper: float, *more: float) -> list[str]:
     """A row of a summary. One that is positive and spans decades has no common last place."""
-    if 0 < 10 * lower < upper and not mean - lower > (upper - mean) / 2:
-        return [number(value) for value in (mean, sd, lower, upper, *more)]
-    resolution = sd if math.isfinite(sd) else (upper - lower) / 4
-    shown = to_resolution([mean, lower, upper], resolution)
-    return [shown[0], number(sd), *shown[1:], *(number(value, 2) for value in more)]
+    if 0 < 20 * lower < upper and not mean - lower > (upper - mean) / 2:
+        shown = [number(value) for value in (mean, sd, lower, upper)]
+    else:
+        resolution = min(sd, upper - lower)
+        shown = to_resolution([mean, sd, lower, upper], resolution)
+        if "e" in shown[1] or not resolution >= sd > 0:
+            shown[1] = number(sd)
+    return [*shown, *(number(value, 2) for value in more)]
 
 
 def _exponent(value: float) -> int:

@@ -1,9 +1,10 @@
 """What a fit says about itself, ready for a terminal, a notebook or a report."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from plumbfit.reports.digits import estimate
+from plumbfit.reports.digits import estimate, number
 from plumbfit.spec.words import Statement, counted, describe, title
 
 if TYPE_CHECKING:
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from plumbfit.api.core import FitCore
+    from plumbfit.api.sampled import Sampled
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,17 @@ class Grid:
         gap = (f"… {len(self.rows) - len(head) - len(tail):,} more", *[""] * len(self.header[1:]))
         return Grid(self.header, (*head, gap, *tail))
 
+    def __rich__(self) -> "RenderableType":
+        from rich import box
+        from rich.table import Table
+
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for k, name in enumerate(self.header):
+            table.add_column(plain(name), justify="right" if k else "left", overflow="fold")
+        for row in self.rows:
+            table.add_row(*map(plain, row))
+        return table
+
 
 @dataclass(frozen=True)
 class Sheet:
@@ -39,9 +52,10 @@ class Sheet:
     notes: tuple[str, ...]
     table: Grid
     evidence: str
+    extras: Mapping[str, Grid]
 
     @classmethod
-    def of(cls, fit: "FitCore") -> Self:
+    def of(cls, fit: "Sampled") -> Self:
         summary = fit.summary()
         rows = [(str(label), *estimate(*row)) for label, *row in summary.itertuples()]
         header = ("", "mean", "sd", "2.5%", "97.5%", *summary.columns[4:])
@@ -52,13 +66,13 @@ class Sheet:
             fit.notes,
             Grid(header, tuple(rows)),
             _evidence(fit),
+            _extras(fit),
         )
 
     def __str__(self) -> str:
         return as_text(self.__rich__())
 
     def __rich__(self) -> "RenderableType":
-        from rich import box
         from rich.console import Group
         from rich.table import Table
 
@@ -68,13 +82,10 @@ class Sheet:
             model.add_row("", plain(",  ".join(symbols), "cyan"))
         for k, note in enumerate(self.notes):
             model.add_row(plain("" if k else "Data", "bold"), plain(note))
-        numbers = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for k, name in enumerate(self.table.header):
-            numbers.add_column(name, justify="right" if k else "left", overflow="fold")
-        for row in self.table.rows:
-            numbers.add_row(*map(plain, row))
-        heading = Group(plain(self.title, "bold"), plain(self.size))
-        return Group(heading, "", model, "", numbers, "", plain(self.evidence))
+        parts = [plain(self.title, "bold"), plain(self.size), "", model, "", self.table, ""]
+        for heading, grid in self.extras.items():
+            parts += [plain(heading, "bold"), grid, ""]
+        return Group(*parts, plain(self.evidence))  # type: ignore[arg-type]
 
     def _repr_html_(self) -> str:
         from plumbfit.reports.templating import render
@@ -120,3 +131,21 @@ def _evidence(fit: "FitCore") -> str:
     if reason := fit.exact_posterior("The evidence").improper_prior:
         return f"No log evidence, as {reason}."
     return f"Log evidence: {fit.log_evidence:.2f}"
+
+
+def _extras(fit: "Sampled") -> dict[str, Grid]:
+    """The top of the rankings that Student-t noise and a relevance prior give."""
+    tables = {}
+    if fit.problem.noise.nu is not None:
+        least = fit.outliers().head(5)[["residual", "z", "weight"]]
+        tables["The least trusted rows (an ordinary row has a weight near 1)"] = least
+    if fit.problem.prior.kind == "ard":
+        most = fit.relevance().head(8)[["effect", "lower", "upper", "p_sign"]]
+        tables["The most relevant terms (effect of one sd, in spreads of y)"] = most
+    return {
+        heading: Grid(
+            ("", *table.columns),
+            tuple((str(label), *map(number, row)) for label, *row in table.itertuples()),
+        )
+        for heading, table in tables.items()
+    }

@@ -1,0 +1,73 @@
+"""Figures of how far draws are from the exact posterior, in units of Monte Carlo error."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from plumbfit.arrays import Array
+from plumbfit.reports import style
+from plumbfit.reports.curves import chosen_predictor, finish_along
+from plumbfit.reports.parameters import Parameters
+from plumbfit.reports.predictors import Predictors
+from plumbfit.reports.residuals import sample
+from plumbfit.reports.slices import Slice
+from plumbfit.verify import Verdict
+from plumbfit.verify.chains import mixing
+
+if TYPE_CHECKING:
+    from plumbfit.api.core import FitCore
+
+_EDGES = {"lower edge": (0.025, ":"), "middle": (0.5, "-"), "upper edge": (0.975, "--")}
+
+
+def plot_band_error(
+    fit: "FitCore", draws: Any, x: str | None = None, *, ax: Axes | None = None
+) -> Figure:
+    """The sampled 95% band of the curve less the exact one, in Monte Carlo standard errors."""
+    ax, predictors, entries = style.canvas(ax), Predictors(fit.problem), {}
+    name = chosen_predictor(fit, predictors, x)
+    cut = Slice.along(predictors, name, fit.posterior.mean).coarse(100)
+    ax.axhspan(-2, 2, color=style.FAINT, alpha=0.5, linewidth=0)
+    style.rule(ax)
+    errors = band_errors(fit, draws, cut.points.phi, [p for p, _ in _EDGES.values()])
+    for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
+        look = {"color": style.SAMPLED, "linewidth": 1.2, "marker": "o" if cut.levels else ""}
+        (entries[label],) = ax.plot(predictors.on_axis(name, cut.x), z, linestyle=dashes, **look)
+    limit = max(4.0, 1.1 * float(np.abs(errors).max()))
+    ax.set_ylim(-limit, limit)
+    style.key(ax, entries)
+    return finish_along(ax, fit, cut, "sampled − exact, in MCSE")
+
+
+def band_errors(fit: "FitCore", draws: Any, phi: Array, probabilities: list[float]) -> Array:
+    """How far each quantile of the sampled curve is above the exact one, in standard errors.
+
+    It is read from the share of draws below the exact quantile, which needs no moments.
+    """
+    parameters, p = Parameters(fit, draws), np.array(probabilities)[:, None]
+    chains = parameters.chains(fit.terms[0]).shape
+    curves = phi @ fit.problem.basis.working(parameters.draws["w"]).reshape(-1, phi.shape[1]).T
+    exact = fit.exact_posterior("The error of a band").curve(phi)
+    below = (curves < exact.quantile(p)[..., None]).astype(np.float64)
+    ess = mixing(below.reshape(-1, *chains)).ess.reshape(below.shape[:2])
+    z = (p - below.mean(axis=2)) * np.sqrt(np.fmin(ess, below.shape[2]) / (p * (1 - p)))
+    return np.where(exact.sd > 0, z, 0.0)
+
+
+def plot_checks(verdict: Verdict, *, ax: Axes | None = None) -> Figure:
+    """Each of a verdict's checks, as a share of the error at which it fails."""
+    checks = verdict.checks
+    groups = list(dict.fromkeys(checks["group"]))
+    ax = style.canvas(ax, (5.0, 1.2 + 0.4 * len(groups)))
+    share = (checks["z"].abs() / checks["limit"]).fillna(0).clip(upper=3).to_numpy()
+    place = np.array([groups.index(group) for group in checks["group"]], dtype=np.float64)
+    place += np.random.default_rng(0).uniform(-0.28, 0.28, len(place))
+    shown = np.union1d(sample(len(share), 2000), np.argsort(-share)[:50])
+    marks = style.dots(ax, share[shown], place[shown], style.SAMPLED)
+    limit = ax.axvline(1, color=style.INK, linewidth=1)
+    style.name_ticks(ax, "y", groups)
+    ax.set(xlim=(-0.03, max(1.25, 1.05 * share.max())), ylim=(len(groups) - 0.5, -0.5))
+    style.key(ax, {"check": marks, "limit": limit})
+    return style.finish(ax, "error / limit" + " (cut at 3)" * bool(share.max() == 3))

@@ -1,0 +1,144 @@
+"""Figures of how well the model suits the data."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy import ndimage, special
+
+from plumbfit.analytic.leave_one_out import leave_one_out
+from plumbfit.analytic.sampled_state import State
+from plumbfit.arrays import Array, check_count
+from plumbfit.errors import InputError
+from plumbfit.reports import style
+from plumbfit.reports.curves import only_axis
+from plumbfit.reports.predictors import Predictors
+from plumbfit.reports.residuals import Residuals, sample
+from plumbfit.reports.ticks import use_date_ticks
+
+if TYPE_CHECKING:
+    from plumbfit.api.core import FitCore
+
+MOST_ROWS = 2500
+
+
+def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = None) -> Figure:
+    """Residuals in units of the noise, against the one predictor or else the fitted value."""
+    ax, residuals, predictors = style.canvas(ax), _residuals(fit), Predictors(fit.problem)
+    name, shown = only_axis(predictors) if x is None else predictors.checked(x), residuals.shown()
+    if name is None or predictors.is_categorical(name):
+        name, at = f"fitted {fit.problem.design.response_name}", residuals.fitted[shown]
+    else:
+        at = predictors.on_axis(name, predictors.frame[name].to_numpy()[shown])
+    ax.axhspan(-2, 2, color=style.FAINT, alpha=0.5, linewidth=0)
+    style.rule(ax)
+    style.dots(ax, at, residuals.z[shown])
+    if name in fit.problem.design.dates:
+        use_date_ticks(ax)
+    return style.finish(ax, name, "residual / noise")
+
+
+def plot_autocorrelation(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+    """The correlation of residuals some rows apart, in the order where neighbours have most."""
+    ax, residuals = style.canvas(ax), _residuals(fit)
+    count = len(residuals.rows)
+    lags = np.arange(1, min(max(count // 4, 2), 40) + 1)
+    found = {}
+    for how, order in (residuals.orders or {"in the order of the rows": np.arange(count)}).items():
+        z = residuals.scores[order]
+        found[how] = np.array([z[lag:] @ z[:-lag] for lag in lags]) / (z @ z or 1.0)
+    how, limit = max(found, key=lambda how: abs(found[how][0])), 1.96 / count**0.5
+    ax.axhspan(-limit, limit, color=style.FAINT, alpha=0.5, linewidth=0)
+    style.rule(ax)
+    ax.vlines(lags, 0, found[how], style.INK, linewidth=1.6)
+    ax.set(xlim=(0, lags[-1] + 1), ylim=(min(-0.5, found[how].min() - 0.05), 1))
+    ax.set_xticks(lags[(lags % (1 if len(lags) < 9 else 5 if len(lags) < 25 else 10)) == 0])
+    return style.finish(ax, f"rows apart, {how}", "correlation")
+
+
+def plot_replicates(
+    fit: "FitCore", count: int = 30, *, seed: int = 0, ax: Axes | None = None
+) -> Figure:
+    """A posterior predictive check: the density of y, and of data sets that the model simulates."""
+    ax, rng, problem = style.canvas(ax), np.random.default_rng(seed), fit.problem
+    rows = Predictors(problem).rows
+    rows = rows[sample(len(rows), MOST_ROWS)]
+    values = fit.posterior.draw(check_count("count", count), rng)
+    values["w"] = problem.basis.named(values.pop("v"))
+    state = State.of(problem, {name: x[None] for name, x in values.items()})
+    noise = state.draw_noise(problem, rows, rng)
+    simulated = state.v @ rows.phi.T + noise * rng.standard_normal(noise.shape)
+    low, high = np.quantile(np.r_[rows.y, simulated.ravel()[:: max(count // 3, 1)]], [0.005, 0.995])
+    margin = 0.2 * (high - low) or 1.0
+    edges = np.linspace(low - margin, high + margin, 151)
+    width = (
+        0.75 * (np.std(rows.y.clip(low, high)) or margin) * len(rows) ** -0.2 / np.diff(edges)[0]
+    )
+    counts = [np.diff(np.searchsorted(np.sort(y), edges)) for y in (rows.y, *simulated)]
+    smooth = ndimage.gaussian_filter1d(np.array(counts, dtype=np.float64), width, mode="constant")
+    centres, colour = (edges[1:] + edges[:-1]) / 2, style.EXACT if fit.exact else style.SAMPLED
+    ax.plot(centres, smooth[1:].T, color=colour, alpha=0.25, linewidth=0.8, rasterized=True)
+    (observed,) = ax.plot(centres, smooth[0], color=style.INK, linewidth=1.8)
+    ax.set(yticks=[], ylim=(0, None))
+    ax.spines["left"].set_visible(False)
+    style.key(ax, {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)})
+    return style.finish(ax, problem.design.response_name)
+
+
+def plot_loo_pit(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+    """Where each row falls in its prediction from the others, against an even spread."""
+    ax, (pit, method) = style.canvas(ax), loo_pit(fit)
+    p = np.linspace(0, 1, 201)
+    excess = np.searchsorted(np.sort(pit), p, side="right") / len(pit) - p
+    # The Dvoretzky-Kiefer-Wolfowitz bound, with Stephens's correction for few rows.
+    limit = special.kolmogi(0.05) / (len(pit) ** 0.5 + 0.12 + 0.11 / len(pit) ** 0.5)
+    chance = style.band(ax, p, -np.minimum(limit, p), np.minimum(limit, 1 - p), style.FAINT, 0.5)
+    style.rule(ax)
+    (line,) = ax.plot(p, excess, color=style.EXACT if fit.exact else style.SAMPLED, linewidth=1.4)
+    style.key(ax, {method: line, "chance, 95%": chance})
+    return style.finish(ax, "LOO-PIT", "excess share of rows")
+
+
+def loo_pit(fit: "FitCore") -> tuple[Array, str]:
+    """Of all the rows or a sample of them, and how it was found."""
+    rows = Predictors(fit.problem).rows
+    if fit.exact:
+        which = sample(len(rows), MOST_ROWS)
+        pit, method = leave_one_out(fit.exact_posterior("LOO-PIT"), which).pit, "exact"
+    elif len(rows) <= 600 and fit.problem.has_all_rows:
+        pit, method = fit.loo_terms.pit, "PSIS"  # type: ignore[attr-defined]
+    else:
+        residuals, which = _residuals(fit), sample(len(rows), MOST_ROWS)
+        left = np.maximum(1 - residuals.leverage(which), 1e-12)
+        pit, method = special.ndtr(residuals.scores[which] / np.sqrt(left)), "approximate"
+    if np.isnan(pit).all():
+        raise InputError("No row of this fit can be predicted from the others.")
+    return pit[~np.isnan(pit)], method
+
+
+def plot_influence(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+    """Each row's leverage and residual, with the three that move the fit most named."""
+    ax, residuals = style.canvas(ax), _residuals(fit)
+    shown = residuals.shown()
+    h = residuals.leverage(shown)
+    left = np.maximum(1 - h, 1e-9)
+    z = residuals.scores[shown] / np.sqrt(left)
+    style.rule(ax)
+    style.dots(ax, h, z)
+    top = np.argsort(-(z**2) * h / left)[:3]
+    names = residuals.labels(shown[top])
+    look = {"markersize": 7, "markerfacecolor": "none", "linestyle": "", "color": style.FLAGGED}
+    entries = {
+        f"row {name}": ax.plot(h[i], z[i], marker=marker, **look)[0]
+        for name, i, marker in zip(names, top, "os^", strict=False)
+    }
+    ax.set_xlim(0, 1.08 * h.max() or 1)
+    ax.margins(y=0.08)
+    style.key(ax, entries)
+    return style.finish(ax, "leverage", "studentised residual")
+
+
+def _residuals(fit: "FitCore") -> Residuals:
+    return Residuals(fit.problem, fit.posterior, Predictors(fit.problem).rows)

@@ -1,0 +1,89 @@
+"""The pieces of a page: figures turned into embedded images, and the file that holds them."""
+
+import base64
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import matplotlib.style
+
+from plumbfit.atomic import replacing
+from plumbfit.errors import InputError
+from plumbfit.reports import style
+from plumbfit.reports.templating import render
+
+type Shape = Literal["tile", "panel", "wide"]
+# What an image shows, in words, and what draws it on `ax=`.
+type Drawing = tuple[str, Callable[..., object]]
+
+_SIZES = {"tile": style.TILE, "panel": style.PANEL, "wide": (10.0, 4.2)}
+
+
+class Image(NamedTuple):
+    """SVG as a data address. A wide image comes with one that is redrawn for phones."""
+
+    alt: str
+    source: str
+    narrow: str | None = None
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Images of one kind, with a sentence on how to read them or on why there are none."""
+
+    title: str
+    caption: str
+    shape: Shape
+    images: tuple[Image, ...]
+
+
+def exhibit(
+    title: str,
+    caption: str,
+    drawings: Iterable[Drawing],
+    shape: Shape = "panel",
+    height: float | None = None,
+) -> Exhibit:
+    """Draw each image. `height` is in inches, for figures that grow with what they list."""
+    size, narrow = (_SIZES[shape][0], height or _SIZES[shape][1]), (style.PANEL[0], height or 3.2)
+    try:
+        images = tuple(
+            Image(alt, _embedded(draw, size), _embedded(draw, narrow) if shape == "wide" else None)
+            for alt, draw in drawings
+        )
+    except InputError as reason:
+        return Exhibit(title, f"Not drawn. {reason}", shape, ())
+    return Exhibit(title, caption, shape, images)
+
+
+@contextmanager
+def page_style() -> Iterator[None]:
+    """Whatever the user's settings. Text stays text, so the browser's fonts draw any script."""
+    svg = {"svg.fonttype": "none", "svg.hashsalt": "plumbfit", "font.sans-serif": style.PAGE_FONTS}
+    with matplotlib.style.context(["default", svg]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        yield
+
+
+def write_page(
+    path: str | os.PathLike[str], template: str, values: Callable[[], dict[str, object]]
+) -> Path:
+    """`values` is called once the file is known to be writable."""
+    with replacing(path) as scratch, page_style():
+        scratch.write_text(render(template, **values()), encoding="utf-8")
+    return Path(path)
+
+
+def _embedded(draw: Callable[..., object], size: tuple[float, float]) -> str:
+    (ax,), svg = style.panels(1, size), io.BytesIO()
+    draw(ax=ax)
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    style.figure_of(ax).savefig(
+        svg, format="svg", dpi=150 if size[0] > 5 else 190, metadata=metadata
+    )
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"

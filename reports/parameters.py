@@ -1,0 +1,123 @@
+"""The unknowns of a fit one at a time, by the names that its summary gives them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plumbfit.analytic import Marginals
+from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.sampled import SampledPosterior
+from plumbfit.arrays import Array
+from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.reports.conflict import log_quantiles
+from plumbfit.reports.residuals import medians
+from plumbfit.spec import Prior
+from plumbfit.verify import read_draws
+
+if TYPE_CHECKING:
+    from plumbfit.api.core import FitCore
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """Element `index` of the variable `variable` in draws."""
+
+    label: str
+    variable: str
+    index: int
+
+    @property
+    def positive(self) -> bool:
+        return self.variable not in ("w", "gamma")
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    """A fit's unknowns, with draws of them in any form that `Fit.verify` takes.
+
+    A fit with no closed form has its own draws to fall back on.
+    """
+
+    fit: "FitCore"
+    source: Any = None
+
+    @cached_property
+    def all(self) -> dict[str, Parameter]:
+        terms = self.fit.terms
+        found = [Parameter(term, "w", j) for j, term in enumerate(terms)]
+        for variable, (labels, _) in self.fit.posterior.hyperparameters.items():
+            named = [f"{label} (hyperparameter)" if label in terms else label for label in labels]
+            found += [Parameter(label, variable, k) for k, label in enumerate(named)]
+        return {parameter.label: parameter for parameter in found}
+
+    @cached_property
+    def draws(self) -> dict[str, Array]:
+        source = self.source
+        if source is None and not self.fit.exact:
+            source = self.fit.own_draws  # type: ignore[attr-defined]
+        if source is None:
+            return {}
+        return {str(k): x.to_numpy() for k, x in read_draws(self.fit.problem, source).items()}
+
+    def __getitem__(self, label: str) -> Parameter:
+        if label not in self.all:
+            raise InputError(
+                f"This fit has no unknown called {label!r}.{suggestion(str(label), self.all)} "
+                f"It has {listing(self.all)}."
+            )
+        return self.all[label]
+
+    def weight(self, label: str) -> int:
+        """The position of a weight."""
+        if self[label].variable != "w":
+            raise InputError(f"{label!r} is not a weight. The terms are {listing(self.fit.terms)}.")
+        return self[label].index
+
+    def has_draws(self, label: str) -> bool:
+        return self[label].variable in self.draws
+
+    def chains(self, label: str) -> Array:
+        """The draws of one unknown, of shape (chain, draw)."""
+        if not self.has_draws(label):
+            raise InputError(f"This figure needs draws of {label!r}, such as fit.sample() gives.")
+        values = self.draws[self[label].variable]
+        return values if values.ndim == 2 else values[..., self[label].index]
+
+    def exact(self, label: str) -> Marginals:
+        posterior, parameter = self.fit.exact_posterior("This figure"), self[label]
+        if parameter.variable == "w":
+            return posterior.curve(self.fit.problem.basis.to_named[[parameter.index]])
+        return posterior.hyperparameters[parameter.variable].marginals
+
+
+def sampled_posterior(fit: "FitCore", draws: Any) -> tuple[SampledPosterior, bool]:
+    """What draws say, and whether they hold the noise. What they lack is set at its median."""
+    found: Mapping[str, Array] = Parameters(fit, draws).draws
+    absent = {name: x for name, x in medians(fit.posterior).items() if name not in found}
+    filled = {name: np.broadcast_to(x, found["w"].shape[:2]) for name, x in absent.items()}
+    return SampledPosterior.of(fit.problem, {**found, **filled}), "beta" not in absent
+
+
+def working_draws(fit: "FitCore", count: int, group: Any, seed: int) -> Array:
+    """Working weights from the prior or the posterior, of shape (count, D)."""
+    if group == "posterior" and not fit.exact:
+        return fit.posterior.draw(count, np.random.default_rng(seed))["v"]
+    return fit.problem.basis.working(fit.draw(count, seed, group=group)[group]["w"].to_numpy()[0])
+
+
+def prior_curve(prior: Prior, phi: Array, nodes: int = 200) -> Mixture:
+    """The prior of v·φ for each row of `phi`. Its `sd` is that at the median α; inf if flat."""
+    root = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+    if prior.flat_directions:
+        loadings = np.linalg.lstsq(root.T, phi.T)[0].T
+        flat = np.linalg.norm(loadings @ root - phi, axis=1) > 1e-6 * np.linalg.norm(phi, axis=1)
+    else:
+        loadings, flat = np.linalg.solve(root.T, phi.T).T, np.zeros(len(phi), dtype=bool)
+    scaled, fixed = (np.sum(part**2, axis=1) for part in np.hsplit(loadings, [len(prior.root)]))
+    variances = fixed[:, None] + np.outer(scaled, bounded_exp(-log_quantiles(prior.alpha, nodes)))
+    weight, sd = np.full(variances.shape[1], 1 / variances.shape[1]), np.median(variances, 1) ** 0.5
+    return Mixture(weight, phi @ prior.mean, np.where(flat, np.inf, sd), 0 * variances, variances)

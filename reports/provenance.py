@@ -1,0 +1,61 @@
+"""What is needed to repeat a fit: the call, the seeds, the versions and a hash of the data."""
+
+import hashlib
+import platform
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from plumbfit import __version__, spec
+from plumbfit.arrays import blocks
+from plumbfit.spec import Problem
+
+if TYPE_CHECKING:
+    from plumbfit.api.core import FitCore
+
+_PACKAGES = ("numpy", "scipy", "pandas", "formulaic", "pymc", "nutpie", "arviz")
+
+
+def call(fit: "FitCore") -> str:
+    """The fit as Python."""
+    formula = fit.problem.design.formula
+    arguments = ["Phi", "y"] if formula is None else [repr(formula), "data"]
+    for name, text in fit.call.items():
+        arguments.append(f"{name}={'pf.' * (text.partition('(')[0] in spec.__all__)}{text}")
+    seed = [] if fit.exact else [f"seed={fit.seed}"]
+    return f"fit = pf.fit({', '.join([*arguments, *seed])})"
+
+
+def sampling_call(attrs: Mapping[Any, Any], chains: int, count: int) -> str:
+    """How the draws were made, if they say that `Fit.sample` made them."""
+    if not {"seed", "form"} <= attrs.keys():
+        return f"draws = ...  # {chains} × {count:,}, made elsewhere or with no seed on record"
+    settings = [f"{key}={attrs[key]!r}" for key in ("tune", "target_accept") if key in attrs]
+    arguments = [
+        f"{count}, chains={chains}, seed={attrs['seed']}, form={attrs['form']!r}",
+        *settings,
+    ]
+    return f"draws = fit.sample({', '.join(arguments)})"
+
+
+def versions() -> str:
+    found = [f"{name} {version(name)}" for name in _PACKAGES]
+    return ", ".join([f"plumbfit {__version__}", f"Python {platform.python_version()}", *found])
+
+
+def data_hash(problem: Problem) -> tuple[str, str]:
+    """What was hashed, and its SHA-256."""
+    digest, rows = hashlib.sha256(), problem.rows
+    if rows is None or not problem.has_all_rows:
+        digest.update(problem.summary.r.tobytes())
+        return "the rows' triangular factor, as the fit does not hold them all", digest.hexdigest()
+    columns: list[Any] = [rows.phi, rows.y]
+    if rows.frame is not None:
+        columns = [pd.util.hash_pandas_object(rows.frame, index=False).to_numpy()]
+    for column in [*columns, *([] if rows.err is None else [rows.err])]:
+        for part in blocks(len(column), column[0].size):
+            digest.update(np.ascontiguousarray(column[part]).data)
+    return "the values that the model used", digest.hexdigest()

@@ -1,0 +1,174 @@
+"""Figures of one unknown at a time: intervals, marginals, and the prior against the posterior."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullLocator
+
+from plumbfit.analytic.bands import tails
+from plumbfit.analytic.hyperpriors import log_precision, log_scale
+from plumbfit.arrays import Array
+from plumbfit.reports import style
+from plumbfit.reports.digits import number, to_resolution
+from plumbfit.reports.parameters import Parameter, Parameters, prior_curve
+from plumbfit.spec import Hyperprior, Problem, Unknown
+
+if TYPE_CHECKING:
+    from plumbfit.api.core import FitCore
+
+MOST_NAMED = 30
+_SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
+
+
+def plot_weights(fit: "FitCore", *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
+    """The mean and the interval of each weight: by name, or by position if there are many."""
+    count, colour = len(fit.terms), style.EXACT if fit.exact else style.SAMPLED
+    weights, at = fit.posterior.curve(fit.problem.basis.to_named), np.arange(count)
+    (low, high), label = weights.quantile(tails(prob)), f"weight, with its {100 * prob:g}% interval"
+    if count > MOST_NAMED:
+        ax = style.canvas(ax, style.WIDE)
+        ax.vlines(at, low, high, colour, alpha=0.4, linewidth=1, rasterized=count > 500)
+        style.dots(ax, at, weights.mean, colour)
+        style.rule(ax)
+        return style.finish(ax, "position of the term", label)
+    ax = style.canvas(ax, (5.0, 0.9 + 0.3 * count))
+    ax.axvline(0, color=style.MUTED, linewidth=0.7)
+    ax.hlines(at, low, high, colour, alpha=0.6, linewidth=2)
+    ax.plot(weights.mean, at, "o", color=colour, markersize=4)
+    style.name_ticks(ax, "y", fit.terms, most=26)
+    ax.set_ylim(count - 0.5, -0.5)
+    return style.finish(ax, label)
+
+
+def plot_marginal(
+    fit: "FitCore", name: str, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+) -> Figure:
+    """The exact density of a weight or hyperparameter, under a histogram of any draws of it.
+
+    The ticks mark the 95% interval. One that spans decades is drawn on a log scale.
+    """
+    ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit, draws)
+    sampled = parameters.chains(name).ravel() if parameters.has_draws(name) else None
+    ends = _quantiles(parameters, name)
+    reach = [] if sampled is None else np.quantile(sampled, [0.005, 0.995])
+    x, logs = _abscissae(ends, reach, parameters[name].positive)
+    entries: dict[str, Any] = {}
+    if fit.exact:
+        entries["exact"] = _filled(ax, x, _exact_density(parameters, name, x, logs), style.EXACT)
+    if sampled is not None:
+        edges, height = _histogram(sampled, x, logs)
+        fill = to_rgba(style.SAMPLED, 0.0 if fit.exact else 0.2)
+        ax.stairs(height, edges, fill=True, facecolor=fill, edgecolor=style.SAMPLED, linewidth=1)
+        entries["sampled"] = Patch(facecolor=fill, edgecolor=style.SAMPLED)
+    return _finish_density(ax, name, x, ends, logs, entries if legend else {})
+
+
+def plot_prior(fit: "FitCore", name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
+    """The prior and the posterior of one unknown, each scaled to the same height."""
+    ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit)
+    parameter, ends = parameters[name], _quantiles(parameters, name)
+    x, logs = _abscissae(ends, _prior_reach(fit.problem, parameter, ends), parameter.positive)
+    if fit.exact:
+        at, height = x, _exact_density(parameters, name, x, logs)
+    else:
+        edges, height = _histogram(parameters.chains(name).ravel(), x if logs else ends, logs)
+        at, height = np.repeat(edges, 2), np.r_[0, np.repeat(height, 2), 0]
+    colour = style.EXACT if fit.exact else style.SAMPLED
+    entries = {"posterior": _filled(ax, at, height / height.max(), colour)}
+    prior = _log_prior(fit.problem, parameter, x) + (np.log(x) if logs else 0.0)
+    look = {"color": style.PRIOR, "linestyle": (0, (1, 1.2)), "linewidth": 1.8}
+    (entries["prior"],) = ax.plot(x, np.exp(prior - prior.max()), **look)
+    return _finish_density(ax, name, x, ends, logs, entries if legend else {})
+
+
+def _quantiles(parameters: Parameters, name: str) -> Array:
+    if parameters.fit.exact:
+        return parameters.exact(name).quantile(_SHOWN).ravel()
+    return np.asarray(np.quantile(parameters.chains(name), _SHOWN.ravel()))
+
+
+def _abscissae(ends: Array, reach: Sequence[float] | Array, positive: bool) -> tuple[Array, bool]:
+    """Points that cover the posterior, though not far into a heavy tail, and `reach`."""
+    logs = bool(positive and ends[2] > 10 * ends[1] and min(reach, default=1) > 0)
+    marks = np.r_[ends, reach]
+    far, low, high, further, *others = np.log(np.clip(marks, 1e-300, 1e300)) if logs else marks
+    far, further = max(far, low - (high - low) / 2), min(further, high + (high - low) / 2)
+    x = np.linspace(min([far, *others]), max([further, *others]), 161)
+    if np.ptp(x) > 2 * (further - far):
+        x = np.union1d(x, np.linspace(far, further, 80))
+    return (np.exp(x) if logs else x), logs
+
+
+def _exact_density(parameters: Parameters, name: str, x: Array, logs: bool) -> Array:
+    return np.exp(parameters.exact(name).logpdf(x[:, None]).ravel()) * (x if logs else 1.0)
+
+
+def _histogram(values: Array, x: Array, logs: bool) -> tuple[Array, Array]:
+    """Edges, and heights as a density of all the values, including those out of sight."""
+    values, span = (np.log(values), np.log(x[[0, -1]])) if logs else (values, x[[0, -1]])
+    edges = np.linspace(*span, int(np.clip(len(values) ** 0.4, 10, 40)) + 1)
+    counts = np.diff(np.searchsorted(np.sort(values), edges))
+    return (np.exp(edges) if logs else edges), counts / len(values) / (np.ptp(span) or 1) * len(
+        counts
+    )
+
+
+def _prior_reach(problem: Problem, parameter: Parameter, ends: Array) -> list[float]:
+    """The bulk of a weight's prior, unless it is so wide that it would flatten the posterior."""
+    if parameter.variable != "w":
+        return []
+    prior = prior_curve(problem.prior, problem.basis.to_named[[parameter.index]])
+    mean, sd = prior.mean[0], prior.sd[0]
+    return [mean - 2.5 * sd, mean + 2.5 * sd] if sd < 3 * (ends[2] - ends[1]) else []
+
+
+def _log_prior(problem: Problem, parameter: Parameter, x: Array) -> Array:
+    noise, variable = problem.noise, parameter.variable
+    if not parameter.positive:
+        prior, basis = problem.prior, problem.basis
+        if variable == "gamma":
+            assert noise.gamma is not None
+            assert problem.design.noise_basis is not None
+            prior, basis = noise.gamma, problem.design.noise_basis
+        curve = prior_curve(prior, basis.to_named[[parameter.index]])
+        return curve.logpdf(x[:, None]).ravel() if np.isfinite(curve.sd[0]) else 0 * x
+    if variable == "nu":
+        assert isinstance(noise.nu, Hyperprior)
+        return log_scale(noise.nu).log_density(np.log(x)) - np.log(x)
+    unknown = problem.prior.alpha if variable == "alpha" else noise.beta
+    assert isinstance(unknown, Unknown)
+    power = -2 if variable == "sigma" else 1
+    return log_precision(unknown).log_density(power * np.log(x)) - np.log(x)
+
+
+def _filled(ax: Axes, x: Array, height: Array, colour: str) -> Line2D:
+    style.band(ax, x, 0, height, colour, 0.18)
+    return ax.plot(x, height, color=colour, linewidth=1.4)[0]
+
+
+def _finish_density(
+    ax: Axes, name: str, x: Array, ends: Array, logs: bool, entries: dict[str, Any]
+) -> Figure:
+    marks = ends[1:3]
+    if logs:
+        ax.set_xscale("log")
+        ax.xaxis.set_minor_locator(NullLocator())
+    if np.ptp(marks) < 0.45 * np.ptp(x) and not logs:
+        # The interval's ends would collide, so the ticks mark the range that is drawn.
+        marks = x[0] + np.ptp(x) * np.array([0.15, 0.85])
+    labels = (
+        [number(mark, 2) for mark in marks] if logs else to_resolution([*marks], np.ptp(marks), 2)
+    )
+    ax.set_xticks(marks, [label.replace("-", "−") for label in labels])
+    ax.set(yticks=[], ylim=(0, None))
+    ax.margins(x=0.04)
+    ax.spines["left"].set_visible(False)
+    if entries:
+        style.key(ax, entries)
+    return style.finish(ax, name) if entries else style.finish(ax, title=name)
