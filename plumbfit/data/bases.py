@@ -1,30 +1,35 @@
 """The four bases that plumbfit adds to formulaic's. Each returns its columns by name."""
 
+from itertools import accumulate
 from numbers import Integral, Real
+from operator import mul
 from typing import Any
 
 import numpy as np
 from formulaic.utils.stateful_transforms import stateful_transform
 
 from plumbfit.arrays import Array, as_floats
+from plumbfit.data.polynomial import MAX_DEGREE
 from plumbfit.errors import InputError
 
-MAX_WEIGHTS = 5000
 
-
-def powers(x: Any, degree: int) -> dict[str, Array]:
-    """x, x², … x^degree."""
+@stateful_transform
+def powers(x: Any, degree: int, _state: Any = None) -> dict[str, Array]:
+    """x, x², … x^degree. The range of x is kept, to choose well-conditioned stand-ins."""
     _check_count("powers", degree, least=0)
+    if degree > MAX_DEGREE:
+        raise InputError(
+            f"powers() of degree {degree:,} is past the limit of {MAX_DEGREE}, beyond which "
+            "the weights overflow. Use bs(), rbf() or fourier() for a flexible curve."
+        )
     x = as_floats(x, "The first argument of powers()")
-    columns, column = {}, np.ones_like(x)
-    for k in range(1, degree + 1):
-        columns[str(k)] = column = column * x
-    return columns
+    _range(x, _state)
+    return {str(k): power for k, power in enumerate(accumulate([x] * degree, mul), start=1)}
 
 
 def fourier(x: Any, period: float, harmonics: int = 1) -> dict[str, Array]:
     """sin(2πkx / period) and cos(2πkx / period), for k = 1 … harmonics."""
-    _check_count("fourier", harmonics, columns_each=2)
+    _check_count("fourier", harmonics)
     if not (isinstance(period, Real) and 0 < period < np.inf):
         raise InputError(f"fourier() needs a positive period, not {period!r}.")
     turns = np.mod(as_floats(x, "The first argument of fourier()"), period) / period
@@ -67,9 +72,7 @@ def _offsets(
 ) -> dict[str, Array]:
     _check_count(name, count)
     x = as_floats(x, f"The first argument of {name}()")
-    if not state:
-        state.update(low=float(x.min()), high=float(x.max()))
-    low, high = state["low"], state["high"]
+    low, high = _range(x, state)
     if width is None:
         width = (high - low) / max(count - 1, 1)
     if not width > 0:
@@ -78,10 +81,13 @@ def _offsets(
     return {str(k): (x - centre) / width for k, centre in enumerate(centres, start=1)}
 
 
-def _check_count(name: str, count: object, least: int = 1, columns_each: int = 1) -> None:
+def _range(x: Array, state: dict[str, float]) -> tuple[float, float]:
+    """The range of x in the first fit. Rows where it is not a number are refused later."""
+    if not state:
+        state.update(low=float(np.fmin.reduce(x)), high=float(np.fmax.reduce(x)))
+    return state["low"], state["high"]
+
+
+def _check_count(name: str, count: object, least: int = 1) -> None:
     if not isinstance(count, Integral) or int(count) < least:
         raise InputError(f"{name}() needs a whole number of at least {least}, not {count!r}.")
-    if int(count) * columns_each > MAX_WEIGHTS:
-        raise InputError(
-            f"{name}() asks for {int(count) * columns_each:,} weights; the limit is {MAX_WEIGHTS:,}."
-        )

@@ -1,62 +1,70 @@
-"""Formulas: parse one, learn its state from a table, and evaluate it on any other."""
+"""Formulas as text: their two sides, and the columns and the caller's names that they mention."""
 
-import ast
+import builtins
 import inspect
-import re
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
+import math
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import lru_cache
 from numbers import Real
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.code import sanitize_variable_names
+from formulaic import Formula, SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.types import ASTNode, Factor
 
-from plumbfit.arrays import Array
-from plumbfit.data.bases import BASES
-from plumbfit.data.basis import Basis
-from plumbfit.data.polynomial import Polynomial
-from plumbfit.errors import InputError
+from plumbfit.data import expression
+from plumbfit.data.categories import Level
+from plumbfit.data.expression import PROVIDED, Role
+from plumbfit.data.limits import MAX_WEIGHTS, check_weights
+from plumbfit.errors import InputError, suggestion
+
+# Expanding `*`, `:` and `**` makes this many products in about a second.
+_MOST_PRODUCTS = 20 * MAX_WEIGHTS
 
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One side of a formula, parsed but not evaluated.
+    """One side of a formula. Making one evaluates nothing.
 
     Attributes:
+        text: That side alone, with `.` written out.
         variables: The columns that it reads.
-        scope: The caller's functions, modules and numbers that it mentions. A column of the
-            same name takes precedence over a number.
+        scope: The caller's functions, modules, numbers and lists that it mentions.
     """
 
-    formula: SimpleFormula
+    text: str
     variables: tuple[str, ...]
     scope: Mapping[str, Any]
+
+    @property
+    def formula(self) -> SimpleFormula:
+        return _parsed(self.text)
+
+    @property
+    def factors(self) -> tuple[Factor, ...]:
+        """Each factor once, but for literal numbers."""
+        return _factors(self.text)
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """One side of a formula, with the state (knots, means, levels) of the first fit."""
+    """One side of a formula, with what it learnt from the rows of the first fit.
+
+    Attributes:
+        state: Knots, ranges and means, by factor and then by call.
+        levels: The levels of each categorical factor, in order.
+    """
 
     side: Side
-    spec: ModelSpec
-
-
-def parse(text: str, scope: Mapping[str, Any]) -> tuple[Side | None, Side]:
-    """The left side, if there is one, and the right side."""
-    try:
-        formula: Any = Formula(text)
-    except (FormulaicError, SyntaxError) as error:
-        raise InputError(f"Cannot read the formula {text!r}: {_first_line(error)}") from None
-    left, right = getattr(formula, "lhs", None), getattr(formula, "rhs", formula)
-    if not isinstance(right, SimpleFormula) or not isinstance(left, SimpleFormula | None):
-        raise InputError(f"The formula {text!r} has several parts; '|' is not supported.")
-    return (None if left is None else _side(left, scope)), _side(right, scope)
+    state: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
 
 
 def caller_scope() -> Mapping[str, Any]:
@@ -64,110 +72,143 @@ def caller_scope() -> Mapping[str, Any]:
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "plumbfit":
         frame = frame.f_back
-    return {**frame.f_globals, **frame.f_locals} if frame else {}
+    return ChainMap(dict(frame.f_locals), frame.f_globals) if frame else {}
 
 
-def learn(side: Side, frame: pd.DataFrame) -> tuple[Basis, Array]:
-    """Fix the basis from the rows of the first fit, and return their working design matrix."""
-    spec = ModelSpec(formula=side.formula, output="numpy", na_action="ignore")
-    phi, spec = _materialise(Columns(side, spec), frame)
-    names = list(spec.column_names)
-    intercept = bool(names) and str(next(iter(spec.terms))) == "1"
-    polynomials = tuple(
-        Polynomial.over(phi[:, found[0]], found[0], len(found), intercept)
-        for term, found in spec.term_indices.items()
-        if len(term.factors) == 1 and len(found) > 1 and _called(term.factors[0].expr) == "powers"
-        if np.isfinite(phi[:, found[-1]]).all()
-    )
-    basis = Basis(_short_names(names), 0 if intercept else None, Columns(side, spec), polynomials)
-    return basis, _to_working(basis, phi)
+@lru_cache(maxsize=256)
+def split(text: str) -> tuple[str | None, str]:
+    """The text of the left side, if there is one, and of the right side."""
+    tildes = _operators(text, "~")
+    if not tildes:
+        return None, text
+    left, right = text[: tildes[0]].strip(), text[tildes[0] + 1 :].strip()
+    if len(tildes) > 1 or not right:
+        raise InputError(f"Cannot read the formula {text!r}: write it as 'y ~ x'.")
+    return f"0 + {left}" if left else None, right
 
 
-def evaluate(basis: Basis, frame: pd.DataFrame) -> Array:
-    """The working design matrix of other rows."""
-    assert basis.columns is not None
-    return _to_working(basis, _materialise(basis.columns, frame)[0])
+@lru_cache(maxsize=256)
+def with_dot(text: str, columns: tuple[str, ...]) -> str:
+    """The text with `.` replaced by the sum of `columns`."""
+    dots = _operators(text, ".")
+    if dots:
+        check_weights(len(columns), "With a weight for each other column, '.'")
+    terms = " + ".join(name if name.isidentifier() else f"`{name}`" for name in columns)
+    for position in reversed(dots):
+        text = f"{text[:position]}({terms or 1}){text[position + 1 :]}"
+    return text
 
 
-def _to_working(basis: Basis, phi: Array) -> Array:
-    for polynomial in basis.polynomials:
-        polynomial.replace_powers(phi)
-    return phi
+def mentioned(text: str, scope: Mapping[str, Any]) -> list[str]:
+    """The names that only a column can supply, known before the table is."""
+    return list(side_of(with_dot(text, ()), scope, ()).variables)
 
 
-def _materialise(columns: Columns, frame: pd.DataFrame) -> tuple[Array, ModelSpec]:
-    context = {**BASES, **columns.side.scope}
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("error", DataMismatchWarning)
-            matrix: Any = columns.spec.get_model_matrix(frame, context=context)
-        return np.asarray(matrix, dtype=np.float64), matrix.model_spec
-    except DataMismatchWarning as warning:
-        levels = re.search(r"\{(.*)\}", str(warning))
-        raise InputError(
-            f"Unknown level {levels[1] if levels else ''}: the first fit had no row with it."
-        ) from None
-    except (FormulaicError, ValueError, TypeError) as error:
-        raise InputError(_first_line(error)) from None
-
-
-def _side(formula: SimpleFormula, scope: Mapping[str, Any]) -> Side:
+def side_of(text: str, scope: Mapping[str, Any], columns: Collection[str]) -> Side:
+    """Decide which names are columns. A column comes before the caller's name."""
     variables: dict[str, None] = {}
-    used: dict[str, Any] = {}
-    for factor in (factor for term in formula for factor in term.factors):
-        if factor.eval_method.value == "lookup":
-            variables[factor.expr] = None
-        elif factor.eval_method.value == "python":
-            for name, is_value in _names(factor.expr):
-                known = scope.get(name)
-                if is_value and isinstance(known, Real):
-                    used[name] = known
-                elif is_value:
-                    variables[name] = None
-                elif name not in TRANSFORMS | BASES and (
-                    callable(known) or isinstance(known, ModuleType)
-                ):
-                    used[name] = known
-    return Side(formula, tuple(variables), used)
+    captured: dict[str, Any] = {}
+    for name, role in _names(text):
+        known = scope.get(name)
+        if role == "function":
+            if name not in PROVIDED and callable(known):
+                captured[name] = known
+            elif name not in PROVIDED and not hasattr(builtins, name):
+                raise InputError(f"There is no function {name}().{suggestion(name, PROVIDED)}")
+        elif role in ("column", "category") or name in columns:
+            variables[name] = None
+        elif name in PROVIDED or name in ("bool", "float", "int", "str"):
+            continue
+        elif callable(known) or isinstance(known, ModuleType | Real | str):
+            captured[name] = known
+        elif role == "option" and isinstance(known, list | tuple | range | dict | np.ndarray):
+            captured[name] = deepcopy(known)
+        else:
+            variables[name] = None
+    return Side(text, tuple(variables), {k: v for k, v in captured.items() if k not in variables})
 
 
-def _names(expression: str) -> list[tuple[str, bool]]:
-    """Each name in Python code, and whether it stands for a value and not a function."""
-    aliases: dict[str, str] = {}
-    nodes = list(ast.walk(ast.parse(sanitize_variable_names(expression, {}, aliases), mode="eval")))
-    code = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    code |= {id(node.value) for node in nodes if isinstance(node, ast.Attribute)}
-    return [
-        (aliases.get(node.id, node.id), id(node) not in code)
-        for node in nodes
-        if isinstance(node, ast.Name)
-    ]
+def labels(side: Side) -> set[str]:
+    """The columns that the formula declares categorical."""
+    return {name for name, role in _names(side.text) if role == "category"}
 
 
-def _called(expression: str) -> str | None:
-    """The name of the function, if the expression is one call."""
-    node = (
-        ast.parse(sanitize_variable_names(expression, {}, {}), mode="eval").body
-        if expression.endswith(")") and expression.startswith("powers(")
-        else None
+def _names_in(factor: Factor) -> list[tuple[str, Role]]:
+    """Each name in the factor, with the part that it plays."""
+    if factor.eval_method is Factor.EvalMethod.PYTHON:
+        return list(expression.names(expression.tree(factor.expr)))
+    return [(factor.expr, "column")]
+
+
+@lru_cache(maxsize=256)
+def _names(text: str) -> Sequence[tuple[str, Role]]:
+    return [found for factor in _factors(text) for found in _names_in(factor)]
+
+
+@lru_cache(maxsize=256)
+def _factors(text: str) -> tuple[Factor, ...]:
+    factors = (factor for term in _parsed(text) for factor in term.factors)
+    return tuple(dict.fromkeys(f for f in factors if f.eval_method is not f.EvalMethod.LITERAL))
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> SimpleFormula:
+    try:
+        if any(mark in text for mark in "*:^"):
+            _check_products(DefaultFormulaParser().get_ast(text), text)
+        formula = Formula(text)
+    except (FormulaicError, SyntaxError) as error:
+        raise _unreadable(text, error) from None
+    if not isinstance(formula, SimpleFormula):
+        raise InputError(f"The formula {text!r} has several parts; '|' is not supported.")
+    return formula
+
+
+def _check_products(root: Any, text: str) -> None:
+    """Refuse to expand a formula that would make an enormous number of terms."""
+    nodes, counts = [root], {}
+    for node in nodes:
+        nodes += node.args if isinstance(node, ASTNode) else ()
+    for node in reversed(nodes):
+        counts[id(node)] = count = _products(node, counts) if isinstance(node, ASTNode) else 1.0
+        if count > _MOST_PRODUCTS:
+            shown = text if len(text) < 80 else f"{text[:40]} … {text[-30:]}"
+            raise InputError(
+                f"The interactions in {shown!r} make over {_MOST_PRODUCTS:,} products, and the "
+                f"limit is {MAX_WEIGHTS:,} weights."
+            )
+
+
+def _products(node: ASTNode, counts: Mapping[int, float]) -> float:
+    sizes = [counts[id(argument)] for argument in node.args]
+    match node.operator.symbol, str(list(node.args)[-1]):
+        case "*", _:
+            return math.prod(size + 1 for size in sizes) - 1
+        case ":", _:
+            return math.prod(sizes)
+        case "**" | "^", power if power.isdecimal():
+            return max(float(sizes[0] ** min(int(power), 20)), min(int(power), 10**9))
+    return sum(sizes)
+
+
+def _operators(text: str, symbol: str) -> list[int]:
+    """Where `symbol` stands as an operator, and not inside a name or code."""
+    try:
+        tokens = list(tokenize(text)) if symbol in text else []
+    except FormulaicError as error:
+        raise _unreadable(text, error) from None
+    return [position for token in tokens for position in _within(token, text, symbol)]
+
+
+def _within(token: Any, text: str, symbol: str) -> Iterator[int]:
+    if token.token == symbol or token.kind is token.Kind.OPERATOR:
+        span = range(token.source_start, token.source_end + 1)
+        yield from (position for position in span if text[position] == symbol)
+
+
+def _unreadable(text: str, error: Exception) -> InputError:
+    reason = str(error).partition("\n")[0]
+    return InputError(
+        f"Cannot read the formula at {text.removeprefix('0 + ')!r}: {reason} "
+        "A name with spaces or signs goes between backticks, as in `mass (kg)`."
     )
-    return getattr(getattr(node, "func", None), "id", None)
-
-
-def _short_names(names: list[str]) -> tuple[str, ...]:
-    """`powers(x, 3)[2]` becomes `x^2`, and `fourier(t, 1, 2)[sin1]` `sin1(t)`, if still unique."""
-    rules = [
-        (r"powers\(([^,()]+(?:\([^()]*\))?), [^()]*\)\[1\]", r"\1"),
-        (r"powers\((\w+(?:\([^()]*\))?|`[^`]*`), [^()]*\)\[(\d+)\]", r"\1^\2"),
-        (r"powers\(([^,()]+), [^()]*\)\[(\d+)\]", r"(\1)^\2"),
-        (r"fourier\(([^,()]+), [^()]*\)\[(\w+)\]", r"\2(\1)"),
-    ]
-    short = names
-    for pattern, replacement in rules:
-        renamed = [re.sub(pattern, replacement, name) for name in short]
-        short = renamed if len(set(renamed)) == len(names) else short
-    return tuple(short)
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]

@@ -1,8 +1,8 @@
 """Rows of a design matrix, with or without their responses."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,6 +11,16 @@ from plumbfit.arrays import Array
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+# Says where the user can find the row at a position, such as "line 7 of data.csv".
+type Place = Callable[[int], str]
+
+
+class Grid(NamedTuple):
+    """The dimensions and coordinates of the xarray object that was flattened into rows."""
+
+    sizes: Mapping[Hashable, int]
+    coords: "xr.Coordinates"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -22,32 +32,67 @@ class Points:
         err: Error bars, as standard deviations.
         psi: Ψ, the working basis of the `log_sigma` formula.
         frame: The columns that the formulas used, with the user's index. None for arrays.
+        index: For arrays, the user's index or row numbers, where they are not 0, 1, 2, …
     """
 
     phi: Array
     err: Array | None = None
     psi: Array | None = None
     frame: "pd.DataFrame | None" = None
+    index: "pd.Index | np.ndarray | None" = None
+    grid: Grid | None = None
 
     def __len__(self) -> int:
         return len(self.phi)
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         """The rows picked by a slice, a mask or positions."""
-        present = {field.name: getattr(self, field.name) for field in fields(self)}
-        picked = {
-            name: getattr(value, "iloc", value)[rows]
-            for name, value in present.items()
-            if value is not None
-        }
-        return replace(self, **picked)
+        picked = {name: getattr(x, "iloc", x)[rows] for name, x in self._by_row().items()}
+        return replace(self, grid=None, **picked)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all the parts, in order."""
+        found = [part._by_row() for part in parts]
+        shared = [name for name in found[0] if all(name in other for other in found)]
+        return cls(**{name: _stacked([other[name] for other in found]) for name in shared})
+
+    @property
+    def labels(self) -> "pd.Index | np.ndarray":
+        """What the user calls each row."""
+        if self.frame is not None:
+            return self.frame.index
+        return np.arange(len(self)) if self.index is None else self.index
 
     def labelled(self, values: Mapping[str, Array]) -> "xr.Dataset":
-        """Vectors with one entry for each point, under the user's own index or coordinates."""
+        """Vectors with one entry for each point, under the user's own index or coordinates.
+
+        A table's index is the dimension `obs`, and is also a coordinate under its own name.
+        """
+        import pandas as pd
         import xarray as xr
 
-        coords = {} if self.frame is None else {"obs": self.frame.index.to_numpy()}
-        return xr.Dataset({name: ("obs", value) for name, value in values.items()}, coords)
+        if self.grid is not None:
+            dims, shape = tuple(self.grid.sizes), tuple(self.grid.sizes.values())
+            clashing = [name for name in values if name in self.grid.coords]
+            coords = self.grid.coords.to_dataset().rename({n: f"{n}_" for n in clashing}).coords
+            dims = tuple(f"{dim}_" if dim in clashing else dim for dim in dims)
+            return xr.Dataset({n: (dims, x.reshape(shape)) for n, x in values.items()}, coords)
+        data = {name: ("obs", value) for name, value in values.items()}
+        if self.frame is None and self.index is None:
+            return xr.Dataset(data)
+        index = pd.Index(self.labels) if isinstance(self.labels, np.ndarray) else self.labels
+        names = [f"{name}_" if name in (*values, "obs") else name for name in index.names]
+        if isinstance(index, pd.MultiIndex):
+            return xr.Dataset(
+                data, xr.Coordinates.from_pandas_multiindex(index.rename(names), "obs")
+            )
+        own = {names[0]: ("obs", index)} if index.name not in (None, "obs") else {}
+        return xr.Dataset(data, {"obs": index.rename("obs"), **own})
+
+    def _by_row(self) -> dict[str, Any]:
+        present = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "grid"}
+        return {name: value for name, value in present.items() if value is not None}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,3 +100,11 @@ class Rows(Points):
     """Points with their observed responses `y`. Every value is finite."""
 
     y: Array
+
+
+def _stacked(parts: list[Any]) -> Any:
+    if hasattr(parts[0], "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    return np.concatenate(parts)

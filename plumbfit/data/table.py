@@ -1,45 +1,159 @@
-"""Whatever holds the user's columns, as one kind of table."""
+"""Whatever holds the user's columns, as a source of one kind of table."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from plumbfit.data.rows import Grid
 from plumbfit.errors import InputError, listing, suggestion
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read a file: the keywords that `fit`, `predict` and `update` pass on."""
-
-    sep: str | None = None
+_UNITS = re.compile(r"\s*(\([^()]*\)|\[[^\[\]]*\]|\s/\s*\S+)\s*$")
+# From the strictest way to compare two names to the most lenient.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda name: unicodedata.normalize("NFKC", " ".join(name.split())),
+    lambda name: name.strip().casefold(),
+    lambda name: re.sub(r"[\s_.:/()\[\]-]+", "_", name.casefold()).strip("_"),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns under the names that the model asked for, and what to tell the user about them."""
+    """Rows as they were found: a cell from a text file is still text.
+
+    Attributes:
+        file: The name of the file, if the rows come from one.
+        lines: The line of the file that holds each row, under the frame's index.
+        decimals: The decimal marks that the file shows signs of.
+        skipped: How many lines of each kind held no data.
+        progress: The share of the source that has been read with this table.
+        notes, coordinates: As for the `Source` that was read whole into this table.
+    """
 
     frame: pd.DataFrame
+    file: str | None = None
+    lines: pd.Series | None = None
+    decimals: frozenset[str] = frozenset()
+    skipped: Counter[str] = field(default_factory=Counter)
+    progress: float = 1.0
+    grid: Grid | None = None
     notes: tuple[str, ...] = ()
+    coordinates: int = 0
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        """The rows picked by a slice, a mask or positions."""
+        return replace(self, frame=self.frame.iloc[rows], grid=None)
 
     def place(self, position: int) -> str:
         """Where the user can find a row."""
-        return f"row {self.frame.index[position]}"
+        label = self.frame.index[position]
+        if self.lines is not None:
+            return f"line {self.lines.loc[label]} of {self.file}"
+        shown = ", ".join(map(str, label)) if isinstance(label, tuple) else label
+        return f"row {shown}" + (f" of {self.file}" if self.file else "")
+
+    @classmethod
+    def joined(cls, tables: Sequence[Self]) -> Self:
+        """The parts of one source, in order."""
+        if len(tables) == 1:
+            return tables[0]
+        lines = [table.lines for table in tables if table.lines is not None]
+        frame = pd.concat([table.frame for table in tables])
+        labels = tables[0].frame.select_dtypes("category").columns
+        return replace(
+            tables[0],
+            frame=frame.astype(dict.fromkeys(labels, "category")),
+            lines=pd.concat(lines) if lines else None,
+            skipped=sum((table.skipped for table in tables), Counter()),
+        )
 
 
-def as_table(data: Any, wanted: Sequence[str], optional: Sequence[str], reading: Reading) -> Table:
-    """The `wanted` columns of `data`, and those of the `optional` ones that it has."""
-    if isinstance(data, str | os.PathLike):
-        data = pd.read_csv(data, sep=reading.sep or ",", float_precision="round_trip")
-    elif isinstance(data, Mapping):
-        data = pd.DataFrame(data)
-    for name in wanted:
-        if name not in data.columns:
-            raise InputError(
-                f"There is no column {name!r}.{suggestion(name, data.columns)} "
-                f"The columns are {listing(data.columns)}."
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Columns that have not been read yet.
+
+    Attributes:
+        names: The columns, and after them any index levels or coordinates.
+        read: Yields tables, at least one, of the columns at these positions, under new names.
+            It may be called again. Under Dask it yields delayed tables.
+        coordinates: How many of the names are not proper columns.
+        large: Whether so many of its columns are better streamed than held.
+    """
+
+    names: tuple[str, ...]
+    read: Callable[[Mapping[str, int]], Iterable[Any]]
+    file: str | None = None
+    notes: tuple[str, ...] = ()
+    coordinates: int = 0
+    large: Callable[[int], bool] = lambda _: False
+    dask: bool = False
+
+    def whole(self, picked: Mapping[str, int]) -> Table:
+        """Every row at once."""
+        parts = list(self.read(picked))
+        if self.dask:
+            import dask
+
+            parts = list(dask.compute(*parts))
+        return Table.joined(parts)
+
+    def pick(self, wanted: Iterable[str], optional: Iterable[str] = ()) -> dict[str, int]:
+        """The position of each `wanted` column, and of each `optional` one that there is."""
+        picked: dict[str, int] = {}
+        for name in dict.fromkeys(wanted):
+            found = matches(name, self.names)
+            if len(found) != 1:
+                raise InputError(self._no_single_match(name, found))
+            picked[name] = found[0]
+        for name in optional:
+            found = matches(name, self.names)
+            if len(found) == 1 and found[0] not in picked.values():
+                picked[name] = found[0]
+        for position, count in Counter(picked.values()).items():
+            if count > 1:
+                both = [name for name in picked if picked[name] == position]
+                raise InputError(
+                    f"There is no column {next(n for n in both if n != self.names[position])!r}, "
+                    f"and {listing(both)} cannot all mean {self.names[position]!r}."
+                )
+        return picked
+
+    def renamed(self, picked: Mapping[str, int]) -> tuple[str, ...]:
+        """A note on the columns that were found under another spelling."""
+        pairs = [f"{self.names[j]!r} as {n}" for n, j in picked.items() if self.names[j] != n]
+        return (f"Took the column {', and '.join(pairs)}.",) if pairs else ()
+
+    def _no_single_match(self, name: str, found: Sequence[int]) -> str:
+        where = f" in {self.file}" if self.file else ""
+        if found:
+            return (
+                f"{name!r} could mean {len(found)} columns{where}: "
+                f"{listing(self.names[j] for j in found)}. Write its whole name between backticks, "
+                "or rename the others."
             )
-    names = [name for name in dict.fromkeys([*wanted, *optional]) if name in data.columns]
-    return Table(data[names])
+        return (
+            f"There is no column {name!r}{where}.{suggestion(name, self.names)} "
+            f"The columns are {listing(self.names)}."
+        )
+
+
+def matches(name: str, names: Sequence[str]) -> list[int]:
+    """The positions of the names that `name` fits best: letter case and units may differ."""
+    if name in names and names.count(name) == 1:
+        return [names.index(name)]
+    bare = [_UNITS.sub("", other) for other in names]
+    for spelling, candidates in product(_SPELLINGS, (names, bare)):
+        wanted = spelling(name)
+        if found := [j for j, other in enumerate(candidates) if spelling(other) == wanted]:
+            return found
+    return []

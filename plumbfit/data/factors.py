@@ -1,0 +1,181 @@
+"""The value of one factor of a formula on some rows."""
+
+import ast
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from formulaic.parser.types import Factor
+from formulaic.utils.cast import as_columns
+
+from plumbfit.arrays import Array, as_floats
+from plumbfit.data import expression
+from plumbfit.data.categories import Category
+from plumbfit.data.expression import Caller
+from plumbfit.data.formula import Side
+from plumbfit.data.limits import check_weights
+from plumbfit.errors import InputError
+
+# The second argument of these sets their number of columns: its name, and the columns for each.
+_SIZED = {
+    **dict.fromkeys(("bs", "cr", "cs", "cc"), ("df", 1)),
+    **dict.fromkeys(("rbf", "sigmoids"), ("count", 1)),
+    **dict.fromkeys(("powers", "poly"), ("degree", 1)),
+    "fourier": ("harmonics", 2),
+    "hashed": ("levels", 1),
+}
+
+
+class Numbers(NamedTuple):
+    """A numeric factor. If its columns sum to one, `redundant` is the one that can go."""
+
+    columns: dict[str, Array]
+    redundant: str | None = None
+
+
+type Values = Numbers | Category
+
+
+def with_state(state: dict[str, Any]) -> Caller:
+    """Call transforms with their state, which they fill in if it is empty."""
+
+    def call(text: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_stateful(function):
+            keywords["_state"] = state.setdefault(text, {})
+        return function(*arguments, **keywords)
+
+    return call
+
+
+def is_stateful(function: Any) -> bool:
+    return bool(getattr(function, "__is_stateful_transform__", False))
+
+
+def is_code(factor: Factor) -> bool:
+    return factor.eval_method is Factor.EvalMethod.PYTHON
+
+
+def values_of(factor: Factor, side: Side, frame: pd.DataFrame, call: Caller) -> Values:
+    """Numeric columns by their full names, or labels."""
+    name = factor.expr
+    raw = _run(name, expression.tree(name), side, frame, call) if is_code(factor) else frame[name]
+    if isinstance(raw, Category):
+        _check_shape(name, raw.data, len(frame))
+        return raw
+    if getattr(getattr(raw, "dtype", None), "kind", "f") in "OUST":
+        _check_shape(name, raw, len(frame))
+        return Category(raw)
+    about, columns = getattr(raw, "__formulaic_metadata__", None), as_columns(raw)
+    named = dict(_flattened(name, columns))
+    for column in named.values():
+        _check_shape(name, column, len(frame))
+    return Numbers(
+        {key: as_floats(getattr(c, "values", c), key) for key, c in named.items()},
+        f"{name}[{about.drop_field}]" if about and about.spans_intercept else None,
+    )
+
+
+def declared_width(factor: Factor, side: Side, frame: pd.DataFrame) -> int:
+    """The number of columns that the factor asks for, or else 1. Refuses too many."""
+    width = 1
+    for call in expression.calls(factor.expr) if is_code(factor) else ():
+        function = expression.function_name(call)
+        if function not in _SIZED:
+            continue
+        keyword, each = _SIZED[function]
+        position = 2 if function == "fourier" else 1
+        given = [k.value for k in call.keywords if k.arg in (keyword, "degree")]
+        for node in [*call.args[position : position + 1], *given]:
+            size = _run(factor.expr, node, side, frame, with_state({}))
+            if isinstance(size, int | float | np.number):
+                check_weights(each * float(min(size, 1e300)), ast.unparse(call))
+                if call is expression.tree(factor.expr) and size > 0:
+                    width = max(width, int(each * size))
+    return width
+
+
+def check_row_by_row(
+    factor: Factor, side: Side, frame: pd.DataFrame, call: Caller, values: Values
+) -> None:
+    """Refuse a factor that looks at other rows without keeping what it saw."""
+    if not is_code(factor) or _is_one_transform(factor.expr):
+        return
+    together = _comparable(values)
+    if not together:
+        return
+    first = together[0]
+    order = pd.factorize(first)[0] if first.dtype == object else np.nan_to_num(first)
+    for row in {int(order.argmin()), int(order.argmax()), len(frame) // 2}:
+        try:
+            alone = _comparable(values_of(factor, side, frame.iloc[[row]], call))
+        except InputError:
+            alone = []
+        if len(alone) != len(together) or not all(
+            _same(one[0], column, row) for one, column in zip(alone, together, strict=True)
+        ):
+            raise InputError(
+                f"{factor.expr} depends on other rows than its own, so it would mean something "
+                "else at new points. Use center() or scale(), or make it a column first."
+            )
+
+
+def _is_one_transform(text: str) -> bool:
+    """Whether the code is a provided function of a column and constants, as `bs(x, df=5)`."""
+    node = expression.tree(text)
+    if not isinstance(node, ast.Call) or not node.args or not isinstance(node.args[0], ast.Name):
+        return False
+    function = expression.function_name(node)
+    options = [*node.args[1:], *(keyword.value for keyword in node.keywords)]
+    constant = all(isinstance(option, ast.Constant) for option in options)
+    return constant and function in expression.PROVIDED and function != "lag"
+
+
+def _comparable(values: Values) -> list[np.ndarray]:
+    if isinstance(values, Category):
+        return [np.asarray(pd.Series(values.data).astype(str), dtype=object)]
+    return list(values.columns.values())
+
+
+def _same(alone: Any, column: np.ndarray, row: int) -> bool:
+    if column.dtype == object:
+        return str(alone) == str(column[row])
+    size = np.abs(column[np.isfinite(column)][:1000]).max(initial=0.0)
+    return bool(np.isclose(alone, column[row], rtol=1e-9, atol=1e-12 * size, equal_nan=True))
+
+
+def _run(name: str, node: ast.expr, side: Side, frame: pd.DataFrame, call: Caller) -> Any:
+    columns: Any = frame
+    try:
+        with np.errstate(all="ignore"):
+            return expression.value(node, columns, side.scope, call)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # The formula is the user's code, and may raise anything.
+        raise InputError(f"Cannot evaluate {name}: {_reason(error, node, side, frame)}") from error
+
+
+def _reason(error: Exception, node: ast.expr, side: Side, frame: pd.DataFrame) -> str:
+    used = [name for name, _ in expression.names(node) if name in side.variables]
+    if "extend beyond" in str(error):
+        return (
+            "a value lies outside the range that the spline was made for. To go beyond it, fit "
+            "with lower_bound= and upper_bound=, or with extrapolation='extend', in the call."
+        )
+    text = [name for name in used if frame[name].dtype != np.float64]
+    reason = str(error).partition("\n")[0].rstrip(".")
+    return f"{reason}." + (f" The column {text[0]!r} holds labels, not numbers." if text else "")
+
+
+def _flattened(name: str, columns: Any) -> list[tuple[str, Any]]:
+    if not isinstance(columns, Mapping):
+        return [(name, columns)]
+    return [pair for key, inner in columns.items() for pair in _flattened(f"{name}[{key}]", inner)]
+
+
+def _check_shape(name: str, values: Any, length: int) -> None:
+    if np.shape(values) != (length,):
+        raise InputError(
+            f"{name} must give one value for each of the {length:,} rows, but has shape "
+            f"{np.shape(values)}."
+        )

@@ -1,0 +1,115 @@
+"""From a table as it was found to whole rows of numbers and labels, and on to Φ and y."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from plumbfit.arrays import Array
+from plumbfit.data import terms
+from plumbfit.data.checks import COPY_LIMIT, Tally, error_bars_of, require_finite
+from plumbfit.data.dates import Clock
+from plumbfit.data.design import Design
+from plumbfit.data.kinds import Kind, typed
+from plumbfit.data.reading import Reading
+from plumbfit.data.rows import Rows
+from plumbfit.data.summary import Summary
+from plumbfit.data.table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Typed rows that lack no value.
+
+    Attributes:
+        kept: Their positions in the table that they came from. None if they are all of it.
+    """
+
+    table: Table
+    err: Array | None
+    tally: Tally
+    kept: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        return Batch(self.table[rows], None if self.err is None else self.err[rows], Tally())
+
+    def counted(self, clocks: Mapping[str, Clock]) -> "Batch":
+        """With dates as numbers."""
+        return replace(self, table=with_numbers(self.table, clocks)) if clocks else self
+
+    def rows(self, design: Design) -> tuple[Rows, Summary]:
+        """Under a design that is fixed."""
+        bases = (design.response, design.basis, design.noise_basis)
+        frame, place = self.table.frame, self.table.place
+        return self.rows_from(design, [terms.evaluate(b, frame, place) for b in bases if b])
+
+    def rows_from(self, design: Design, matrices: list[Array]) -> tuple[Rows, Summary]:
+        """From the matrices of the response, the predictors and any `log_sigma`."""
+        y, phi, psi = matrices[0][:, 0], matrices[1], matrices[2] if design.noise_basis else None
+        rows = Rows(phi=phi, y=y, err=self.err, psi=psi, frame=self.table.frame)
+        summary = Summary.of(phi, y, self.err)
+        if psi is not None or not np.isfinite(summary.r).all():
+            bases = (design.response, design.basis, design.noise_basis)
+            for basis, matrix in zip(filter(None, bases), matrices, strict=True):
+                require_finite(matrix, basis.terms, self.table.place)
+        return rows, summary
+
+
+@dataclass(frozen=True, eq=False)
+class Intake:
+    """How every part of one source is read.
+
+    Attributes:
+        error_bars: The name of a column, a number, an array with one for each row, or None.
+    """
+
+    kinds: Mapping[str, Kind]
+    reading: Reading
+    error_bars: Any = None
+
+    def typed(self, table: Table) -> Table:
+        columns = {
+            name: typed(table, name, kind, self.reading) for name, kind in self.kinds.items()
+        }
+        small = len(table) * len(columns) <= COPY_LIMIT
+        arrays = {name: getattr(column, "array", column) for name, column in columns.items()}
+        return replace(table, frame=pd.DataFrame(arrays, table.frame.index, copy=small))
+
+    def err(self, table: Table) -> Array | None:
+        named = isinstance(self.error_bars, str)
+        values = table.frame[self.error_bars].to_numpy() if named else self.error_bars
+        return error_bars_of(values, len(table), table.place)
+
+    def batch(self, table: Table) -> Batch:
+        table = self.typed(table)
+        err, found = self.err(table), gaps(table)
+        if err is not None and not isinstance(self.error_bars, str):
+            found["the error bars"] = np.isnan(err)
+        tally, kept = Tally.of(len(table), found, table.place)
+        if kept is not None:
+            table, err = table[kept], None if err is None else err[kept]
+        return Batch(table, err, replace(tally, skipped=table.skipped), kept)
+
+
+def gaps(table: Table) -> dict[str, np.ndarray]:
+    """Where each typed column lacks a value, if it may. An infinite value is refused."""
+    found = {}
+    for name, column in table.frame.items():
+        if column.dtype != np.float64:
+            found[str(name)] = column.isna().to_numpy()
+        elif not np.isfinite(values := column.to_numpy()).all():
+            found[str(name)] = lacking = np.isnan(values)
+            require_finite(np.where(lacking, 0.0, values)[:, None], [str(name)], table.place)
+    return found
+
+
+def with_numbers(table: Table, clocks: Mapping[str, Clock]) -> Table:
+    frame = table.frame.copy(deep=False)
+    for name in clocks.keys() & set(frame.columns):
+        frame[name] = clocks[name].to_numbers(frame[name])
+    return replace(table, frame=frame)

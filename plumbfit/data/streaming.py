@@ -1,0 +1,137 @@
+"""A table too large to hold: passes that fix the design, then one that reduces the rows."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial, reduce
+from operator import add
+from typing import Any
+
+from plumbfit.arrays import blocks
+from plumbfit.data import terms
+from plumbfit.data.checks import Tally
+from plumbfit.data.dates import Clock
+from plumbfit.data.design import Design, Observed
+from plumbfit.data.intake import Batch, Intake
+from plumbfit.data.kinds import filled
+from plumbfit.data.reading import Reading
+from plumbfit.data.reduction import Reduced, fold_delayed
+from plumbfit.data.request import Request, earliest
+from plumbfit.data.survey import settled
+from plumbfit.data.table import Source, Table
+from plumbfit.errors import InputError
+
+_HEAD_ROWS = 1000
+_BLOCK_CELLS = 1 << 22
+
+
+def head(source: Source, picked: Mapping[str, int], reading: Reading) -> Table:
+    """The first thousand or so whole rows, which show what the columns hold."""
+    found: list[Table] = []
+    for part in source.read(picked):
+        table = part.compute() if source.dask else part
+        whole = table[filled(table, reading)]
+        found += [whole] if len(whole) else []
+        if sum(map(len, found)) >= _HEAD_ROWS:
+            break
+    if not found:
+        raise InputError("There are no rows to fit: none has every value that the model uses.")
+    return Table.joined(found)
+
+
+def observe(
+    plan: Design | Request, source: Source, picked: Mapping[str, int], intake: Intake, head: Table
+) -> Observed:
+    """The same design and summary as if all the rows had been held at once."""
+    fold = partial(_fold, source, picked, intake)
+    design = plan if isinstance(plan, Design) else _design(plan, fold, intake, head)
+    observed: Observed = fold("Fitting", design.dates, partial(_reduced, design), add).observed(
+        design
+    )
+    if isinstance(plan, Request):
+        # The first rows may all be alike, and hide that a factor looks at other rows.
+        assert observed.rows.frame is not None
+        for basis in filter(None, (design.response, design.basis)):
+            assert basis.columns is not None
+            terms.learn(basis.columns, observed.rows.frame, str)
+    return observed
+
+
+def _design(request: Request, fold: Callable[..., Any], intake: Intake, head: Table) -> Design:
+    batch = intake.batch(head)
+    batch.tally.require_rows()
+    starts = earliest(batch)
+    if starts and intake.reading.date_origin is None:
+        starts = fold("Finding the first date", {}, _earliest, partial(_by_key, _sooner))
+    clocks = {name: Clock.starting(first, intake.reading) for name, first in starts.items()}
+    batch = batch.counted(clocks)
+
+    def survey(look: Callable[..., Any], merge: Callable[..., Any]) -> Any:
+        return fold("Surveying", clocks, partial(_looked_at, look), partial(_by_key, merge))
+
+    columns = settled(request.sides, batch.table.frame, survey)
+    return request.design(columns, batch[:_HEAD_ROWS], intake.kinds, clocks)[0]
+
+
+def _fold(
+    source: Source,
+    picked: Mapping[str, int],
+    intake: Intake,
+    task: str,
+    clocks: Mapping[str, Clock],
+    function: Callable[[Batch, int], Any],
+    merge: Callable[[Any, Any], Any],
+) -> Any:
+    """One pass: `function` of each part and its number, merged."""
+    step = partial(_step, intake, clocks, function)
+    if source.dask:
+        import dask
+
+        parts = enumerate(source.read(picked))
+        return fold_delayed([dask.delayed(step)(part, k) for k, part in parts], merge)
+    tables = _with_progress(source.read(picked), task)
+    return reduce(merge, (step(table, k) for k, table in enumerate(tables)))
+
+
+def _step(
+    intake: Intake, clocks: Mapping[str, Clock], function: Callable[..., Any], table: Table, k: int
+) -> Any:
+    return function(intake.batch(table).counted(clocks), k)
+
+
+def _reduced(design: Design, batch: Batch, number: int) -> Reduced:
+    total = Reduced(batch.tally)
+    for rows in blocks(len(batch), len(design.basis), max(_BLOCK_CELLS, len(design.basis) ** 2)):
+        total += Reduced.of(*batch[rows].rows(design), Tally(), (number, rows.start))
+    return total
+
+
+def _earliest(batch: Batch, _: int) -> dict[str, Any]:
+    return earliest(batch)
+
+
+def _sooner(first: Any, second: Any) -> Any:
+    """A date with a zone and one without do not compare; the next pass refuses them."""
+    return first if first.to_numpy() <= second.to_numpy() else second
+
+
+def _looked_at(look: Callable[..., Any], batch: Batch, _: int) -> Any:
+    return look(batch.table.frame) if len(batch) else {}
+
+
+def _by_key(merge: Callable[..., Any], first: dict[Any, Any], second: dict[Any, Any]) -> Any:
+    both = {key: merge(first[key], second[key]) for key in first.keys() & second.keys()}
+    return first | second | both
+
+
+def _with_progress(tables: Iterable[Table], task: str) -> Iterator[Table]:
+    if not sys.stderr.isatty():
+        yield from tables
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
+        bar = progress.add_task(task, total=1.0)
+        for table in tables:
+            yield table
+            progress.update(bar, completed=table.progress)

@@ -1,0 +1,154 @@
+"""The ranges, means and levels of all the rows, gathered a part at a time."""
+
+import ast
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from formulaic.parser.types import Factor
+
+from plumbfit.arrays import as_floats
+from plumbfit.data import expression
+from plumbfit.data.categories import Category, Levels
+from plumbfit.data.factors import declared_width, is_stateful, values_of, with_state
+from plumbfit.data.formula import Columns, Side
+from plumbfit.errors import InputError
+
+# The transforms that centre a column, with the ddof of the sd by which they then divide it.
+_CENTRING = {"center": None, "scale": 1, "standardize": 0}
+
+type _Key = tuple[int, Factor]
+type _States = Mapping[_Key, dict[str, Any]]
+
+
+class _Moments(NamedTuple):
+    """Of the first argument of a stateful call. `squares` is summed about the mean."""
+
+    n: int
+    mean: float
+    squares: float
+    low: float
+    high: float
+
+    def merged(self, other: "_Moments") -> "_Moments":
+        n, step = self.n + other.n, other.mean - self.mean
+        squares = self.squares + other.squares + step**2 * self.n * other.n / n
+        ends = float(np.fmin(self.low, other.low)), float(np.fmax(self.high, other.high))
+        return _Moments(n, self.mean + step * other.n / n, squares, *ends)
+
+
+class _Unsettled(InputError):
+    """Stops the evaluation of a factor at the first call that has no state yet."""
+
+    def __init__(self, text: str, x: Any, learn: Callable[..., Any]) -> None:
+        self.text, self.x, self.learn = text, x, learn
+
+
+def settled(sides: Sequence[Side], head: pd.DataFrame, survey: Callable[..., Any]) -> list[Columns]:
+    """The state and levels that all the rows would give.
+
+    `survey(look, merge)` makes a pass. One is needed for each depth of nested stateful calls,
+    and none if the formula has neither those nor labels.
+    """
+    states: dict[_Key, dict[str, Any]] = {
+        (k, f): {} for k, s in enumerate(sides) for f in s.factors
+    }
+    for k, factor in states:
+        declared_width(factor, sides[k], head)
+    levels: dict[_Key, Levels] = {}
+    pending = list(states)
+    while pending:
+        waiting = {key: _next_need(sides, states, key, head) for key in pending}
+        needs = {key: need for key, need in waiting.items() if need is not None}
+        found = survey(partial(_look, sides, states, tuple(needs)), _merged) if needs else {}
+        for key, need in needs.items():
+            if isinstance(need, _Unsettled):
+                states[key][need.text] = _state(need, found[key], key[1], sides[key[0]])
+            else:
+                levels[key] = found[key]
+        pending = [key for key in needs if key not in levels]
+    return [
+        Columns(
+            side,
+            {f.expr: states[k, f] for f in side.factors},
+            {f.expr: levels[k, f].in_order() for f in side.factors if (k, f) in levels},
+        )
+        for k, side in enumerate(sides)
+    ]
+
+
+def _next_need(
+    sides: Sequence[Side], states: _States, key: _Key, frame: pd.DataFrame
+) -> _Unsettled | Category | None:
+    def call(text: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if is_stateful(function) and text not in states[key]:
+
+            def learn(x: Any, state: dict[str, Any]) -> None:
+                function(x, *arguments[1:], **keywords, _state=state)
+
+            raise _Unsettled(text, arguments[0], learn)
+        return with_state(states[key])(text, function, *arguments, **keywords)
+
+    try:
+        values = values_of(key[1], sides[key[0]], frame, call)
+    except _Unsettled as need:
+        return need
+    return values if isinstance(values, Category) else None
+
+
+def _look(
+    sides: Sequence[Side], states: _States, keys: Sequence[_Key], frame: pd.DataFrame
+) -> dict[_Key, _Moments | Levels]:
+    found: dict[_Key, _Moments | Levels] = {}
+    for key in keys:
+        need = _next_need(sides, states, key, frame)
+        if need is not None:
+            found[key] = need.found(key[1].expr) if isinstance(need, Category) else _moments(need)
+    return found
+
+
+def _merged(first: Any, second: Any) -> Any:
+    return first.merged(second)
+
+
+def _moments(need: _Unsettled) -> _Moments:
+    x = as_floats(need.x, f"The first argument of {need.text}")
+    if x.ndim != 1:
+        raise _refusal(need.text)
+    with np.errstate(all="ignore"):
+        ends = float(np.fmin.reduce(x)), float(np.fmax.reduce(x))
+        return _Moments(len(x), float(x.mean()), float(x.var() * len(x)), *ends)
+
+
+def _state(need: _Unsettled, moments: _Moments, factor: Factor, side: Side) -> dict[str, Any]:
+    """What the call would have learnt from all the rows, if their moments tell."""
+    node = next(call for call in expression.calls(factor.expr) if ast.unparse(call) == need.text)
+    options = [*node.args[1:], *node.keywords]
+    if any(name in side.variables for option in options for name, _ in expression.names(option)):
+        raise _refusal(need.text)
+    function = expression.function_name(node)
+    if function in _CENTRING and not options:
+        ddof = _CENTRING[function]
+        sd = None if ddof is None else math.sqrt(moments.squares / max(moments.n - ddof, 1))
+        return {"ddof": 1 if ddof is None else ddof, "center": moments.mean, "scale": sd}
+    # A state that is the same for two sets of values with this range depends on the range alone.
+    states: list[dict[str, Any]] = [{}, {}]
+    for state, (count, power) in zip(states, ((8, 1), (13, 3)), strict=True):
+        inner = moments.low + (moments.high - moments.low) * np.linspace(0, 1, count)[:-1] ** power
+        try:
+            need.learn(np.r_[inner, moments.high], state)
+        except ValueError as error:
+            raise InputError(f"Cannot evaluate {need.text}: {error}") from None
+    if repr(states[0]) != repr(states[1]):
+        raise _refusal(need.text)
+    return states[0]
+
+
+def _refusal(text: str) -> InputError:
+    return InputError(
+        f"{text} needs all the rows at once, and these are streamed. Give a spline its knots= in "
+        "place of df=, use powers() for poly(), or pass stream=False to hold the rows in memory."
+    )

@@ -1,0 +1,224 @@
+"""Text files: comma-, semicolon-, tab- or space-separated, a block of lines at a time."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import chain, islice
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from plumbfit.data.files import File
+from plumbfit.data.layout import HEAD_LINES, Layout, Record, find_layout
+from plumbfit.data.reading import Reading
+from plumbfit.data.table import Source, Table
+from plumbfit.errors import InputError
+
+# A file larger than this is streamed, in blocks of about so many characters.
+LARGE_BYTES = 250_000_000
+BLOCK_SIZE = 1 << 23
+
+# Two spaces stand for columns aligned with wider gaps than there are within a cell.
+_SEPARATORS = {
+    ",": "commas",
+    ";": "semicolons",
+    "\t": "tabs",
+    "|": "bars",
+    "  ": "spaces",
+    " ": "spaces",
+}
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Quoted text, or a word; with a unit in brackets after it, or the time after a date.
+_WORD = re.compile(r'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|(?<![#%]) [(\[][^)\]]*[)\]])?)')
+_BULK_LINES = 2000
+
+
+def open_text(file: File, wanted: Sequence[str], reading: Reading) -> Source:
+    """Try each separator on the first lines, and keep the one that explains them best."""
+    with _opened(file, reading) as (stream, _):
+        head = list(islice(stream, HEAD_LINES + (reading.header or 0)))
+    if any("\0" in line for line in head):
+        raise _not_text(file, reading)
+    found = _best_layout(head, wanted, reading)
+    if found is None:
+        where = f" in line {reading.header}" if reading.header else ""
+        raise InputError(
+            f"There is nothing to read{where} of {file.name}."
+            if where
+            else f"{file.name} is empty."
+        )
+    sep, layout = found
+    if sep == ";" and len(layout.names) > 1 and not layout.decimals:
+        layout = replace(layout, decimals=frozenset(".,"))
+    if sep.startswith(" "):
+        layout = replace(layout, least=len(layout.names))
+    size = file.path.stat().st_size
+
+    def read(picked: Mapping[str, int]) -> Iterator[Table]:
+        with _opened(file, reading) as (stream, raw):
+            for table in _tables(stream, sep, layout, picked, file.name):
+                yield replace(table, progress=raw.tell() / size)
+
+    decimal = reading.decimal_mark or ("," if layout.decimals == {","} else ".")
+    how = f"Cells are separated by {_SEPARATORS.get(sep, repr(sep))}"
+    notes = (f"{how}{', with decimal commas' * (decimal == ',')}.",) if sep != "," else ()
+    is_large = size * (4 if file.path.suffix.lower() in _OPENERS else 1) > LARGE_BYTES
+    return Source(layout.names, read, file.name, notes + layout.notes, large=lambda _: is_large)
+
+
+def _best_layout(
+    head: list[str], wanted: Sequence[str], reading: Reading
+) -> tuple[str, Layout] | None:
+    text = "".join(head)
+    seps = [sep for sep in _SEPARATORS if sep in text or sep in ",;"]
+    if reading.sep:
+        seps = ["  ", " "] if reading.sep == " " else [reading.sep]
+    best: tuple[str, Layout] | None = None
+    for sep in seps:
+        records = list(_head_records(head, sep))
+        layout = find_layout(records, wanted, reading.header)
+        if layout and (best is None or layout.fit > best[1].fit):
+            best = sep, layout
+        if best and wanted and best[1].fit[:3] == (len(wanted), 1.0, 1.0):
+            break
+    return best
+
+
+def _head_records(head: list[str], sep: str) -> Iterator[Record]:
+    """A line that cannot start a record, such as a title with a stray quote, is one cell."""
+    done = 0
+    while done < len(head):
+        try:
+            for record, lines in _split(head[done:], sep, done + 1):
+                yield record
+                done += lines
+        except csv.Error:
+            yield Record(done + 1, [head[done].strip()])
+            done += 1
+
+
+def _split(lines: Iterable[str], sep: str, line: int) -> Iterator[tuple[Record, int]]:
+    """Each record, and the number of lines that it takes."""
+    if sep.startswith(" "):
+        for number, text in enumerate(lines, line):
+            text = re.sub(r"(?<=\S)\s+#\s.*", "", text.strip()) if "#" in text else text.strip()
+            if sep == " ":
+                row = [quoted or bare for quoted, bare in _WORD.findall(text)]
+            else:
+                row = [cell.strip('"') for cell in re.split(r"\s*\t\s*|\s\s+", text)]
+            yield Record(number, row or [""]), 1
+        return
+    # A comment may hold a lone quote.
+    tamed = (text.replace('"', "") if text[:1] == "#" else text for text in lines)
+    reader, done = csv.reader(tamed, delimiter=sep, skipinitialspace=True), 0
+    for row in reader:
+        taken = reader.line_num - done
+        if taken > 1 and any(cell.count(sep) >= max(taken, 2) and "\n" in cell for cell in row):
+            raise csv.Error("a quote is never closed")
+        yield Record(line + done, [cell.strip() for cell in row] or [""]), taken
+        done = reader.line_num
+
+
+def _tables(
+    stream: IO[str], sep: str, layout: Layout, picked: Mapping[str, int], name: str
+) -> Iterator[Table]:
+    for _ in islice(stream, layout.start - 1):
+        pass
+    line, row, ahead = layout.start, 0, list[str]()
+    while True:
+        block = ahead + stream.readlines(BLOCK_SIZE)
+        # The last lines wait for the next block, so that totals and footers are seen together.
+        is_last = len(block) == len(ahead)
+        block, ahead = (block, []) if is_last else (block[:-HEAD_LINES], block[-HEAD_LINES:])
+        skipped: Counter[str] = Counter()
+        columns = _regular(block, sep, layout, picked)
+        if columns is None:
+            rest = iter(ahead)
+            records, taken = _records(block, chain(rest, stream), sep, line, name)
+            ahead = list(rest)
+            kept = list(layout.body(records, name, skipped, is_last))
+            columns = {key: [r.cells[j] for r in kept] for key, j in picked.items()}
+            lines = np.array([record.line for record in kept], dtype=np.int64)
+        else:
+            lines, taken = np.arange(line, line + len(block)), len(block)
+        if block or is_last:
+            index = pd.RangeIndex(row, row + len(lines))
+            frame = pd.DataFrame({k: pd.array(c, dtype="str") for k, c in columns.items()}, index)
+            yield Table(frame, name, pd.Series(lines, index), layout.decimals, skipped)
+        if is_last:
+            return
+        line, row = line + taken, row + len(lines)
+
+
+def _records(
+    block: list[str], more: Iterator[str], sep: str, line: int, name: str
+) -> tuple[list[Record], int]:
+    """The records that start in the block, and their number of lines. The last may run on."""
+    records, taken = [], 0
+    try:
+        for record, lines in _split(chain(block, more) if block else (), sep, line):
+            records.append(record)
+            taken += lines
+            if taken >= len(block):
+                break
+    except csv.Error as error:
+        raise InputError(f"Cannot read line {line + taken} of {name}: {error}.") from None
+    return records, taken
+
+
+def _regular(
+    block: list[str], sep: str, layout: Layout, picked: Mapping[str, int]
+) -> dict[str, Any] | None:
+    """The columns of a long block in which every line is a full row, split by Arrow for speed."""
+    if len(block) < _BULK_LINES or sep.startswith(" ") or not sep.isascii() or not picked:
+        return None
+    import pyarrow as pa
+    from pyarrow import csv as arrow
+
+    text, names = "".join(block), [str(j) for j in range(len(layout.names))]
+    odd = ("#", "%", "//", f'{sep} "', sep.join(layout.names), sep * (len(names) - 1) + "\n")
+    if any(mark in text for mark in odd) or text.count('"') % 2:
+        return None
+    try:
+        table = arrow.read_csv(
+            pa.BufferReader(text.encode()),
+            arrow.ReadOptions(column_names=names),
+            arrow.ParseOptions(delimiter=sep, newlines_in_values=True),
+            arrow.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                include_columns=[str(j) for j in picked.values()],
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return dict(zip(picked, table.columns, strict=True)) if len(table) == len(block) else None
+
+
+@contextmanager
+def _opened(file: File, reading: Reading) -> Iterator[tuple[IO[str], IO[bytes]]]:
+    """The text, with any line end as a newline, and the bytes beneath it."""
+    is_utf8 = (reading.encoding or "utf8").lower().replace("-", "").replace("_", "") == "utf8"
+    opener = _OPENERS.get(file.path.suffix.lower())
+    with file.reading(zlib.error, lzma.LZMAError), file.path.open("rb") as raw:
+        try:
+            encoding = "utf-8-sig" if is_utf8 else reading.encoding
+            with io.TextIOWrapper(opener(raw) if opener else raw, encoding) as stream:
+                yield stream, raw
+        except UnicodeError:
+            raise _not_text(file, reading) from None
+
+
+def _not_text(file: File, reading: Reading) -> InputError:
+    return InputError(
+        f"{file.name} is not {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or give its "
+        "encoding=, such as 'cp1252' (Windows) or 'utf-16'."
+    )
