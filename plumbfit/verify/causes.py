@@ -38,7 +38,7 @@ def likely_cause(
             or _sigma_scale(posterior, draws)
             or _matching_mistake(posterior, draws["w"], verdict)
             or _hyperprior(verdict)
-            or _common_scale(verdict)
+            or _wrong_width(verdict)
         )
 
 
@@ -82,15 +82,16 @@ def _matching_mistake(posterior: ExactPosterior, w: Array, verdict: Verdict) -> 
         errors = np.array([(mean - exact.mean) / exact.sd, math.sqrt(2) * np.log(sd / exact.sd)])
         return float(np.nan_to_num(np.abs(errors * np.sqrt(ess)).max(), nan=np.inf))
 
-    best, least = None, min(5.0, misfit(posterior) / 2)
+    matches, bound = {}, min(5.0, misfit(posterior) / 2)
     for mistake, problem in _mistakes(posterior.problem):
         try:
             distance = misfit(solve(problem))
         except InputError:  # This mistake would leave no posterior to sample.
             continue
-        if distance < least:
-            best, least = mistake, distance
-    return best and f"{best}. The draws match that model."
+        if distance < bound:
+            matches[mistake] = distance
+    best = sorted(matches, key=matches.__getitem__)[:2]
+    return f"{'; or '.join(best)}. The draws match that model." if best else None
 
 
 def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
@@ -136,15 +137,18 @@ def _hyperprior(verdict: Verdict) -> str | None:
     return "a hyperprior differs, or the Jacobian of a log transform was dropped."
 
 
-def _common_scale(verdict: Verdict) -> str | None:
-    """Every sd is too large, or every one too small."""
-    (_, moved), (sd, _) = verdict.outcomes[:2]
-    if not ((sd.z > 2).all() or (sd.z < -2).all()):
-        return None
+def _wrong_width(verdict: Verdict) -> str | None:
+    """Every sd is off by one factor; or the means are right and some directions too wide."""
+    checks, sd = verdict.checks, verdict.evidence.checks[1]
+    failed = checks[~checks["passed"]]
+    widths = failed[failed["check"] == "sd"]
+    too_wide = len(widths) > 0 and (widths["z"] > 0).all() and "mean" not in set(failed["check"])
+    steps = "Langevin or Hamiltonian steps were taken without the Metropolis correction"
     ratio = float(np.exp(np.log1p(sd.error).mean()))
-    if np.abs((1 + sd.error) / ratio - 1).max() < 0.02 + 3 / math.sqrt(sd.mixing.ess.min()):
-        steps = (
-            ", or the sampler's steps are not corrected" if ratio > 1 and not moved.any() else ""
-        )
-        return f"every sd is about {factor(ratio)}: the noise is on the wrong scale{steps}."
+    alike = np.abs((1 + sd.error) / ratio - 1).max() < 0.02 + 3 / math.sqrt(sd.mixing.ess.min())
+    if alike and ((sd.z > 3).all() or (sd.z < -3).all()):
+        other = f", or {steps}" if too_wide else ""
+        return f"every sd is about {factor(ratio)}: the noise is on the wrong scale{other}."
+    if too_wide and "radius" in set(failed["group"]):
+        return f"the means are right but the draws too wide, as when {steps}."
     return None

@@ -161,7 +161,12 @@ class _Finder:
         if name != "beta" or sigma is None or beta is None or "sigma" not in self.used:
             return False
         same = sigma.values.shape == beta.values.shape
-        return same and bool(np.allclose(beta.values * sigma.values**2, 1.0, rtol=1e-4))
+        numbers = beta.values.dtype.kind == "f"
+        return (
+            same
+            and numbers
+            and bool(np.allclose(np.sqrt(np.abs(beta.values)), 1 / sigma.values, rtol=1e-4, atol=0))
+        )
 
     def _scalar(self, ours: str, theirs: Any) -> Array:
         values = self._fetch(theirs).values

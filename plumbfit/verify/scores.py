@@ -55,7 +55,7 @@ def normal_scores(mixture: Mixture, centred: Array) -> Scores:
     missed, centre = _MISSED / count, _peak(mixture)
     weight, offsets, scales = _fewer(mixture, centre, missed, count**-0.25)
     # Knots are even in t = asinh((x - centre) / unit): dense at the peak, sparse in the tails.
-    unit = 2 * np.exp(np.vecdot(np.log(np.hypot(scales, offsets)), weight))
+    unit = 2 / (weight / np.hypot(scales, offsets)).sum(axis=1)
     offsets, scales = offsets / unit[:, None], scales / unit[:, None]
     reach = scales * -ndtri(missed / np.maximum(weight, 2 * missed))
     low, high = np.arcsinh((offsets - reach).min(axis=1)), np.arcsinh((offsets + reach).max(axis=1))

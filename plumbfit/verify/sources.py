@@ -126,9 +126,7 @@ def _read_chain(path: Path) -> Any:
 
     try:
         text = path.read_text(encoding="utf-8")
-        table = pd.read_csv(
-            io.StringIO(text), comment="#", dtype=float, float_precision="round_trip"
-        )
+        table = pd.read_csv(io.StringIO(text), comment="#", dtype=float)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as a CmdStan CSV file: {error}") from None
     before, adapted, _ = text.partition("# Adaptation terminated")

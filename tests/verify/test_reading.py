@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import plumbfit as pf
+from plumbfit.verify import read_draws
+
+RNG = np.random.default_rng(0)
+W, SIGMA, ALPHA = RNG.normal(size=(2, 5, 2)), RNG.random((2, 5)), RNG.random((2, 5))
+A, B = W[..., 0], W[..., 1]
+
+
+@pytest.fixture
+def problem(line):
+    return pf.fit("y ~ x", line, alpha=pf.Gamma(2, 1)).problem
+
+
+def labelled(values, labels):
+    return xr.DataArray(values, {"k": labels}, ("chain", "draw", "k"))
+
+
+@pytest.mark.parametrize(
+    ("source", "names"),
+    [
+        (W, None),
+        ({"w": W.tolist()}, None),
+        ({"posterior": {"w": W}}, None),
+        ({"x": B, "Intercept": A}, None),
+        (labelled(W[..., ::-1], ["x", "Intercept"]), None),
+        (labelled(W[..., ::-1], [1, 0]), None),
+        (xr.Dataset({"w": labelled(W, ["Intercept", "x"]).transpose("k", "draw", "chain")}), None),
+        (labelled(W, ["a", "b"]), {"w": "w"}),
+        ({"beta": W}, {"w": "beta"}),
+        ({"theta": W}, {"theta": "w"}),
+        ({"alpha": A, "beta": B}, {"Intercept": "alpha", "x": "beta"}),
+        ({"alpha": A, "beta": B}, {"alpha": "Intercept", "beta": "x"}),
+        ({"alpha": A, "beta": B[..., None]}, {"w": ["alpha", "beta"]}),
+        ({"b": W[..., ::-1]}, {"Intercept": "b[1]", "x": "b[0]"}),
+        ({"Intercept": A, "slope": B}, {"x": "slope"}),
+    ],
+)
+def test_the_weights_are_found(problem, source, names):
+    found = read_draws(problem, source, names)
+    assert list(found.data_vars) == ["w"]
+    assert list(found["term"].values) == ["Intercept", "x"]
+    np.testing.assert_array_equal(found["w"], W)
+
+
+def test_levels_are_found_as_bambi_names_them():
+    fit = pf.fit("y ~ g", {"g": list("abcabc"), "y": [1.0, 2, 3, 2, 3, 5]})
+    found = read_draws(fit.problem, {"Intercept": ALPHA, "g": labelled(W[..., ::-1], ["c", "b"])})
+    np.testing.assert_array_equal(found["w"], np.dstack([ALPHA, W]))
+
+
+def test_a_column_may_be_called_w_or_sigma(line):
+    fit = pf.fit("y ~ 0 + w + sigma", line | {"w": line["x"], "sigma": line["err"]})
+    found = read_draws(fit.problem, {"w": A, "sigma": B})
+    assert list(found.data_vars) == ["w"]
+    np.testing.assert_array_equal(found["w"], W)
+
+
+def test_alpha_and_beta_are_never_guessed(problem):
+    source = {"w": W, "alpha": ALPHA, "beta": ALPHA, "sigma": SIGMA}
+    found = read_draws(problem, source)
+    assert "alpha" not in found
+    np.testing.assert_allclose(found["beta"], SIGMA**-2)
+    assert "Used 'w', 'sigma'. Ignored 'alpha', 'beta'." in found.attrs["reading"]
+    assert "names={'alpha': 'alpha'}" in found.attrs["reading"]
+    named = read_draws(problem, source, {"alpha": "alpha", "sigma": None})
+    assert list(named.data_vars) == ["w", "alpha"]
+    assert read_draws(problem, named).equals(named)
+
+
+@pytest.mark.parametrize(
+    ("source", "names", "message"),
+    [
+        ({"alpha": A, "beta": B}, None, "They have 'alpha', 'beta'.*never guessed"),
+        ({"Intercept": A}, None, "none for 'x'"),
+        ({"w": np.where(np.arange(5)[:, None] == 3, np.nan, W)}, None, "NaN in chain 0, draw 3"),
+        ({"w": W, "sigma": SIGMA * np.inf}, None, "'sigma' is infinite"),
+        ({"w": W, "sigma": -SIGMA}, None, "sigma must be positive"),
+        ({"w": W[0]}, None, r"\(chain, draw, 2\).*\(5, 2\)"),
+        ({"w": W[..., :1]}, None, r"\(chain, draw, 2\)"),
+        ({"w": W[:, :0]}, None, "has shape"),
+        ({"w": W, "sigma": SIGMA[:1]}, None, r"\(1, 5\)"),
+        ({"w": W, "sigma": np.abs(W)}, None, "one number"),
+        ({"w": [W[0], W[1, :3]]}, None, "differ in length"),
+        ({"w": np.full(W.shape, "a")}, None, "real numbers"),
+        (labelled(W, ["x", "z"]), None, "'z' that are not among the terms"),
+        (labelled(W, ["x", "x"]), None, "repeat"),
+        ({"theta": W}, {"w": "thetta"}, "Did you mean 'theta'"),
+        ({"w": W}, {"slope": "b"}, "no unknown of this model"),
+        ({"w": W}, ["w"], "must be a dict"),
+        (xr.DataTree.from_dict({"prior": xr.Dataset()}), None, "no posterior group"),
+        ("absent.nc", None, "no file"),
+        (__file__, None, "NetCDF"),
+        (3, None, "not int"),
+    ],
+)
+def test_bad_draws_are_refused(problem, source, names, message):
+    with pytest.raises(pf.InputError, match=message):
+        read_draws(problem, source, names)
+
+
+def test_a_netcdf_file_keeps_its_meaning(line, tmp_path):
+    fit = pf.fit("y ~ x", line, alpha=pf.Gamma(2, 1))
+    draws = fit.draw(10, seed=0)
+    draws["sample_stats"] = xr.Dataset({"diverging": (("chain", "draw"), np.eye(1, 10) > 0)})
+    draws.to_netcdf(path := tmp_path / "draws.nc", engine="h5netcdf")
+    found = read_draws(fit.problem, path)
+    assert found.equals(draws["posterior"].to_dataset())
+    assert "1 divergence." in found.attrs["reading"]
+
+
+def write_chain(path, chain, head="# method = sample\n", before="# Adaptation terminated\n"):
+    rows = "".join(
+        f"-7,0,{a!r},{b!r},{s!r}\n"
+        for a, b, s in np.column_stack([W[chain], SIGMA[chain]]).tolist()
+    )
+    path.write_text(f"{head}lp__,divergent__,b.1,b.2,sigma\n{before}{rows}# Elapsed Time\n")
+    return path
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"before": "0,1,9,9,9\n0,1,8,8,8\n# Adaptation terminated\n# Step size = 0.5\n"},
+        {"head": "# method = variational\n", "before": "# eta = 1\n0,0,9,9,9\n"},
+    ],
+    ids=["plain", "saved warm-up", "variational"],
+)
+def test_cmdstan_files_are_read(problem, tmp_path, layout):
+    paths = [write_chain(tmp_path / f"{chain}.csv", chain, **layout) for chain in range(2)]
+    for names in ({"w": "b"}, {"Intercept": "b[1]", "x": "b[2]"}):
+        found = read_draws(problem, paths, names)
+        np.testing.assert_array_equal(found["w"], W)
+        np.testing.assert_array_equal(found["sigma"], SIGMA)
+        assert "divergence" not in found.attrs["reading"]
+
+
+def test_cmdstan_chains_must_match(problem, tmp_path):
+    longer = write_chain(tmp_path / "b.csv", 1, before="0,0,9,9,9\n")
+    with pytest.raises(pf.InputError, match="has 6 draws"):
+        read_draws(problem, [write_chain(tmp_path / "a.csv", 0), longer], {"w": "b"})
