@@ -67,7 +67,7 @@ def plot_ess(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None) -
     """ArviZ's effective sample sizes of one unknown, as the draws accumulate."""
     ax, values = style.canvas(ax, style.PANEL), Parameters(fit, draws).chains(name)
     looks = {"bulk": {"color": style.SAMPLED}, "tail": {"color": style.CHAINS[2]}}
-    visuals: dict[str, Any] = {"legend": False, "ylabel": False}
+    visuals: dict[str, Any] = {"ylabel": False}
     visuals["min_ess"] = {"color": style.MUTED, "linewidth": 0.8}
     for (part, look), dashes in zip(looks.items(), ("-", "--"), strict=True):
         visuals |= {f"ess_{part}": False, f"ess_{part}_line": {**look, "linestyle": dashes}}
