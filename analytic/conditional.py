@@ -3,6 +3,7 @@
 Each maps draws of the posterior to standard normals, and other draws to something else.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from plumbfit import spec
 from plumbfit.analytic.conditional_density import prior_squares, residual_squares
 from plumbfit.analytic.sampled_state import State
 from plumbfit.arrays import Array, blocks
+from plumbfit.data.rows import Rows
 from plumbfit.spec import Precision, Problem, Unknown
 
 
@@ -33,21 +35,11 @@ def whitened_weights(problem: Problem, state: State, rng: np.random.Generator) -
     Under Student-t noise the σ_n are first drawn given the rest. That assumes nothing about v:
     if its draws are wrong, so is their distribution given those σ_n.
     """
-    prior, width = problem.prior, len(problem.basis)
-    if problem.needs_rows:
-        rows = problem.all_rows("Checking the draws")
-        factor, target = rows.phi, rows.y
-    else:
-        factor, target, _ = problem.summary.least_squares
-    held = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
-    stack, targets = np.vstack([factor, held]), np.r_[target, held @ prior.mean]
+    stack, targets = _stacked(problem)
+    width = len(problem.basis)
 
     def whiten(part: State) -> Whitened:
-        roots = np.ones((len(part), len(stack)))
-        roots[:, : len(factor)] = (
-            1 / part.draw_noise(problem, rows, rng) if problem.needs_rows else np.exp(part.b / 2)
-        )
-        roots[:, len(factor) : len(factor) + len(prior.root)] = np.exp(part.a / 2)
+        roots = _root_precisions(problem, part, lambda rows: part.draw_noise(problem, rows, rng))
         # With the residuals as a last column, QR leaves R (v - w_N) in it, where RᵀR = V_N⁻¹.
         system = np.empty((len(part), len(stack), width + 1))
         system[..., :width], system[..., width] = stack, part.v @ stack.T - targets
@@ -58,6 +50,20 @@ def whitened_weights(problem: Problem, state: State, rng: np.random.Generator) -
 
     parts = [whiten(state[part]) for part in blocks(len(state), stack.size)]
     return Whitened(*map(np.vstack, zip(*parts, strict=True)))
+
+
+def sensitivity(problem: Problem, state: State, errors: Array) -> Array:
+    """How far errors of these sizes in the named weights can move each draw, in conditional sds.
+
+    It depends on the draws' scales alone, so draws can be picked by it without biasing w.
+    """
+    sizes = np.abs(problem.basis.named_columns(_stacked(problem)[0])) @ errors
+
+    def moved(part: State) -> Array:
+        roots = _root_precisions(problem, part, lambda rows: np.exp(part.log_scale(problem, rows)))
+        return np.asarray(np.linalg.norm(roots * sizes, axis=1))
+
+    return np.concatenate([moved(state[part]) for part in blocks(len(state), len(sizes))])
 
 
 def whitened_alpha(problem: Problem, state: State) -> Array | None:
@@ -71,6 +77,29 @@ def whitened_beta(problem: Problem, state: State) -> Array | None:
         return None
     squares = residual_squares(problem, state.v)
     return _gamma_scores(problem.noise.beta, state.b, problem.summary.n, squares)
+
+
+def _stacked(problem: Problem) -> tuple[Array, Array]:
+    """The data and the prior as one least-squares problem in v: its matrix and its targets."""
+    prior = problem.prior
+    if problem.needs_rows:
+        rows = problem.all_rows("Checking the draws")
+        factor, target = rows.phi, rows.y
+    else:
+        factor, target, _ = problem.summary.least_squares
+    held = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+    return np.vstack([factor, held]), np.r_[target, held @ prior.mean]
+
+
+def _root_precisions(problem: Problem, state: State, sigma: Callable[[Rows], Array]) -> Array:
+    """The weight of each row of that problem, in each draw."""
+    prior, ones = problem.prior, np.ones((len(state), 1))
+    if problem.needs_rows:
+        data = 1 / sigma(problem.all_rows("Checking the draws"))
+    else:
+        data = np.exp(state.b / 2) * np.ones(problem.summary.least_squares.rank)
+    level = [] if prior.level is None else [ones]
+    return np.hstack([data, np.exp(state.a / 2) * np.ones(len(prior.root)), *level])
 
 
 def _gamma_scores(precision: Precision, log: Array, count: int, squares: Array) -> Array | None:

@@ -1,8 +1,10 @@
 """Fits with no closed form, summarised from their own NUTS draws."""
 
+import functools
 import warnings
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+# A warning names the user's line, which lies beyond this package and `cached_property`.
+_NOT_THE_CALLER = (str(Path(__file__).parents[1]), str(Path(functools.__file__).with_suffix("")))
+
 
 class _Standard(NamedTuple):
     """The largest share of divergent draws, the largest R-hat and the smallest bulk ESS."""
@@ -30,13 +35,20 @@ class _Standard(NamedTuple):
             draws["sample_stats"]["diverging"].mean() <= self.divergent
             and draws.attrs["r_hat"] <= self.r_hat
             and draws.attrs["ess_bulk"] >= self.ess
+            and _finite(draws)
         )
 
 
 _GOOD, _USABLE = _Standard(0.0, 1.01, 400), _Standard(0.005, 1.05, 100)
 
 
+def _finite(draws: "xr.DataTree") -> bool:
+    return all(np.isfinite(values).all() for values in draws["posterior"].data_vars.values())
+
+
 def _health(draws: "xr.DataTree") -> str:
+    if not _finite(draws):
+        return "some draws are not finite"
     return (
         "{divergences:,} divergences, R-hat {r_hat:.3f} and {ess_bulk:,.0f} effective draws".format(
             **draws.attrs
@@ -72,7 +84,7 @@ class Sampled(Sampling):
             )
         if not _GOOD.met_by(draws):
             message = f"The draws behind this fit may be biased: {_health(draws)}."
-            warnings.warn(message, SamplingWarning, stacklevel=3)
+            warnings.warn(message, SamplingWarning, skip_file_prefixes=_NOT_THE_CALLER)
         return draws
 
     def with_draws(self, draws: "xr.DataTree") -> Self:

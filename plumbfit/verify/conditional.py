@@ -4,12 +4,17 @@ Only what the sampler drew is tested, and only against densities from `plumbfit.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from plumbfit.analytic.conditional import whitened_alpha, whitened_beta, whitened_weights
+from plumbfit.analytic.conditional import (
+    sensitivity,
+    whitened_alpha,
+    whitened_beta,
+    whitened_weights,
+)
 from plumbfit.analytic.conditional_density import hyperpriors
 from plumbfit.analytic.sampled_state import State
 from plumbfit.arrays import EPS, Array
@@ -23,18 +28,23 @@ from plumbfit.verify.sample import stored_precision
 # Whitening takes a QR for each draw. Past this many operations it skips some, down to this many.
 _MOST_WORK, _FEWEST_DRAWS = 2e10, 1000
 # How far, in conditional sds, the rounding of the draws may move them.
-_MOST_BLUR = 0.1
+_MOST_BLUR = 0.05
 
 
 def conditional_evidence(
     problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> Evidence:
     """`draws` holds `w` and every hyperparameter."""
-    state, chains = State.of(problem, draws), len(draws["w"])
+    state, w = State.of(problem, draws), draws["w"]
+    errors = (8 * EPS + stored_precision(w)) * np.median(np.abs(w), axis=(0, 1))
+
+    def resolved(state: State) -> np.ndarray:
+        return ~(sensitivity(problem, state, errors) > _MOST_BLUR)
+
     with np.errstate(all="ignore"):
-        checks, notes = _hyperparameter_checks(problem, state, chains)
-        checks = _weight_checks(problem, state, chains, rng) + checks
-        blurred = _blur(problem, draws) > _MOST_BLUR
+        blur = sensitivity(problem, state, errors)
+        weights = _weight_checks(problem, state, len(w), blur, rng)
+        rest, notes = _hyperparameter_checks(problem, state, len(w), resolved)
     notes = [
         f"A model with {problem.sampled_because} has no exact posterior, so the draws were checked "
         "through its conditionals.",
@@ -43,20 +53,30 @@ def conditional_evidence(
         "Not covered: a mode that no chain found, or how the draws are shared between separate "
         "modes. Summaries and bands were not compared with exact ones, as there are none.",
     ]
-    if blurred:
-        obstacle = "The conditionals are narrower than the digits of the draws resolve."
-        return Evidence([replace(c, z=c.z * np.nan) for c in checks], notes, [obstacle])
-    return Evidence(checks, notes)
+    count = int(np.sum(blur > _MOST_BLUR))
+    blurred = f"In {count:,} draws the conditionals are narrower than the digits resolve."
+    if count > len(state) / 2:
+        return Evidence(weights + [replace(c, z=c.z * np.nan) for c in rest], notes, [blurred])
+    if count:
+        notes.append(f"{blurred} Only a gross error would show in those.")
+    share = 1 - count / len(state)
+    return Evidence(weights + rest, notes, gains=(share, share))
 
 
 def _weight_checks(
-    problem: Problem, state: State, chains: int, rng: np.random.Generator
+    problem: Problem, state: State, chains: int, blur: Array, rng: np.random.Generator
 ) -> list[Checks]:
+    """Where rounding could explain a draw's whitened weights, right values stand in for them."""
     width = len(problem.basis)
     work = len(state) * width**2 * (2 * width + problem.summary.n * problem.needs_rows)
     every = max(1, min(math.ceil(work / _MOST_WORK), len(state) // _FEWEST_DRAWS))
     kept = np.arange(len(state)).reshape(chains, -1)[:, ::every].ravel()
-    axes, named = (_series(z, chains) for z in whitened_weights(problem, state[kept], rng))
+    whitened, blur = whitened_weights(problem, state[kept], rng), blur[kept, None]
+    gross = np.abs(whitened.axes).max(axis=1, keepdims=True) > 1e3 * (1 + blur)
+    hidden = (blur > _MOST_BLUR) & ~gross
+    axes, named = (
+        _series(np.where(hidden, rng.standard_normal(z.shape), z), chains) for z in whitened
+    )
     checks = normal_checks("weights", [f"{t} given the scales" for t in problem.basis.terms], named)
     if width > 1:
         names = [f"whitened axis {j + 1}" for j in range(width)]
@@ -66,7 +86,7 @@ def _weight_checks(
 
 
 def _hyperparameter_checks(
-    problem: Problem, state: State, chains: int
+    problem: Problem, state: State, chains: int, resolved: Callable[[State], np.ndarray]
 ) -> tuple[list[Checks], list[str]]:
     """By its Gamma conditional where a precision has one, and else by Stein's identity."""
     ard, noise_basis = problem.prior.kind == "ard", problem.design.noise_basis
@@ -77,7 +97,8 @@ def _hyperparameter_checks(
         "g": [f"gamma[{term}]" for term in noise_basis.terms] if noise_basis else [],
     }
     alpha, beta = whitened_alpha(problem, state), whitened_beta(problem, state)
-    gammas = {"a": alpha, "b": None if beta is None else -beta}  # σ falls as β rises.
+    # σ falls as β rises.
+    gammas = {"a": alpha, "b": None if beta is None or not resolved(state).all() else -beta}
     scores = [_pooled(labels[name], z) for name, z in gammas.items() if z is not None]
     rest = [name for name in hyperpriors(problem) if gammas.get(name) is None]
     rest += ["g"] * bool(noise_basis)
@@ -87,7 +108,7 @@ def _hyperparameter_checks(
         balances.append(_pooled(labels["a"], *relevance_balance(problem, state)))
     if rest:
         names = [label for name in rest for label in labels[name]]
-        balances.append((names, list(joint_balance(problem, state, rest))))
+        balances.append((names, list(joint_balance(problem, state, rest, resolved))))
     checks, notes = [], []
     if scores:
         names, series = _joined(scores, chains)
@@ -123,15 +144,3 @@ def _given_weights(names: list[str]) -> list[str]:
 def _series(columns: Array, chains: int) -> Array:
     """From (S, M) to (M, chain, draw)."""
     return np.ascontiguousarray(columns.T).reshape(columns.shape[1], chains, -1)
-
-
-def _blur(problem: Problem, draws: Mapping[str, Array]) -> float:
-    """How far a few draws move, in conditional sds, if their weights are rounded differently."""
-    few = {name: values[:1, :: max(1, values.shape[1] // 16)] for name, values in draws.items()}
-    rounding = 8 * EPS + stored_precision(few["w"])
-    jitter = 1 + rounding * np.random.default_rng(0).uniform(-1, 1, few["w"].shape)
-    first, second = (
-        whitened_weights(problem, State.of(problem, few | {"w": w}), np.random.default_rng(0)).axes
-        for w in (few["w"], few["w"] * jitter)
-    )
-    return float(np.median(np.abs(first - second), axis=0).max())

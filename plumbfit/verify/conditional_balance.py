@@ -45,11 +45,13 @@ class Balance(NamedTuple):
     unit: Array
 
 
-def joint_balance(problem: Problem, state: State, unknown: list[str]) -> Balance:
+def joint_balance(
+    problem: Problem, state: State, unknown: list[str], resolved: Callable[[State], np.ndarray]
+) -> Balance:
     """Of log α, log σ, log ν and the named weights of log_sigma: those whose fields are `unknown`.
 
     Each moves the others with it as they are correlated in the draws, so the test is of its
-    distribution given w alone.
+    distribution given w alone. f is zero where the draws are not `resolved`.
     """
     theta = np.hstack([getattr(state, name) for name in unknown])
     edges = np.cumsum([getattr(state, name).shape[1] for name in unknown])[:-1]
@@ -61,12 +63,14 @@ def joint_balance(problem: Problem, state: State, unknown: list[str]) -> Balance
     directions = (theta - theta.mean(axis=0)).T @ centred / (np.sum(centred**2, axis=0) + 1e-300)
     slopes, here = gradient(problem, state), log_density(problem, state)
 
-    def moved(by: Array) -> Array:
-        fields = dict(zip(unknown, np.split(theta + by, edges, axis=1), strict=True))
-        return log_density(problem, replace(state, **fields)) - here
+    def moved(by: Array) -> State:
+        return replace(state, **dict(zip(unknown, np.hsplit(theta + by, edges), strict=True)))
 
-    score = np.hstack([getattr(slopes, name) for name in unknown]) @ directions
-    return _balance(x, score, lambda step: np.column_stack([*map(moved, (directions * step).T)]))
+    def rise(by: Array) -> Array:
+        return np.where(resolved(moved(by / 2)), log_density(problem, moved(by)) - here, -np.inf)
+
+    score = np.hstack([getattr(slopes, name) for name in unknown])[resolved(state)] @ directions
+    return _balance(x, score, lambda step: np.column_stack([*map(rise, (directions * step).T)]))
 
 
 def relevance_balance(problem: Problem, state: State) -> Balance:
@@ -93,7 +97,7 @@ def balance_checks(names: list[str], place: Array, width: Array, unit: Array) ->
 
 def _balance(x: Array, score: Array, rise: Callable[[Array], Array]) -> Balance:
     """`rise` gives the change in log p when each column of x in turn takes its step."""
-    step = np.nan_to_num(1 / np.sqrt(np.mean(score**2, axis=0)), nan=1.0, posinf=1.0)
+    step = np.nan_to_num(len(score) ** 0.5 / np.linalg.norm(score, axis=0), nan=1.0, posinf=1.0)
     up, down = expit(rise(step)), expit(rise(-step))
     centre, scale = x.mean(axis=0), np.maximum(x.std(axis=0), step)
     above, below = (np.tanh((x - centre + half) / scale) for half in (step / 2, -step / 2))

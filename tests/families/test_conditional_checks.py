@@ -86,10 +86,23 @@ def test_draws_too_coarse_for_their_conditionals_are_inconclusive():
     assert "digits" in verdict.doubts[0]
 
 
+def test_draws_with_no_noise_to_speak_of_are_set_aside():
+    """With more weights than rows, σ follows its prior down to below the rounding of w."""
+    rng = np.random.default_rng(0)
+    fit = pf.fit(rng.standard_normal((6, 9)), rng.standard_normal(6))
+    draws = fit.draw(2500, seed=0, chains=4)["posterior"].to_dataset()
+    verdict = conditional_verdict(fit, draws)
+    assert verdict.status == "pass"
+    assert "narrower than the digits" in verdict.notes[-1]
+    wrong = draws.assign(sigma=1.3 * draws["sigma"]).drop_vars("beta")
+    assert conditional_verdict(fit, wrong).status == "fail"
+
+
 def test_absurd_draws_fail():
     fit = pf.fit("y ~ x + z", DATA, prior="ard", nu=pf.Gamma(2, 0.1), log_sigma="x")
     draws = made_up(fit, shape=(4, 200))
     assert fit.verify(tree(fit, draws)).status == "fail"
+    assert fit.verify(tree(fit, draws | {"w": draws["w"] * 1e20})).status == "fail"
     assert fit.verify(tree(fit, draws | {"gamma": draws["gamma"] * 1e4})).status == "fail"
 
 
