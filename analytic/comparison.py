@@ -92,11 +92,11 @@ class Pooled:
 
         each = np.array([part.quantile(p) for part in self.parts])
         low, high = each.min(axis=0), each.max(axis=0)
-        share = np.zeros(low.shape)
+        share, level = np.zeros(low.shape), np.asarray(p, dtype=np.float64)
 
         def miss(active: Array, where: np.ndarray) -> Array:
             share.flat[where] = active
-            return np.asarray((self.cdf(low + share * (high - low)) - p).flat[where])
+            return np.asarray((self.cdf(low + share * (high - low)) - level).flat[where])
 
         where = np.arange(low.size).reshape(low.shape)
         found = find_root(miss, (0.0, 1.0), args=(where,), tolerances={"xatol": 1e-10})

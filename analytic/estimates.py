@@ -55,11 +55,11 @@ class Point:
         prior = self.problem.prior
         if not 0 < self.alpha < math.inf:
             return self.sum_of_squares
-        penalty = self.alpha * np.sum((prior.root @ (self.v - prior.mean)) ** 2)
+        penalty = self.alpha * float(np.sum((prior.root @ (self.v - prior.mean)) ** 2))
         if prior.level is not None:
-            penalty += (prior.level @ (self.v - prior.mean)) ** 2
+            penalty += float(prior.level @ (self.v - prior.mean)) ** 2
         beta = 1.0 if self.problem.noise.kind == "scatter" else self.beta
-        return self.sum_of_squares + float(penalty) / (2 * beta)
+        return self.sum_of_squares + penalty / (2 * beta)
 
     @property
     def rms(self) -> float:

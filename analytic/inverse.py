@@ -49,11 +49,12 @@ class NewReadings:
         one, z, sd = self._pooled(at)
         terms = -0.5 * z * z - np.log(sd) - LOG_ROOT_2PI
         if isinstance(one, StudentReadings):
-            terms = sum(
+            each_reading = (
                 student_logpdf((y - centres) / each.scales, one.nu) - np.log(each.scales)
                 for each, centres, values in self._by_error_bar(at)
                 for y in values
             )
+            terms = sum(each_reading, np.zeros(()))
         return np.asarray(logsumexp(terms, b=one.weight, axis=1))
 
     def _pooled(self, at: Points) -> tuple[Mixture, Array, Array]:
@@ -66,6 +67,10 @@ class NewReadings:
             share = len(values) / np.maximum(one.variances - curve, 1e-16 * one.variances)
             precision, pull = precision + share, pull + share * (typical - centres)
         sd = np.sqrt(curve + 1 / precision)
+        if not self.posterior.exact:
+            # Precise readings would show each draw as a peak: smooth at Silverman's bandwidth.
+            spread = np.ptp(np.quantile(one.offsets, [0.25, 0.75], axis=1), axis=0) / 1.34
+            sd = np.maximum(sd, spread[:, None] * self.posterior.size**-0.2)
         return one, pull / precision / sd, sd
 
     def _by_error_bar(self, at: Points) -> Iterator[tuple[Mixture, Array, Array]]:
@@ -143,7 +148,8 @@ class Density:
 
     @cached_property
     def _cumulative(self) -> Array:
-        return np.r_[0.0, np.cumsum(np.diff(self.x) * (self.value[1:] + self.value[:-1]) / 2)]
+        cells = np.diff(self.x) * (self.value[1:] + self.value[:-1]) / 2
+        return np.cumulative_sum(cells, include_initial=True)
 
     def _above(self, level: float) -> Array:
         """The two ends of each interval in which the density exceeds `level`."""
@@ -151,7 +157,7 @@ class Density:
         over = gap > 0
         i = np.flatnonzero(over[1:] != over[:-1])
         crossings = x[i] + (x[i + 1] - x[i]) * gap[i] / (gap[i] - gap[i + 1])
-        return np.r_[x[:1][over[:1]], crossings, x[-1:][over[-1:]]].reshape(-1, 2)
+        return np.concatenate([x[:1][over[:1]], crossings, x[-1:][over[-1:]]]).reshape(-1, 2)
 
 
 def _rough_cells(x: Array, logs: Array) -> np.ndarray:

@@ -21,6 +21,12 @@ type Status = Literal["unique", "several", "unbounded", "unreachable"]
 
 # The curve does not reach readings that lie this far in its tails even at their likeliest x.
 _UNREACHABLE = 1e-4
+_HEADINGS = {
+    "unique": "One solution",
+    "several": "Several solutions",
+    "unbounded": "An open-ended solution",
+    "unreachable": "No solution",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +72,7 @@ class Inversion:
 
     def __repr__(self) -> str:
         where = f"{self.name} in [{self.between[0]:g}, {self.between[1]:g}]"
-        lines = [f"{self.status.capitalize()}, for {where} ({self.method}):"]
+        lines = [f"{_HEADINGS[self.status]} for {where} ({self.method})."]
         if self.status == "unique":
             value, low, high = _rounded(self.mode, self.lower, self.upper)
             lines.append(f"  {self.name} = {value}, {100 * self.prob:g}% interval {low} to {high}")
@@ -87,10 +93,18 @@ def invert(
     name = _unknown_column(problem, at)
     new = NewReadings(fit.posterior, *_readings(problem, readings, sigma))
     seen = _fitted_values(problem, name)
+
+    def evaluated(x: Any) -> Points:
+        return fit.points({name: x} | {column: [value] * len(x) for column, value in at.items()})
+
+    if np.shape(between) == (2,) and name in problem.design.dates:
+        frame = evaluated(list(between)).frame
+        assert frame is not None
+        between = frame[name].to_numpy()
     low, high = _range(problem, name, between, seen)
 
     def places(x: Array) -> Points:
-        found = fit.points({name: x} | {column: [value] * len(x) for column, value in at.items()})
+        found = evaluated(x)
         if not (finite := np.isfinite(found.phi).all(axis=1)).all():
             where = f"{name} = {x[~finite][0]:g}"
             raise InputError(f"The curve is undefined at {where}: narrow between=.")
@@ -160,14 +174,12 @@ def _fitted_values(problem: Problem, name: str) -> Array:
     """Quantiles of the column among the fitted rows, its ends included."""
     if problem.rows is None or problem.rows.frame is None:
         return np.empty(0)
-    return np.quantile(problem.rows.frame[name].to_numpy(dtype=float), np.linspace(0, 1, 257))
+    return np.asarray(np.quantile(problem.rows.frame[name], np.linspace(0, 1, 257)))
 
 
 def _range(problem: Problem, name: str, between: Any, seen: Array) -> tuple[float, float]:
     if between is None and not problem.has_all_rows:
         raise InputError(f"This fit lacks its rows, so give the range of {name} as between=.")
-    if between is not None and name in problem.design.dates:
-        between = problem.design.dates[name].to_numbers(between)
     ends = seen[[0, -1]] if between is None else as_floats(between, "between=")
     if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
         raise InputError(

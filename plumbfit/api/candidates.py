@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from plumbfit.api.fit import Fit, fit
 from plumbfit.data.table import Table
+from plumbfit.data.tabular import whole_table
 from plumbfit.errors import InputError
 from plumbfit.spec import Options
 
@@ -25,20 +25,15 @@ def fit_all(models: Any, data: Any, options: Mapping[str, Any]) -> dict[Any, Fit
         raise InputError("These models are fits already, so they take no data or options.")
     shared, reading = split_options(options)
     recipes = {name: shared | recipe for name, recipe in recipes.items()}
-    if any(isinstance(recipe["formula"], str) for recipe in recipes.values()):
-        named |= _fit_to_table(recipes, whole_table(data, reading))
+    texts = [r[key] for r in recipes.values() for key in ("formula", "log_sigma") if key in r]
+    if texts := [text for text in texts if isinstance(text, str)]:
+        if reading.get("stream"):
+            raise InputError("stream=True keeps only a summary, and comparing needs every row.")
+        named |= _fit_to_table(recipes, whole_table(data, reading, texts), reading)
     else:
         named |= _fit_each(recipes, data, reading)
     _require_same_rows(named)
     return named
-
-
-def whole_table(data: Any, reading: Mapping[str, Any]) -> Table:
-    import os
-
-    import pandas as pd
-
-    return Table(pd.read_csv(data) if isinstance(data, str | os.PathLike) else pd.DataFrame(data))
 
 
 def split_options(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -65,16 +60,13 @@ def _description(model: Any) -> str:
         call = split_options(model.call)[0]
         formula = model.problem.design.formula
     elif isinstance(model, Mapping):
-        call = Options(**split_options(_without(model, "seed"))[0]).as_text()
+        call = {name: repr(value) for name, value in model.items() if name != "formula"}
+        call = {name: text if len(text) <= 60 else "…" for name, text in call.items()}
         formula = model.get("formula")
     else:
         formula, call = model, {}
     keywords = [f"{name}={text}" for name, text in call.items()]
     return ", ".join([formula, *keywords]) if isinstance(formula, str) else ""
-
-
-def _without(mapping: Mapping[str, Any], name: str) -> dict[str, Any]:
-    return {key: value for key, value in mapping.items() if key != name}
 
 
 def _recipe(name: Any, model: Any) -> dict[str, Any]:
@@ -95,24 +87,25 @@ def _fit_each(
     return fits
 
 
-def _fit_to_table(recipes: Mapping[Any, dict[str, Any]], table: Table) -> dict[Any, Fit]:
+def _fit_to_table(
+    recipes: Mapping[Any, dict[str, Any]], table: Table, reading: Mapping[str, Any]
+) -> dict[Any, Fit]:
     """A row that one model must leave out is left out of all."""
     if not table.frame.index.is_unique:
         table = replace(table, frame=table.frame.reset_index(drop=True))
-    fits, index = _fit_each(recipes, table.frame, {}), table.frame.index
+    fits, index = _fit_each(recipes, table, reading), table.frame.index
     if not any(f.left_out for f in fits.values()):
         return fits
-    frames = (f.problem.all_rows("Comparing").frame for f in fits.values())
-    shared = reduce(np.logical_and, (index.isin(f.index) for f in frames if f is not None))
+    shared = np.all([index.isin(f.problem.all_rows("Comparing").labels) for f in fits.values()], 0)
     if all(f.n == shared.sum() for f in fits.values()):
         return fits
     for recipe in recipes.values():
-        if np.ndim(recipe.get("sigma")):
+        if np.ndim(recipe.get("sigma", 0)):
             recipe["sigma"] = np.asarray(recipe["sigma"])[shared]
     lost = len(shared) - shared.sum()
     note = f"Left out {lost:,} row{'s' * int(lost > 1)} in which some model lacks a value."
-    table = replace(table, frame=table.frame[shared], notes=(*table.notes, note))
-    return _fit_each(recipes, table.frame, {})
+    table = replace(table[shared], notes=(*table.notes, note))
+    return _fit_each(recipes, table, reading)
 
 
 def _require_same_rows(fits: Mapping[Any, Fit]) -> None:

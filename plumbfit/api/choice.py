@@ -19,12 +19,13 @@ from plumbfit.analytic.comparison import (
 from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
 from plumbfit.analytic.held_out import rms
 from plumbfit.analytic.leave_one_out import leave_one_out
-from plumbfit.api.candidates import fit_all, split_options, whole_table
+from plumbfit.api.candidates import fit_all, split_options
 from plumbfit.api.fit import Fit, fit
 from plumbfit.api.splitting import split
 from plumbfit.api.validation import held_out_rows
 from plumbfit.arrays import Array, as_floats
 from plumbfit.data.rows import Rows
+from plumbfit.data.tabular import whole_table
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -79,12 +80,13 @@ def sweep(
     if not isinstance(values, Iterable):
         raise InputError(f"Give the values as a list or a range, not {values!r}.")
     fits = fit_all({value: template.replace("{}", str(value)) for value in values}, data, options)
+    reading = split_options(options)[1]
     if test is not None:
-        test = whole_table(test, split_options(options)[1]).frame
+        test = whole_table(test, reading, [str(f.problem.design.formula) for f in fits.values()])
     errors = []
     for one in fits.values():
-        rows = _train_and_test(one, test)
-        line = {"weights": len(one.terms)}
+        rows = _train_and_test(one, test, **reading)
+        line: dict[str, float] = {"weights": len(one.terms)}
         if one.problem.noise.nu is None and one.problem.noise.kind != "log_sigma":
             line |= _errors("ml_{}_rms", maximum_likelihood(one.problem).v, rows)
         line |= _errors("{}_rms", one.posterior.mean, rows)
@@ -117,8 +119,10 @@ def validation_curve(
             raise InputError(f"A validation curve is of ridge regression, so it takes no {name}=.")
     if options.get("errors") == "scatter" or options.get("prior") in ("flat", "ard"):
         raise InputError("Under errors='scatter', prior='flat' or 'ard' there is no one λ to vary.")
-    alpha = 1.0 if options.get("prior", "auto") == "auto" else None
-    one = fit(formula, data, **options | {"alpha": alpha})
+    if options.get("prior", "auto") == "auto":
+        options["alpha"] = 1.0
+    options["stream"] = False
+    one = fit(formula, data, **options)
     rows, lines = _train_and_test(one, test, **split_options(options)[1]), []
     penalties = _penalties(lambdas, turning_points(one.problem))
     for penalty in penalties:
@@ -143,10 +147,10 @@ class Average:
         self, new: Any = None, sigma: Any = None, prob: float = 0.95, **reading: Any
     ) -> "xr.Dataset":
         """As `Fit.predict`. The curve's band includes the models' disagreement."""
-        weight = self.weights.to_numpy()
+        weight: Array = self.weights.to_numpy(dtype=np.float64)
         used = [one for one, share in zip(self.fits.values(), weight, strict=True) if share]
         if isinstance(new, str | os.PathLike):
-            new, reading = whole_table(new, reading).frame, {}
+            new = whole_table(new, reading, [one.problem.design.formula or "" for one in used])
         models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
         attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
         return (

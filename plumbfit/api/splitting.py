@@ -1,11 +1,15 @@
 """A seeded split into training, validation and test rows."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from plumbfit.api.candidates import whole_table
 from plumbfit.arrays import check_count
+from plumbfit.data.kinds import kind_of, typed
+from plumbfit.data.reading import Reading
+from plumbfit.data.tabular import whole_table
 from plumbfit.errors import InputError
 
 
@@ -45,7 +49,7 @@ def split(
     if isinstance(data, tuple):
         arrays = [a if hasattr(a, "iloc") else np.atleast_1d(a) for a in data]
     else:
-        arrays = [whole_table(data, reading).frame]
+        arrays = [data if isinstance(data, pd.DataFrame) else _frame(data, reading)]
     if len(lengths := {len(a) for a in arrays}) != 1:
         raise InputError(f"The arrays must have one length, not {[len(a) for a in arrays]}.")
     (n,) = lengths
@@ -57,3 +61,13 @@ def split(
         np.random.default_rng(seed if seed is None else check_count("seed", seed, 0)).shuffle(part)
     pieces = (tuple(getattr(a, "iloc", a)[part == k] for a in arrays) for k in range(3))
     return Split(*(piece if isinstance(data, tuple) else piece[0] for piece in pieces))
+
+
+def _frame(data: Any, keywords: dict[str, Any]) -> pd.DataFrame:
+    """With a file's cells as numbers and dates. Any other column stays as it was written."""
+    table, reading = whole_table(data, keywords), Reading.of(keywords)
+    frame = table.frame.copy()
+    for name in frame.columns[~frame.columns.duplicated(keep=False)] if table.file else ():
+        with suppress(InputError):
+            frame[name] = typed(table, name, kind_of(table, name, reading), reading)
+    return frame

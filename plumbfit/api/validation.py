@@ -91,6 +91,7 @@ class Validation(Storage):
 
         Args:
             folds: Their number; or a label for each fitted row, to hold out groups together.
+                A column of the table is matched to the rows by its index.
             seed: For the shuffle.
             shuffle: If False, each fold is a run of neighbouring rows.
 
@@ -100,7 +101,7 @@ class Validation(Storage):
         from plumbfit.api.elpd import KFold, fields
 
         rows = self.problem.all_rows("Cross-validation")
-        fold = _fold_numbers(folds, len(rows), seed, shuffle)
+        fold = _fold_numbers(folds, rows, seed, shuffle)
         groups = np.split(np.argsort(fold, kind="stable"), np.bincount(fold).cumsum()[:-1])
         if self.exact and len(groups) == len(rows):
             scores = HeldOut(*self.loo_terms[:3])
@@ -170,7 +171,7 @@ def held_out_rows(
     fit: Storage, data: Any, y: Any = None, sigma: Any = None, **reading: Any
 ) -> Rows:
     """The arguments of `score`, as rows in the fit's basis."""
-    return fit._observe(data, y, sigma, reading).rows
+    return fit._observe(data, y, sigma, reading | {"stream": False}).rows
 
 
 def json_safe(values: dict[str, Any]) -> dict[str, Any]:
@@ -181,9 +182,13 @@ def json_safe(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _fold_numbers(folds: Any, n: int, seed: int | None, shuffle: bool) -> np.ndarray:
+def _fold_numbers(folds: Any, rows: Rows, seed: int | None, shuffle: bool) -> np.ndarray:
     import pandas as pd
 
+    n = len(rows)
+    is_column = isinstance(folds, pd.Series) and rows.frame is not None and folds.index.is_unique
+    if is_column and (positions := folds.index.get_indexer(rows.labels)).min() >= 0:
+        folds = folds.iloc[positions]
     if np.ndim(folds) == 0:
         if check_count("folds", folds, least=2) > n:
             raise InputError(f"folds={folds} is more than the {n:,} rows.")
@@ -213,5 +218,5 @@ def _unpredictable(rows: Rows, log_density: Array) -> tuple[str, ...]:
 
 
 def _named(rows: Rows, mask: np.ndarray) -> str:
-    names = np.flatnonzero(mask) if rows.frame is None else rows.frame.index[mask]
+    names = rows.labels[mask]
     return f"row{'s' * (len(names) > 1)} {listing(names, most=5)}"

@@ -186,3 +186,10 @@ def test_a_split_holds_each_row_once(data):
     train, _, test = pf.split((np.vander(data.x, 4, True), data.y), 0.2, 0.1, seed=3)
     by_table = pf.fit("y ~ powers(x, 3)", parts.train).score(parts.test)
     assert pf.fit(*train).score(*test).elpd == pytest.approx(by_table.elpd)
+
+
+def test_the_parts_of_a_file_hold_numbers(data, tmp_path):
+    data.assign(remark="fine").to_csv(tmp_path / "data.csv", index=False, sep=";", decimal=",")
+    train = pf.split(tmp_path / "data.csv").train
+    assert_allclose(train[["x", "y"]], pf.split(data).train)
+    assert set(train.remark) == {"fine"}

@@ -169,6 +169,13 @@ def test_kinds_of_folds():
     assert_allclose(lines(fit.kfold(groups)), cross_validate(fit, groups), atol=1e-8)
 
 
+def test_a_column_of_labels_follows_its_index_past_rows_left_out():
+    data = awkward().assign(site=list("aabbccddaabbcc"))
+    data.loc[2, "x"] = np.nan
+    fold = pf.fit("y ~ x", data).kfold(data.site[::-1]).fold
+    assert "".join("abcd"[k] for k in fold.values) == "aabccddaabbcc"
+
+
 @pytest.mark.parametrize("folds", [1, 15, 2.5, "x", [0, 1], ["a"] * 14, [None] + [0, 1] * 6 + [0]])
 def test_bad_folds(folds):
     with pytest.raises(pf.InputError, match="folds="):

@@ -171,3 +171,17 @@ def test_other_columns_are_held_at_given_values(line):
     assert a - b == pytest.approx(2 / float(fit.mean.sel(term="x")), rel=1e-3)
     with pytest.raises(pf.InputError, match="at="):
         fit.invert(7.0)
+
+
+def test_a_loss_that_jumps(line):
+    t = student(line, 9.0)
+    found = classical("y ~ x", line).decide(NEW, loss=lambda y, d: np.abs(y - d) > 0.3).isel(obs=1)
+    least, achieved = (1 - t.cdf(d + 0.3) + t.cdf(d - 0.3) for d in (t.mean(), found.prediction))
+    assert_allclose([achieved, found.expected_loss], least, atol=1e-3)
+
+
+def test_a_date_is_solved_for_in_the_fits_own_count(line):
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.array(line["x"]) * 100, "D")
+    dated = pf.fit("y ~ t", {"t": days, "y": line["y"]}).invert(7.0, ("2020-01-01", "2021-05-15"))
+    assert dated.mean == pytest.approx(100 * pf.fit("y ~ x", line).invert(7.0).mean)
+    assert "days since 2020-01-01" in str(dated)

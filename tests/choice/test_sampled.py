@@ -93,3 +93,11 @@ def test_kfold_samples_each_training_set(data, monkeypatch):
     sampled, exact = pf.fit("y ~ x", data, nu=1e8).kfold(3), pf.fit("y ~ x", data).kfold(3)
     assert sampled.method == "sampled"
     assert_allclose(sampled.pit, exact.pit, atol=0.01)
+
+
+def test_precise_readings_do_not_show_the_draws_as_solutions(data):
+    found, expected = (fit.invert(5.0, sigma=1e-5) for fit in reversed(twins(data)))
+    assert found.status == "unique"
+    assert (found.mean, found.sd) == pytest.approx(
+        (expected.mean, expected.sd), abs=0.07 * expected.sd
+    )
