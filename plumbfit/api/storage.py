@@ -1,15 +1,19 @@
 """Updating, saving and loading a fit."""
 
-from dataclasses import replace
-from typing import Any, Self
+import os
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, Self
 
-from plumbfit.api.core import FitCore
+from plumbfit.api.sampled import Sampled
 from plumbfit.data.design import Observed, observe
 from plumbfit.data.merging import merge_rows, same_rows
 from plumbfit.errors import InputError
 
+if TYPE_CHECKING:
+    from plumbfit.api.fit import Fit
 
-class Storage(FitCore):
+
+class Storage(Sampled):
     """Updating, saving and loading a fit."""
 
     def update(self, data: Any, y: Any = None, *, sigma: Any = None, **reading: Any) -> Self:
@@ -21,7 +25,7 @@ class Storage(FitCore):
             sigma: The new rows' error bars, if the fit has them and they are not in its column.
             **reading: How to read a file, as for `plumbfit.fit`.
         """
-        old, more = self.problem, self._observe(data, y, sigma, reading)
+        old, more = self.problem, self._observe(data, y, sigma, reading, self.problem.needs_rows)
         rows = old.rows
         if rows is not None:
             rows = merge_rows(rows, old.summary.n, more.rows, more.summary.n)
@@ -41,7 +45,7 @@ class Storage(FitCore):
         Raises:
             InputError: If these are not the rows that were fitted.
         """
-        given = self._observe(data, y, sigma, reading)
+        given = self._observe(data, y, sigma, reading, all_rows=True)
         if given.summary.n != self.n:
             raise InputError(
                 f"These are not the rows that were fitted: there are {given.summary.n:,} of them, "
@@ -49,9 +53,32 @@ class Storage(FitCore):
             )
         if not same_rows(self.problem.summary, given.summary):
             raise InputError("These are not the rows that were fitted: their values differ.")
-        return replace(self, problem=replace(self.problem, rows=given.rows))
+        fit = replace(self, problem=replace(self.problem, rows=given.rows))
+        return fit.with_draws(self.own_draws) if "own_draws" in vars(self) else fit
 
-    def _observe(self, data: Any, y: Any, sigma: Any, reading: dict[str, Any]) -> Observed:
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one NetCDF file that `plumbfit.load` reads. An old file survives any failure.
+
+        It holds the rows only under `errors="scatter"`, `nu` or `log_sigma`. A fit with no closed
+        form is saved with its draws, so that it gives the same numbers when loaded.
+
+        Raises:
+            InputError: If the formula calls a function that a saved formula may not.
+        """
+        from plumbfit import saving
+
+        saving.check_savable(self.problem.design)
+        draws = None if self.exact else self.own_draws
+        saving.save(saving.Contents(self.problem, self.left_out, self.call, self.seed, draws), path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle, which joblib and multiprocessing use: all but what is quick to recompute."""
+        kept = {*(field.name for field in fields(self)), "own_draws"}
+        return {name: value for name, value in vars(self).items() if name in kept}
+
+    def _observe(
+        self, data: Any, y: Any, sigma: Any, reading: dict[str, Any], all_rows: bool = False
+    ) -> Observed:
         design, has_error_bars = self.problem.design, self.problem.noise.has_error_bars
         if design.formula is None and y is None:
             raise InputError("This is a fit of a design matrix, so give both Φ and y.")
@@ -61,4 +88,19 @@ class Storage(FitCore):
             raise InputError("sigma= gives error bars, but this fit was made without any.")
         if sigma is None and has_error_bars and design.error_column is None:
             raise InputError("This fit has error bars, so give those of these rows as sigma=.")
-        return observe(design, data if y is None else (data, y), sigma, reading=reading)
+        return observe(design, data if y is None else (data, y), sigma, None, reading, all_rows)
+
+
+def load(path: str | os.PathLike[str]) -> "Fit":
+    """Read a fit that `Fit.save` wrote. No code in the file is run.
+
+    Raises:
+        InputError: If the file is damaged, is not a saved fit, or has a newer format.
+    """
+    from plumbfit import saving
+    from plumbfit.api.fit import Fit
+
+    problem, left_out, call, seed, draws = saving.load(path)
+    notes = tuple(f"{name} is in {clock}." for name, clock in problem.design.dates.items())
+    fit = Fit(problem, left_out, notes, call, seed)
+    return fit if draws is None else fit.with_draws(draws)

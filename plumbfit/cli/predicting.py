@@ -1,6 +1,7 @@
 """`plumbfit predict` and `plumbfit invert`, which answer from a saved fit."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import click
@@ -15,7 +16,7 @@ from plumbfit.cli.results import numbers_of
 if TYPE_CHECKING:
     import pandas as pd
 
-    from plumbfit.data.design import Design
+    from plumbfit.api.fit import Fit
 
 _BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_upper", "noise_sd")
 
@@ -66,8 +67,8 @@ def predict(
     """
     from plumbfit.cli.tables import shown, spreadsheet_safe
 
-    fitted, reading = pf.load(saved), options.given(keywords)
-    inputs, asked = _new_rows(fitted.problem.design, file, sigma, reading)
+    fitted = _with_formula(pf.load(saved))
+    asked = {"new": file, "sigma": sigma, **options.given(keywords)}
     found = fitted.predict(prob=prob, **asked)
     columns = {name: found[name] for name in dict.fromkeys([*_BANDS, *map(str, found)])}
     columns |= {f"quantile_{p!r}": fitted.quantile(p, of=of, **asked) for p in quantile}
@@ -77,7 +78,9 @@ def predict(
     }
     if loss is not None:
         columns |= {str(k): x for k, x in fitted.decide(loss=loss, of=of, **asked).items()}
-    table = inputs.rename(columns=lambda name: f"{name} (input)" if name in columns else name)
+    table = _inputs(fitted, asked).rename(
+        columns=lambda name: f"{name} (input)" if name in columns else name
+    )
     table = table.assign(**{name: x.to_numpy().ravel() for name, x in columns.items()})
 
     answer = Answer(numbers_of(fitted) | {"prob": prob, "predictions": dict(table.items())})
@@ -135,14 +138,21 @@ def _number_or_date(text: str) -> float | str:
     return text
 
 
-def _new_rows(
-    design: "Design", file: str, sigma: float | str | None, reading: dict[str, Any]
-) -> tuple["pd.DataFrame", dict[str, Any]]:
-    """The columns to show beside the predictions, and the keywords that ask for those."""
-    from plumbfit.data.design import points
+def _with_formula(fitted: "Fit") -> "Fit":
+    """A fit of a design matrix, as that of the formula which adds up columns named as its terms."""
+    from plumbfit.data.formula import Columns, Side, with_dot
+    from plumbfit.saving.allowed import check_formula
 
-    frame = points(design, file, sigma, reading).frame
-    dates = {
-        name: clock.to_dates(frame[name]) for name, clock in design.dates.items() if name in frame
-    }
-    return frame.assign(**dates), {"new": file, "sigma": sigma, **reading}
+    design = fitted.problem.design
+    if design.formula is not None:
+        return fitted
+    check_formula(side := Side(with_dot("0 + .", fitted.terms), fitted.terms, {}))
+    design = replace(design, formula=side.text, basis=replace(design.basis, columns=Columns(side)))
+    return replace(fitted, problem=replace(fitted.problem, design=design))
+
+
+def _inputs(fitted: "Fit", asked: dict[str, Any]) -> "pd.DataFrame":
+    """The columns that the predictions were made from, with dates as dates."""
+    frame, clocks = fitted.points(**asked).frame, fitted.problem.design.dates
+    assert frame is not None
+    return frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})

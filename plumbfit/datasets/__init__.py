@@ -23,5 +23,5 @@ def co2() -> pd.DataFrame:
     with files(__name__).joinpath("co2.csv").open("rb") as file:
         frame = pd.read_csv(file, parse_dates=["date"])
     date = frame["date"].dt
-    frame.insert(1, "year", date.year + (date.dayofyear - 0.5) / (365 + date.is_leap_year))
+    frame.insert(1, "year", date.year + (date.day_of_year - 0.5) / (365 + date.is_leap_year))
     return frame

@@ -1,0 +1,105 @@
+"""A whole saved fit, from its parts."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+from plumbfit.data.design import Design
+from plumbfit.errors import InputError
+from plumbfit.saving import model, netcdf
+from plumbfit.saving.design import read_design, write_design
+from plumbfit.saving.netcdf import Json, Variables
+from plumbfit.saving.rows import read_rows, write_rows
+from plumbfit.spec import Problem
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Contents(NamedTuple):
+    """What a file holds. Only a fit with no closed form has `draws`."""
+
+    problem: Problem
+    left_out: int
+    call: Mapping[str, str]
+    seed: int
+    draws: "xr.DataTree | None"
+
+
+def check_savable(design: Design) -> None:
+    """Refuse a design that `load` would refuse, by taking it there and back."""
+    try:
+        read_design(json.loads(json.dumps(write_design(design))))
+    except InputError as error:
+        raise InputError(
+            f"This fit cannot be saved, because it could not be loaded safely: {error}. "
+            "Compute that as a column of the table, and name the column in the formula."
+        ) from None
+
+
+def save(contents: Contents, path: str | os.PathLike[str]) -> None:
+    """Write a fit whose design has passed `check_savable`."""
+    variables = Variables()
+    netcdf.write(path, _header(contents, variables), variables)
+
+
+def load(path: str | os.PathLike[str]) -> Contents:
+    """Read a fit. No code in the file is run."""
+    try:
+        return _contents(*netcdf.read(path))
+    except InputError as error:
+        reason = str(error).removesuffix(".")
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as e:
+        reason = f"it does not follow the format of a saved fit ({type(e).__name__}: {e})"
+    raise InputError(f"Cannot load {os.fspath(path)}: {reason}.")
+
+
+def _header(contents: Contents, variables: Variables) -> Json:
+    problem, call = contents.problem, dict(contents.call)
+    if problem.noise.has_error_bars and problem.design.error_column is None:
+        call["sigma"] = "<array>"  # Error bars belong to the rows.
+    header = {
+        "design": write_design(problem.design),
+        "prior": model.write_prior(problem.prior, variables),
+        "noise": model.write_noise(problem.noise, variables),
+        "summary": model.write_summary(problem.summary, variables),
+        "rows": write_rows(problem.all_rows("Saving"), variables) if problem.needs_rows else None,
+        "draws": None,
+        "left_out": contents.left_out,
+        "call": call,
+        "seed": contents.seed,
+    }
+    if contents.draws is not None:
+        from plumbfit.saving.draws import write_draws
+
+        header["draws"] = write_draws(problem, contents.draws, variables)
+    return header
+
+
+def _contents(header: Json, variables: Variables) -> Contents:
+    design = read_design(header["design"])
+    summary = model.read_summary(header["summary"], variables, len(design.basis))
+    problem = Problem(
+        design=design,
+        prior=model.read_prior(header["prior"], variables, len(design.basis)),
+        noise=model.read_noise(header["noise"], variables, design),
+        summary=summary,
+        rows=header["rows"] and read_rows(header["rows"], variables, design, summary.n),
+    )
+    if problem.needs_rows and problem.rows is None:
+        raise ValueError("this family needs its rows")
+    draws = None
+    if problem.sampled_because:
+        from plumbfit.saving.draws import read_draws
+
+        draws = read_draws(header["draws"], variables, problem)
+    call = {name: str(text) for name, text in header["call"].items()}
+    return Contents(problem, int(header["left_out"]), call, int(header["seed"]), draws)

@@ -1,0 +1,133 @@
+"""The `design` part of the header: how columns become Φ."""
+
+import ast
+
+import pandas as pd
+
+from plumbfit.data import expression
+from plumbfit.data.basis import Basis
+from plumbfit.data.dates import Clock
+from plumbfit.data.design import Design
+from plumbfit.data.factors import declared_width, is_code, is_stateful
+from plumbfit.data.formula import Columns, Side
+from plumbfit.data.polynomial import MAX_DEGREE, Polynomial
+from plumbfit.errors import InputError
+from plumbfit.saving.allowed import check_formula
+from plumbfit.saving.netcdf import Json
+from plumbfit.saving.values import decode, encode
+
+
+def write_design(design: Design) -> Json:
+    return {
+        "formula": design.formula,
+        "basis": _write_basis(design.basis),
+        "response": design.response and _write_basis(design.response),
+        "noise_formula": design.noise_formula,
+        "noise_basis": design.noise_basis and _write_basis(design.noise_basis),
+        "error_column": design.error_column,
+        "text_columns": list(design.text_columns),
+        "dates": {
+            name: {"unit": clock.unit, "origin": clock.origin, "zoned": clock.zoned}
+            for name, clock in design.dates.items()
+        },
+        "labelled": design.labelled,
+    }
+
+
+def read_design(saved: Json) -> Design:
+    return Design(
+        basis=_read_basis(saved["basis"]),
+        formula=saved["formula"],
+        response=saved["response"] and _read_basis(saved["response"]),
+        error_column=saved["error_column"],
+        noise_formula=saved["noise_formula"],
+        noise_basis=saved["noise_basis"] and _read_basis(saved["noise_basis"]),
+        text_columns=tuple(saved["text_columns"]),
+        dates={
+            name: Clock(clock["unit"], clock["origin"], clock["zoned"])
+            for name, clock in saved["dates"].items()
+        },
+        labelled=saved["labelled"],
+    )
+
+
+def _write_basis(basis: Basis) -> Json:
+    return {
+        "terms": list(basis.terms),
+        "intercept": basis.intercept,
+        "polynomials": [
+            {
+                "start": p.start,
+                "degree": p.degree,
+                "centre": p.centre,
+                "radius": p.radius,
+                "intercept": p.intercept,
+            }
+            for p in basis.polynomials
+        ],
+        "columns": basis.columns and _write_columns(basis.columns),
+    }
+
+
+def _read_basis(saved: Json) -> Basis:
+    terms = tuple(map(str, saved["terms"]))
+    polynomials = tuple(
+        Polynomial(p["start"], p["degree"], p["centre"], p["radius"], p["intercept"])
+        for p in saved["polynomials"]
+    )
+    for p in polynomials:
+        if not (0 <= p.start <= len(terms) - p.degree and p.degree <= MAX_DEGREE and p.radius > 0):
+            raise ValueError(f"{p} does not suit {len(terms)} terms")
+    columns = saved["columns"] and _read_columns(saved["columns"])
+    return Basis(terms, saved["intercept"], columns, polynomials)
+
+
+def _write_columns(columns: Columns) -> Json:
+    side = columns.side
+    return {
+        "formula": side.text,
+        "variables": list(side.variables),
+        "constants": {
+            name: encode(value, f"{name!r} in its formula") for name, value in side.scope.items()
+        },
+        "state": {
+            factor: {
+                call: {key: encode(value, f"the state of {call}") for key, value in state.items()}
+                for call, state in calls.items()
+            }
+            for factor, calls in columns.state.items()
+        },
+        "levels": {
+            factor: encode(levels, f"a level of {factor}")
+            for factor, levels in columns.levels.items()
+        },
+    }
+
+
+def _read_columns(saved: Json) -> Columns:
+    constants = {name: decode(value) for name, value in saved["constants"].items()}
+    side = Side(saved["formula"], tuple(saved["variables"]), constants)
+    check_formula(side)
+    state = {
+        factor: {
+            call: {key: decode(value) for key, value in state.items()}
+            for call, state in calls.items()
+        }
+        for factor, calls in saved["state"].items()
+    }
+    levels = {factor: tuple(decode(levels)) for factor, levels in saved["levels"].items()}
+    columns = Columns(side, state, levels)
+    _check_calls(columns)
+    return columns
+
+
+def _check_calls(columns: Columns) -> None:
+    """None may be too wide, nor lack its state: it would learn another from the rows to predict."""
+    side = columns.side
+    no_rows = pd.DataFrame(columns=list(side.variables), dtype=float)
+    for factor in filter(is_code, side.factors):
+        declared_width(factor, side, no_rows)
+        for call in expression.calls(factor.expr):
+            stateful = is_stateful(expression.PROVIDED.get(str(expression.function_name(call))))
+            if stateful and ast.unparse(call) not in columns.state.get(factor.expr, {}):
+                raise InputError(f"it lacks the state of {ast.unparse(call)}")

@@ -1,0 +1,49 @@
+"""The `draws` part of a file: those behind a fit with no closed form, and NUTS's statistics."""
+
+import xarray as xr
+
+from plumbfit.draws import as_dataset
+from plumbfit.saving.netcdf import Json, Variables
+from plumbfit.spec import Problem
+
+_LAST_DIMENSION = {"w": "term", "alpha": "shrunk", "gamma": "noise_term"}
+# The same weights in the working basis, where high powers would lose digits as named.
+_WORKING = {"v": "w", "g": "gamma"}
+
+
+def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> Json:
+    for name in ("w", *problem.hyperparameters):
+        values = draws["posterior"][name].to_numpy()
+        last = [_LAST_DIMENSION[name]] if values.ndim > 2 else []
+        variables.put(f"draws_{name}", values, "chain", "draw", *last)
+    for name, array in (draws["working"].data_vars if "working" in draws.children else {}).items():
+        dimension = _LAST_DIMENSION[_WORKING[str(name)]]
+        variables.put(f"draws_{name}", array.to_numpy(), "chain", "draw", dimension)
+    statistics = {}
+    if "sample_stats" in draws.children:
+        for key, array in draws["sample_stats"].data_vars.items():
+            if array.dims == ("chain", "draw") and array.dtype.kind in "biuf":
+                statistics[str(key)] = {"b": "flag", "f": "number"}.get(array.dtype.kind, "count")
+                variables.put(f"stats_{key}", array.to_numpy().astype(float), "chain", "draw")
+    return {"statistics": statistics}
+
+
+def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTree:
+    names = ("w", *problem.hyperparameters)
+    posterior = as_dataset(problem, {name: variables[f"draws_{name}"].values for name in names})
+    types = {"flag": bool, "count": int, "number": float}
+    statistics = {
+        name: (("chain", "draw"), variables[f"stats_{name}"].values.astype(types[kind]))
+        for name, kind in saved["statistics"].items()
+    }
+    groups = {"posterior": posterior}
+    if working := {
+        short: posterior[name].copy(data=variables[f"draws_{short}"].values)
+        for short, name in _WORKING.items()
+        if f"draws_{short}" in variables
+    }:
+        groups["working"] = xr.Dataset(working)
+    if statistics:
+        coords = {dim: posterior[dim] for dim in ("chain", "draw")}
+        groups["sample_stats"] = xr.Dataset(statistics, coords)
+    return xr.DataTree.from_dict(groups)
