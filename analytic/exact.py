@@ -11,6 +11,7 @@ import numpy as np
 
 from plumbfit.analytic.draws import draw_from_grid
 from plumbfit.analytic.gaussians import Gaussians
+from plumbfit.analytic.gsvd import BEYOND_PRECISION
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.moments import Moments
@@ -18,7 +19,7 @@ from plumbfit.analytic.posterior import Hyperparameter
 from plumbfit.analytic.quadrature import Grid, Tilt, integrate
 from plumbfit.analytic.scalar import ScalarMarginal
 from plumbfit.analytic.surface import Surface
-from plumbfit.arrays import Array
+from plumbfit.arrays import EPS, Array
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem, Unknown
@@ -40,12 +41,18 @@ def solve(problem: Problem) -> "ExactPosterior":
     if reason := problem.sampled_because:
         raise InputError(f"A model with {reason} has no exact posterior.")
     posterior = _solve(Surface(problem))
-    if posterior.surface.spectrum.resolved:
-        return posterior
-    a, b, log_weight = posterior.nodes
-    best = log_weight.argmax()
-    _, _, at = next(posterior.surface.spectra(b[best : best + 1]))
-    return _solve(Surface(problem, float(np.clip(a[best] - at[0], -400, 400))))
+    if not posterior.surface.spectrum.resolved:
+        a, b, log_weight = posterior.nodes
+        best = log_weight.argmax()
+        _, _, at = next(posterior.surface.spectra(b[best : best + 1]))
+        posterior = _solve(Surface(problem, float(np.clip(a[best] - at[0], -400, 400))))
+    if problem.basis.polynomials and problem.prior.kind not in ("flat", "weak"):
+        # A prior can pin w down far more tightly than the terms of w = T v, which then cancel.
+        to_named = problem.basis.to_named
+        terms = np.abs(to_named) @ posterior.curve_sd(np.eye(len(to_named)))
+        if np.any(np.isfinite(terms) & (EPS * terms > 1e-6 * posterior.curve_sd(to_named))):
+            raise InputError(BEYOND_PRECISION)
+    return posterior
 
 
 def _solve(surface: Surface) -> "ExactPosterior":

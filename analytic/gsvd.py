@@ -7,6 +7,13 @@ import numpy as np
 from scipy import linalg
 
 from plumbfit.arrays import Array
+from plumbfit.errors import InputError
+
+BEYOND_PRECISION = (
+    "This prior and these terms differ in scale by more than double precision can hold, as with a "
+    "prior on each weight of high powers of a large x. Centre and scale x, as in "
+    "powers(scale(x), M), or use a lower degree."
+)
 
 
 class Diagonal(NamedTuple):
@@ -28,6 +35,8 @@ def diagonalise(top: Array, bottom: Array) -> Diagonal:
     if len(bottom) > 2 * rank > 0 and np.count_nonzero(bottom) == len(bottom):
         return _diagonalise_wide(top, bottom)
     q, r, order = _stable_qr(np.vstack([top, bottom]), "economic")
+    if not np.diag(r).all():
+        raise InputError(BEYOND_PRECISION)
     rotation = _cosine_sine(q[:rank], q[rank:])
     basis = np.empty_like(r)
     basis[order] = linalg.solve_triangular(

@@ -119,7 +119,7 @@ def _initial_axes(log_density: LogDensity, spans: tuple[Span, Span]) -> list[Axi
     ]
     starts = [np.array([scan[0][i], scan[1][j]]) for i, j in _peaks(log_density(*scan))]
     modes = sorted((_climb(log_density, x, free * step / 4) for x in starts), key=lambda m: -m[0])
-    modes = [mode for mode in modes if mode[0] > modes[0][0] - 45]
+    modes = [mode for mode in modes if mode[0] >= modes[0][0] - 45]
     return [
         _axis_through([(mode[1][k], mode[2][k]) for mode in modes])
         if free[k]

@@ -16,7 +16,7 @@ from plumbfit.data.design import observe
 from plumbfit.spec import Hyperprior, Normal, Options, Problem
 
 
-class Fit(Showing, Decisions, Estimates, Validation, Checking, Sampled, Sampling, Storage):
+class Fit(Showing, Decisions, Estimates, Validation, Storage, Checking, Sampled, Sampling):
     """A fitted model. It is immutable, and computes nothing itself: each method delegates."""
 
 
@@ -55,7 +55,7 @@ def fit(
         InputError: If the data or the options cannot be used, or the posterior is improper.
     """
     options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma)
-    observed = observe(formula, data, options.error_bars, log_sigma, reading)
+    observed = observe(formula, data, options.error_bars, log_sigma, reading, options.needs_rows)
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))

@@ -78,3 +78,10 @@ def test_a_flat_term_is_the_limit_of_a_wide_one(line):
     assert flat.summary().values == pytest.approx(wide.summary().values, rel=1e-10)
     with pytest.raises(pf.InputError, match="improper prior"):
         _ = flat.log_evidence
+
+
+@pytest.mark.parametrize(("start", "n"), [(2000, 3), (1e6, 1), (1e6, 30)])
+def test_weights_that_would_cancel_are_refused(start, n):
+    rows = {"x": start + np.linspace(0, 50, n), "y": np.sin(np.arange(n))}
+    with pytest.raises(pf.InputError, match="Centre and scale x"):
+        pf.fit("y ~ powers(x, 8)", rows, alpha=1e4, sigma=0.1)
