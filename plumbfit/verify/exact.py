@@ -19,11 +19,14 @@ from plumbfit.verify.sample import Sample
 
 
 def exact_evidence(
-    posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
+    posterior: ExactPosterior,
+    draws: Mapping[str, Array],
+    rng: np.random.Generator,
+    working: Array | None = None,
 ) -> Evidence:
     """`draws` holds `w`, and any of the hyperparameters."""
     problem, notes, obstacles = posterior.problem, [], []
-    sample, terms = Sample(posterior, draws["w"], rng), problem.basis.terms
+    sample, terms = Sample(posterior, draws["w"], rng, working), problem.basis.terms
     weights = sample.project(problem.basis.to_named)
     checks = projected_checks("weights", terms, weights)
     if weights.blurred.any():
@@ -44,7 +47,13 @@ def exact_evidence(
         del hyper["sigma"], hyper["beta"]
     if hyper:
         checks += hyperparameter_checks([compared[name] for name in hyper])
-    checks += joint_checks(sample, weights, hyper)
+    joint, blurred = joint_checks(sample, weights, hyper)
+    checks += joint
+    if blurred and not obstacles:
+        notes.append(
+            f"{blurred} of the posterior's {len(terms)} directions are narrower than the digits of "
+            "the draws resolve, so only a gross error would show along those."
+        )
     if problem.rows is None:
         notes.append("The fit holds no rows, so there was nowhere to check predictions.")
     else:

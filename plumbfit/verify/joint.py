@@ -55,13 +55,16 @@ class Whitening:
         return np.asarray(self.spectrum.level[:, None] / self.root)
 
 
-def joint_checks(sample: Sample, weights: Projected, hyper: Mapping[str, Array]) -> list[Checks]:
-    """`hyper` holds the draws of those hyperparameters that can be used."""
+def joint_checks(
+    sample: Sample, weights: Projected, hyper: Mapping[str, Array]
+) -> tuple[list[Checks], int]:
+    """The checks, and the number of axes lost in rounding. `hyper` holds the usable draws."""
     posterior = sample.posterior
     a, b, log_weight = posterior.nodes
     best = slice(top := int(log_weight.argmax()), top + 1)
     _, spectrum, at = next(posterior.surface.spectra(b[best]))
-    to_u = np.linalg.inv(spectrum.basis)
+    own = spectrum is posterior.surface.spectrum
+    to_u = sample.to_u if own else np.linalg.inv(spectrum.basis)
     phi = Whitening(spectrum, np.exp(a[best]), np.exp(at)).times(to_u)
     axes, names = sample.project(phi), [f"whitened axis {j + 1}" for j in range(len(phi))]
     found = []
@@ -71,19 +74,23 @@ def joint_checks(sample: Sample, weights: Projected, hyper: Mapping[str, Array])
         found += _correlations(sample, "weights", basis.terms, basis.to_named, weights, phi)
         found += _correlations(sample, "whitened", names, phi, axes, phi)
     squares = np.einsum("mcd,mcd->cd", axes.scores.z, axes.scores.z)[None]
-    if posterior.size == 1:
-        return found + radius_checks("joint radius", squares, len(phi))
-    # The scores of a mixture are dependent, so their sum of squares is known only in its mean.
-    mean_square = squares / len(phi)
-    sd = np.clip(mean_square.std(), np.sqrt(2 / len(phi)), np.sqrt(2))
-    overall = average_checks("radius", "sd", ["all weights"], mean_square, 1.0, sd, 2 * np.sqrt(2))
-    ratio = np.sqrt(overall.sampled)
-    found.append(replace(overall, sampled=ratio, error=ratio - 1))
-    problem = posterior.problem
-    if problem.noise.kind != "scatter" and set(problem.hyperparameters) <= set(hyper):
+    white = own and np.abs(to_u @ spectrum.basis - np.eye(len(phi))).max() < 1e-4
+    if white and posterior.size == 1 and not axes.blurred.any():
+        found += radius_checks("joint radius", squares, len(phi))
+    else:
+        found.append(_overall_scale(squares / len(phi), len(phi)))
+    if white and hyper and set(posterior.problem.hyperparameters) <= set(hyper):
         name = f"joint radius given {' and '.join(n for n in hyper if n != 'beta')}"
-        found += radius_checks(name, _conditional_squares(sample, to_u, hyper), len(phi))
-    return found
+        found += radius_checks(name, _conditional_squares(sample, hyper), len(phi))
+    return found, int(axes.blurred.sum())
+
+
+def _overall_scale(mean_square: Array, width: int) -> Checks:
+    """The scores of a mixture are dependent, so their mean square is known only on average."""
+    sd = np.clip(mean_square.std(), np.sqrt(2 / width), np.sqrt(2))
+    check = average_checks("radius", "sd", ["all weights"], mean_square, 1.0, sd, np.sqrt(8))
+    ratio = np.sqrt(check.sampled)
+    return replace(check, sampled=ratio, error=ratio - 1)
 
 
 def radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
@@ -94,9 +101,9 @@ def radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
     return [mean, *rest]
 
 
-def _conditional_squares(sample: Sample, to_u: Array, hyper: Mapping[str, Array]) -> Array:
+def _conditional_squares(sample: Sample, hyper: Mapping[str, Array]) -> Array:
     """The distance of each draw from the Gaussian that its own α and β give."""
-    posterior, count = sample.posterior, sample.centred.shape[1]
+    posterior, to_u, count = sample.posterior, sample.to_u, sample.centred.shape[1]
     problem, spectrum = posterior.problem, posterior.surface.spectrum
     alpha, beta = (
         np.clip(np.ravel(hyper.get(name, known)), 1e-200, 1e200)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from plumbfit.analytic import ExactPosterior
 from plumbfit.analytic.mixture import Mixture
@@ -31,11 +30,17 @@ class Projected(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Draws `w` of shape (chain, draw, term), beside the posterior that they should come from."""
+    """Draws `w` of shape (chain, draw, term), beside the posterior that they should come from.
+
+    Attributes:
+        working: The same draws as working weights, if the sampler kept them. They are used only
+            if they still give `w`.
+    """
 
     posterior: ExactPosterior
     w: Array
     rng: np.random.Generator
+    working: Array | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -51,7 +56,14 @@ class Sample:
     @cached_property
     def centred(self) -> Array:
         """The same for the working weights v."""
+        if self._v is not None:
+            return np.asarray(self._v - self.posterior.mean).T
         return self.posterior.problem.basis.working(self.offsets.T).T
+
+    @cached_property
+    def to_u(self) -> Array:
+        """From working weights to the coordinates of the posterior's spectrum."""
+        return np.asarray(np.linalg.inv(self.posterior.surface.spectrum.basis))
 
     def along(self, phi: Array) -> Array:
         """(v - mean)·φ for each row of `phi`, of shape (M, chain, draw)."""
@@ -65,7 +77,7 @@ class Sample:
         """Where rounding or a spike could pass for an error, add the same noise to both sides."""
         (least, blur), width = self.rounding(phi), typical_width(exact)
         blurred = width < least
-        blur = np.where(blurred, np.maximum(blur, least), spike_blur(exact, width))
+        blur = np.maximum(blurred * np.maximum(blur, least), spike_blur(exact, width))
         seen, noisy = exact, centred
         if blur.any():
             seen = replace(exact, variances=exact.variances + blur[:, None] ** 2)
@@ -80,24 +92,33 @@ class Sample:
         """
         basis, count = self.posterior.problem.basis, self.centred.shape[1]
         arithmetic, storage = self._errors
-        loadings = np.abs(basis.named_columns(phi))
-        arithmetic, storage = loadings @ arithmetic, np.sqrt(loadings**2 @ storage**2)
+        if self._v is None:
+            phi, arithmetic = basis.named_columns(phi), np.abs(basis.to_named) @ arithmetic
+        arithmetic, storage = np.abs(phi) @ arithmetic, np.sqrt(phi**2 @ storage**2)
         least = 2 * count**0.5 * arithmetic + 3 * count**0.25 * storage
         return least, 2 * count**0.5 * (arithmetic + storage)
 
     @cached_property
     def _errors(self) -> tuple[Array, Array]:
-        """In each named weight: from arithmetic in doubles, and from the digits stored."""
-        problem = self.posterior.problem
-        to_named, spectrum = np.abs(problem.basis.to_named), self.posterior.surface.spectrum
-        some = self.w.reshape(-1, len(to_named))[:: max(1, self.centred.shape[1] // 16)]
-        size = to_named @ (np.abs(self.posterior.mean) + np.abs(spectrum.origin))
-        # The mean is a sum over the spectrum's directions, whose terms may cancel.
-        moved = linalg.lu_solve(
-            linalg.lu_factor(spectrum.basis), self.posterior.mean - spectrum.origin
-        )
-        size += to_named @ np.sqrt(spectrum.basis**2 @ moved**2)
-        return _ARITHMETIC * size, stored_precision(some) * np.median(np.abs(some), axis=0)
+        """In each working weight from arithmetic, and in each named one from the digits stored."""
+        posterior, spectrum = self.posterior, self.posterior.surface.spectrum
+        some = slice(None, None, max(1, self.centred.shape[1] // 128))
+        w = self.w.reshape(-1, self.w.shape[2])[some]
+        # A weight is a sum over the spectrum's directions, whose terms may cancel.
+        moved = self.centred[:, some] + (posterior.mean - spectrum.origin)[:, None]
+        u = np.quantile(np.abs(self.to_u @ moved), 0.95, axis=1)
+        size = np.abs(spectrum.origin) + np.abs(posterior.mean) + np.abs(spectrum.basis) @ u
+        stored = stored_precision(w) if self._v is None else 0.0
+        return _ARITHMETIC * size, stored * np.quantile(np.abs(w), 0.75, axis=0)
+
+    @cached_property
+    def _v(self) -> Array | None:
+        if self.working is None or self.working.shape != self.w.shape:
+            return None
+        to_named = self.posterior.problem.basis.to_named
+        v, w = (x.reshape(-1, len(to_named)) for x in (self.working, self.w))
+        rounding = _ARITHMETIC * np.abs(v) @ np.abs(to_named).T
+        return v if (np.abs(v @ to_named.T - w) <= rounding).all() else None
 
 
 def stored_precision(values: Array) -> float:

@@ -21,16 +21,24 @@ class Variable(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Someone's draws. `ours` says that they are marked as using plumbfit's names."""
+    """Someone's draws.
+
+    Attributes:
+        ours: Whether they are marked as using plumbfit's names.
+        working: The working weights v, which `fit.sample` adds where w cannot hold their digits.
+    """
 
     variables: dict[str, Variable]
     ours: bool = False
     divergences: int = 0
+    working: np.ndarray | None = None
 
 
 def open_source(source: Any) -> Source:
     import xarray as xr
 
+    if isinstance(source, Source):
+        return source
     if isinstance(source, str | os.PathLike):
         source = [source]
     if (
@@ -61,7 +69,11 @@ def _from_tree(tree: Any) -> Source:
         )
     found = open_source(tree.children.get("posterior", tree).to_dataset())
     diverging = tree.children.get("sample_stats", {}).get("diverging")
-    return found if diverging is None else found._replace(divergences=int(diverging.sum()))
+    working = tree.children.get("working", {}).get("v")
+    return found._replace(
+        divergences=0 if diverging is None else int(diverging.sum()),
+        working=None if working is None else working.values,
+    )
 
 
 def _from_mapping(arrays: Mapping[Any, Any]) -> Source:

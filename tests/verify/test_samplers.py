@@ -45,3 +45,20 @@ def test_draws_by_pymc_from_a_targets_model():
     )
     assert "sigma" in assert_matches(problem, draws).table.index
     assert_matches(problem.fit, draws)
+
+
+def test_working_weights_are_used_only_while_they_give_w():
+    fit = pf.fit("y ~ powers(t, 6)", YEARS, sigma=0.1, prior="flat")
+    draws = fit.sample(seed=1)
+    sharp, coarse = fit.verify(draws), fit.verify(draws["posterior"].to_dataset())
+    assert (sharp.status, coarse.status) == ("pass", "pass")
+    assert "narrower than the digits" in str(coarse)
+    assert "narrower than the digits" not in str(sharp)
+    draws["posterior"]["w"] = 1.5 * draws["posterior"]["w"]
+    assert fit.verify(draws).status == "fail"
+
+
+def test_the_likelihood_check_has_room_for_an_ill_conditioned_design():
+    """The same polynomial as raw columns, whose summary keeps few digits."""
+    fit = pf.fit(np.vander(YEARS["t"], 4), YEARS["y"], prior="flat")
+    assert fit.verify(seed=1).status == "pass"
