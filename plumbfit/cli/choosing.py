@@ -128,7 +128,7 @@ def _tabulated(table: "pd.DataFrame", index: str) -> Answer:
     from plumbfit.cli.tables import records, shown
 
     answer = Answer({"n": table.attrs["n"], "models": records(table, index)})
-    answer.add("notes", table.attrs["notes"], f"{table.attrs['n']:,} rows", *table.attrs["notes"])
+    answer.add("notes", table.attrs["notes"], *table.attrs["notes"])
     groups = {
         "RMS errors": [c for c in table if c not in (*_BY_LOO, *_BY_EVIDENCE, "method", "note")],
         "Leave-one-out": [c for c in (*_BY_LOO, "method") if c in table],

@@ -1,0 +1,37 @@
+"""Files of format version 1, which every later release must read."""
+
+import json
+
+import numpy as np
+import pytest
+
+import plumbfit as pf
+from plumbfit.saving import netcdf
+from tests.shell import cases
+from tests.shell.version_1.make import FOLDER, NAMES, numbers
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_it_gives_the_numbers_that_it_was_saved_with(name):
+    found = numbers(pf.load(FOLDER / f"{name}.nc"))
+    expected = json.loads((FOLDER / f"{name}.json").read_text())
+    assert found["terms"] == expected["terms"]
+    for key in ("mean", "sd"):
+        np.testing.assert_allclose(found[key], expected[key], rtol=1e-6)
+    for key, values in expected["predicted"].items():
+        np.testing.assert_allclose(found["predicted"][key], values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_is_written_today_is_still_version_1(name, tmp_path):
+    pf.load(FOLDER / f"{name}.nc").save(tmp_path / "again.nc")
+    (old, old_variables), (new, new_variables) = (
+        netcdf.read(path) for path in (FOLDER / f"{name}.nc", tmp_path / "again.nc")
+    )
+    assert new == old
+    np.testing.assert_equal(new_variables, old_variables)
+
+
+@pytest.mark.parametrize("name", cases.EXACT)
+def test_its_basis_is_still_the_one_that_its_summary_is_of(name):
+    assert pf.load(FOLDER / f"{name}.nc").with_rows(cases.table()).problem.has_all_rows
