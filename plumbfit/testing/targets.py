@@ -81,7 +81,7 @@ class Target:
 
     def draw(self, draws: int = 1000, seed: int | None = None, *, chains: int = 4) -> Array:
         """Independent exact positions, of shape (chain, draw, dim): to start from, or compare."""
-        exact = self.fit.draw(draws, seed, chains=chains)["posterior"]
+        exact = self.fit.draw(draws, seed, chains=chains).children["posterior"].to_dataset()
         logs = [np.log(exact[name].values) for name in self._unknown]
         return np.dstack([exact["w"].values, *logs])
 

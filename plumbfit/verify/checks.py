@@ -9,11 +9,10 @@ A series has shape (M, chain, draw): M functions of the draws, in the order they
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from plumbfit.analytic import Marginals
@@ -82,7 +81,7 @@ class Evidence:
     notes: Sequence[str] = ()
     obstacles: Sequence[str] = ()
     compared: Sequence[Compared] = ()
-    gains: tuple[ArrayLike, ArrayLike] = field(default=(1.0, 1.0))
+    gains: tuple[float | Array, float | Array] = (1.0, 1.0)
 
 
 def probit(probability: Array) -> Array:
@@ -95,9 +94,9 @@ def average_checks(
     kind: str,
     names: Sequence[str],
     series: np.ndarray,
-    expected: ArrayLike = 0.0,
-    sd: ArrayLike | None = None,
-    skew: ArrayLike = 0.0,
+    expected: float | Array = 0.0,
+    sd: float | Array | None = None,
+    skew: float | Array = 0.0,
     mixed: Mixing | None = None,
 ) -> Checks:
     """Whether each series averages `expected`.
@@ -164,7 +163,7 @@ def detectable_scale(sd: Checks, limit: float, count: int) -> Array:
     return np.asarray(np.maximum(np.sqrt(wide) - 1, 1 - np.sqrt(narrow)))
 
 
-def _skew(of_one: ArrayLike, ess: Array, count: int) -> Array:
+def _skew(of_one: float | Array, ess: Array, count: int) -> Array:
     """Of an average. Values that come in runs of random length are half as skewed again."""
     return np.asarray(np.asarray(of_one) * (1.5 - 0.5 * ess / count) / np.sqrt(ess))
 

@@ -68,8 +68,9 @@ def as_rich(verdict: "Verdict") -> "RenderableType":
     for row in (rows := _rows(verdict)):
         table.add_row(*map(Text, row))
     lines = [*map(Text, details(verdict)), *(Text(line, "dim") for line in footnotes(verdict))]
+    above: list[RenderableType] = [table, Text()] if rows else []
     return Group(
-        *([table, Text()] if rows else []),
+        *above,
         Text.assemble((verdict.status.upper(), _STYLES[verdict.status]), f": {headline(verdict)}"),
         Padding(Group(*lines), (0, 0, 0, 2), expand=False),
     )

@@ -104,10 +104,10 @@ def radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
 def _conditional_squares(sample: Sample, hyper: Mapping[str, Array]) -> Array:
     """The distance of each draw from the Gaussian that its own α and β give."""
     posterior, to_u, count = sample.posterior, sample.to_u, sample.centred.shape[1]
-    problem, spectrum = posterior.problem, posterior.surface.spectrum
+    spectrum = posterior.surface.spectrum
     alpha, beta = (
-        np.clip(np.ravel(hyper.get(name, known)), 1e-200, 1e200)
-        for name, known in (("alpha", problem.prior.alpha), ("beta", problem.noise.beta))
+        np.clip(np.asarray(sample.precision(name, hyper)).ravel(), 1e-200, 1e200)
+        for name in ("alpha", "beta")
     )
     u = to_u @ sample.centred + (to_u @ (posterior.mean - spectrum.origin))[:, None]
     whitening = Whitening(spectrum, alpha, beta)

@@ -53,8 +53,7 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
     at, places = rows[picked], _places(rows, picked)
     curve = sample.project(at.phi)
     found = projected_checks("curve", [f"curve at {place}" for place in places], curve)
-    beta = posterior.problem.noise.beta
-    beta = beta if isinstance(beta, float) else hyper.get("beta")
+    beta = sample.precision("beta", hyper)
     if beta is None:
         return found
     known, factor = (term[:, None, None] for term in posterior.problem.noise.terms(at))

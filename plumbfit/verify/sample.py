@@ -1,5 +1,6 @@
 """Draws of the weights as offsets from the exact mean, and what their rounding leaves of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from plumbfit.analytic import ExactPosterior
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.arrays import EPS, Array
+from plumbfit.spec import Unknown
 from plumbfit.verify.scores import Scores, normal_scores, spike_blur, typical_width
 
 # The roundings that a sampler and the exact side may each add to a weight.
@@ -64,6 +66,12 @@ class Sample:
     def to_u(self) -> Array:
         """From working weights to the coordinates of the posterior's spectrum."""
         return np.asarray(np.linalg.inv(self.posterior.surface.spectrum.basis))
+
+    def precision(self, name: str, hyper: Mapping[str, Array]) -> Array | None:
+        """α or β: its known value, or its draws, or None if it is unknown and was not drawn."""
+        problem = self.posterior.problem
+        given = problem.prior.alpha if name == "alpha" else problem.noise.beta
+        return hyper.get(name) if isinstance(given, Unknown) else np.array(given)
 
     def along(self, phi: Array) -> Array:
         """(v - mean)·φ for each row of `phi`, of shape (M, chain, draw)."""

@@ -81,7 +81,8 @@ def _from_mapping(arrays: Mapping[Any, Any]) -> Source:
     for name, array in arrays.items():
         labels = None
         if {"chain", "draw"} <= set(getattr(array, "dims", ())):
-            array = array.transpose("chain", "draw", ...)
+            if array.dims[:2] != ("chain", "draw"):
+                array = array.transpose("chain", "draw", ...)
             if array.ndim == 3 and array.dims[2] in array.coords:
                 labels = tuple(array.coords[array.dims[2]].values.tolist())
         try:
