@@ -38,7 +38,7 @@ def plot_band_error(
     limit = max(4.0, 1.1 * float(np.abs(errors).max()))
     ax.set_ylim(-limit, limit)
     style.key(ax, entries)
-    return finish_along(ax, fit, cut, "sampled − exact, in MCSE")
+    return finish_along(ax, fit, name, cut.levels, "sampled − exact, in MCSE")
 
 
 def band_errors(fit: "FitCore", draws: Any, phi: Array, probabilities: list[float]) -> Array:

@@ -55,7 +55,8 @@ def check_noise_prior(problem: Problem) -> Finding | None:
         return None
     below = float(special.chdtr(free, bounded_exp(log_quantiles(beta) + math.log(rss))).mean())
     p = 2 * min(below, 1 - below)
-    # A hyperprior that rises gently from σ = 0 gives small noise little mass, yet does not resist it.
+    # A hyperprior that is level near σ = 0 gives small noise little mass, but does not resist it.
+    # So a conflict must also pull log β by half of its sd.
     at = np.log(free / rss) + np.array([-0.01, 0.01])
     pull = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
     if p >= LEVEL or pull < 0.5:

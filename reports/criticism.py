@@ -13,10 +13,9 @@ from plumbfit.analytic.sampled_state import State
 from plumbfit.arrays import Array, check_count
 from plumbfit.errors import InputError
 from plumbfit.reports import style
-from plumbfit.reports.curves import only_axis
+from plumbfit.reports.curves import finish_along, only_axis
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.residuals import Residuals, sample
-from plumbfit.reports.ticks import use_date_ticks
 
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore
@@ -35,9 +34,7 @@ def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = No
     ax.axhspan(-2, 2, color=style.FAINT, alpha=0.5, linewidth=0)
     style.rule(ax)
     style.dots(ax, at, residuals.z[shown])
-    if name in fit.problem.design.dates:
-        use_date_ticks(ax)
-    return style.finish(ax, name, "residual / noise")
+    return finish_along(ax, fit, name, y="residual / noise")
 
 
 def plot_autocorrelation(fit: "FitCore", *, ax: Axes | None = None) -> Figure:

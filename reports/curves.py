@@ -1,5 +1,6 @@
 """Figures in the space of the data: the curve, its bands, and curves drawn at random."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -69,7 +70,7 @@ def plot_curve(
         return _through_rows(fit, x, prob, ax)
     name = chosen_predictor(fit, predictors, x)
     group = _group(predictors, name) if fit.problem.rows is not None else None
-    entries = {}
+    entries, overlay = {}, {}
     for k, level in enumerate(predictors.levels(group) if group else [None]):
         held = {group: level} if group else {}
         cut = Slice.along(predictors, name, fit.posterior.mean, over, held)
@@ -82,10 +83,9 @@ def plot_curve(
         else:
             entries |= marks | _labelled(parts, fit, prob)
         if draws is not None and fit.exact:
-            entries["sampled"] = _draw_sampled(ax, at, fit, cut, draws, prob, not group)
-    if legend:
-        style.key(ax, entries)
-    return finish_along(ax, fit, cut)
+            overlay["sampled"] = _draw_sampled(ax, at, fit, cut, draws, prob, not group)
+    style.key(ax, entries | overlay if legend else {})
+    return finish_along(ax, fit, cut.name, cut.levels)
 
 
 def plot_effects(fit: "FitCore", draws: Any = None, *, prob: float = 0.95) -> Figure:
@@ -118,6 +118,7 @@ def plot_lines(
     x: str | None = None,
     over: Any = None,
     seed: int = 0,
+    legend: bool = True,
     ax: Axes | None = None,
 ) -> Figure:
     """Curves drawn at random from the posterior, over the data, or from the prior."""
@@ -128,12 +129,17 @@ def plot_lines(
     entries = {} if group == "prior" else _draw_rows(ax, fit, predictors, cut, {}, style.INK, 0)
     at, opacity = predictors.on_axis(cut.name, cut.x), min(0.7, 2.5 / count**0.5)
     lines = ax.plot(at, cut.points.phi @ v.T, color=colour, alpha=opacity, linewidth=0.9, zorder=1)
-    style.key(ax, entries | {f"from the {group}": lines[0]})
-    return finish_along(ax, fit, cut)
+    style.key(ax, entries | {f"from the {group}": lines[0]} if legend else {})
+    return finish_along(ax, fit, cut.name, cut.levels)
 
 
 def plot_band_terms(
-    fit: "FitCore", x: str | None = None, *, over: Any = None, ax: Axes | None = None
+    fit: "FitCore",
+    x: str | None = None,
+    *,
+    over: Any = None,
+    legend: bool = True,
+    ax: Axes | None = None,
 ) -> Figure:
     """The sd of a new reading, and its two terms: sd² = noise² + weights²."""
     ax, predictors = style.canvas(ax), Predictors(fit.problem)
@@ -152,8 +158,8 @@ def plot_band_terms(
         rug = predictors.on_axis(cut.name, predictors.frame[cut.name].iloc[:500])
         (entries["data"],) = ax.plot(rug, np.zeros(len(rug)), "|", color=style.INK, clip_on=False)
     ax.set_ylim(bottom=0)
-    style.key(ax, entries)
-    return finish_along(ax, fit, cut, f"sd of {fit.problem.design.response_name}")
+    style.key(ax, entries if legend else {})
+    return finish_along(ax, fit, cut.name, cut.levels, f"sd of {fit.problem.design.response_name}")
 
 
 def only_axis(predictors: Predictors) -> str | None:
@@ -263,13 +269,18 @@ def _stepped(values: Array) -> Array:
     return np.repeat(values, 3)
 
 
-def finish_along(ax: Axes, fit: "FitCore", cut: Slice, y: str = "") -> Figure:
+def finish_along(
+    ax: Axes, fit: "FitCore", name: str, levels: Sequence[Any] = (), y: str = ""
+) -> Figure:
     """Label axes that run along a predictor; by default, against the response."""
-    if cut.levels:
-        style.name_ticks(ax, "x", [_level(level) for level in cut.levels])
-    elif cut.name in fit.problem.design.dates:
+    clock = fit.problem.design.dates.get(name)
+    if levels:
+        style.name_ticks(ax, "x", [_level(level) for level in levels])
+    elif clock and clock.origin:
         use_date_ticks(ax)
-    return style.finish(ax, cut.name, y or fit.problem.design.response_name)
+    elif clock:
+        name = f"{name} ({clock})"
+    return style.finish(ax, name, y or fit.problem.design.response_name)
 
 
 def _labelled(parts: dict[str, Any], fit: "FitCore", prob: float) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from plumbfit.reports import agreement, criticism, curves, joint, weights
 from plumbfit.reports.page import Exhibit, exhibit
@@ -67,7 +68,7 @@ def answer(fit: "FitCore", draws: Any) -> Iterator[Exhibit]:
 def sampler(fit: "FitCore", draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
     """Draws against the exact posterior."""
     parameters = Parameters(fit, draws)
-    names = featured(parameters, MOST_TILES, suspects(verdict))
+    names = featured(parameters, MOST_TILES, list(failed(verdict)["quantity"].unique()[:4]))
     yield exhibit(
         "Marginals",
         (
@@ -84,7 +85,7 @@ def sampler(fit: "FitCore", draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
             )
             for name in names
         ],
-        "tile",
+        "tile" if len(names) > 3 else "panel",
     )
     if fit.exact:
         yield from _joint(fit, draws, parameters)
@@ -195,7 +196,7 @@ def suitability(fit: "FitCore") -> Iterator[Exhibit]:
             )
             for name in names
         ],
-        "tile",
+        "tile" if len(names) > 3 else "panel",
     )
 
 
@@ -208,7 +209,7 @@ _RESIDUALS: tuple[tuple[str, Any, str], ...] = (
     (
         "Autocorrelation",
         criticism.plot_autocorrelation,
-        "If the rows are independent, as the model takes them to be, nearly all bars end in the grey.",
+        "If the rows are independent, as the model assumes, nearly all bars end in the grey.",
     ),
     (
         "Posterior predictive check",
@@ -224,24 +225,24 @@ _RESIDUALS: tuple[tuple[str, Any, str], ...] = (
     (
         "Influential rows",
         criticism.plot_influence,
-        "A row moves the fit if it has both leverage and a large residual. The top three are marked.",
+        "A row moves the fit if it has both leverage and a large residual. Three are marked.",
     ),
 )
 
 
 def featured(parameters: Parameters, most: int, first: Sequence[str] = ()) -> list[str]:
-    """Up to `most` unknowns, in their own order: `first`, then σ, α and ν, then the first weights."""
+    """Up to `most` unknowns, in their own order: `first`, then σ, α and ν, then the rest."""
     every = [p for p in parameters.all.values() if p.variable != "beta"]
     known = [p for p in every if not parameters.draws or parameters.has_draws(p.label)]
     sizes = {name: len(h.labels) for name, h in parameters.fit.posterior.hyperparameters.items()}
     ranked = sorted(known, key=lambda p: (p.label not in first, sizes.get(p.variable) != 1))
-    return [p.label for p in known if p in ranked[:most]]
+    chosen = set(ranked[:most])
+    return [p.label for p in known if p in chosen]
 
 
-def suspects(verdict: Verdict, most: int = 4) -> list[str]:
-    """The quantities that failed worst."""
-    failed = verdict.checks[~verdict.checks["passed"]].sort_values("z", key=abs, ascending=False)
-    return list(dict.fromkeys(failed["quantity"]))[:most]
+def failed(verdict: Verdict) -> pd.DataFrame:
+    """The checks that failed, the worst first."""
+    return verdict.checks[~verdict.checks["passed"]].sort_values("z", key=abs, ascending=False)
 
 
 def _some(names: Sequence[str], parameters: Parameters) -> str:

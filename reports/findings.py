@@ -58,6 +58,11 @@ class Diagnosis:
     def __repr__(self) -> str:
         return as_text(self.__rich__())
 
+    def _repr_html_(self) -> str:
+        from plumbfit.reports.templating import render
+
+        return render("diagnosis.html", diagnosis=self)
+
     def __rich__(self) -> "RenderableType":
         from rich.table import Table
 

@@ -36,6 +36,7 @@ def plot_pair(
     draws: Any = None,
     *,
     group: Literal["posterior", "prior"] = "posterior",
+    legend: bool = True,
     ax: Axes | None = None,
 ) -> Figure:
     """Two weights, by default the first two: exact contours that hold 50, 90 and 99%, and draws."""
@@ -61,11 +62,13 @@ def plot_pair(
         entries["exact: 50, 90, 99%"] = _contours(ax, *density, style.EXACT)
     if group == "posterior" and parameters.draws:
         entries["sampled"] = _scatter(ax, parameters, names)
-    style.key(ax, entries)
-    return style.finish(ax, *names)
+    style.key(ax, entries if legend else {})
+    return style.finish(ax, *(_weight_of(fit, name) for name in names))
 
 
-def plot_hyperparameters(fit: "FitCore", draws: Any = None, *, ax: Axes | None = None) -> Figure:
+def plot_hyperparameters(
+    fit: "FitCore", draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+) -> Figure:
     """The exact posterior of α and β, as contours that hold 50, 90 and 99%, and draws on it."""
     posterior = fit.exact_posterior("The surface of α and β")
     if not {"alpha", "beta"} <= set(posterior.hyperparameters):
@@ -85,7 +88,7 @@ def plot_hyperparameters(fit: "FitCore", draws: Any = None, *, ax: Axes | None =
     labels = [p.label for p in parameters.all.values() if p.variable in ("alpha", "beta")]
     if all(map(parameters.has_draws, labels)):
         entries["sampled"] = _scatter(ax, parameters, labels)
-    style.key(ax, entries)
+    style.key(ax, entries if legend else {})
     return style.finish(ax, "α, the precision of the prior", "β, the precision of the noise")
 
 
@@ -209,3 +212,8 @@ def _scatter(ax: Axes, parameters: Parameters, labels: Sequence[str]) -> Line2D:
 
 def _numbers(terms: Sequence[str]) -> list[str]:
     return [f"w{j}" for j in range(len(terms))]
+
+
+def _weight_of(fit: "FitCore", term: str) -> str:
+    is_column = fit.problem.design.formula and fit.terms.index(term) != fit.problem.basis.intercept
+    return f"weight of {term}" if is_column else term

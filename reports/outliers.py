@@ -26,11 +26,15 @@ def check_outliers(residuals: Residuals) -> Finding:
         found, p, share = _by_deletion(residuals.projection, known)
     if not len(found):
         return Finding("outliers", "ok", "No outliers", p=p)
-    named = ", ".join(residuals.labels(found[:6])) + ", …" * (len(found) > 6)
+    worst = np.sort(found[:6])
+    labels = residuals.labels(worst)
+    named = ", ".join(labels) + ", …" * (len(found) > 6)
+    named = f"{named}, counting from 0" if labels == list(map(str, worst)) else f"index {named}"
+    verbs = ("lie", "make") if len(found) > 1 else ("lies", "makes")
     detail = (
         f"{'At least ' * (len(found) == MOST_DELETED)}{counted(len(found), 'row')} ({named}) "
-        f"{'lie' if len(found) > 1 else 'lies'} further out than Gaussian noise allows, and "
-        f"{'make' if len(found) > 1 else 'makes'} {share:.0%} of the squared residuals."
+        f"{verbs[0]} further out than Gaussian noise allows, and {verbs[1]} {share:.0%} of the "
+        "squared residuals."
     )
     if share < LEAST_SHARE:
         return Finding("outliers", "ok", "Outliers are too few to matter", detail, p=p)
@@ -58,7 +62,7 @@ def _by_deletion(projection: Projection, known: bool) -> tuple[np.ndarray, float
         # Error bars that are all too small make no row an outlier.
         t = np.sqrt(squares[i] / (max(variance, 1.0) if known else variance))
         tail = special.ndtr(-t) if known else special.stdtr(free, -t)
-        # Each deletion shrinks the variance of the rest, so later steps are held to a stricter level.
+        # Each deletion shrinks the variance of the rest, so later steps need a stricter level.
         chances.append(2 * float(tail) * len(z) * (1.0 if known else 2.0 * (k + 1) ** 2))
         worst.append(i)
     count = max((k + 1 for k, chance in enumerate(chances) if chance < LEVEL), default=0)

@@ -3,6 +3,7 @@
 import base64
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 import matplotlib.style
+import PIL.Image
 
 from plumbfit.atomic import replacing
 from plumbfit.errors import InputError
@@ -80,10 +82,28 @@ def write_page(
 
 
 def _embedded(draw: Callable[..., object], size: tuple[float, float]) -> str:
-    (ax,), svg = style.panels(1, size), io.BytesIO()
+    (ax,), svg = style.panels(1, size), io.StringIO()
     draw(ax=ax)
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     style.figure_of(ax).savefig(
         svg, format="svg", dpi=150 if size[0] > 5 else 190, metadata=metadata
     )
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+    text = re.sub(r'(<path[^>]*? d=")([^"]*)', _shorter_path, svg.getvalue())
+    text = re.sub(r'(<image xlink:href=")data:image/png;base64,([^"]*)', _fewer_colours, text)
+    return _address("svg+xml", text.encode())
+
+
+def _shorter_path(match: re.Match[str]) -> str:
+    """To a hundredth of a point."""
+    return match[1] + " ".join(re.sub(r"(\.\d\d)\d+", r"\1", match[2]).split())
+
+
+def _fewer_colours(match: re.Match[str]) -> str:
+    """Dense marks are drawn as pixels, which a palette stores in a quarter of the space."""
+    png = io.BytesIO()
+    PIL.Image.open(io.BytesIO(base64.b64decode(match[2]))).quantize(256).save(png, "png")
+    return match[1] + _address("png", png.getvalue())
+
+
+def _address(kind: str, image: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -80,7 +80,7 @@ class Predictors:
     def on_axis(self, name: str, x: Any) -> Any:
         """Values of a predictor as a user knows them: dates as dates."""
         clock = self.problem.design.dates.get(name)
-        return np.asarray(x) if clock is None else clock.to_dates(np.asarray(x))
+        return clock.to_dates(x) if clock and clock.origin else np.asarray(x)
 
     def by_effect(self, mean: Array, probes: int = 7) -> list[str]:
         """The names, by how far each moves the curve with working weights `mean`."""

@@ -31,11 +31,13 @@ def call(fit: "FitCore") -> str:
 
 def sampling_call(attrs: Mapping[Any, Any], chains: int, count: int) -> str:
     """How the draws were made, if they say that `Fit.sample` made them."""
+    if attrs.get("form") == "edited":
+        return f"draws = fit.sample({count}, chains={chains}, seed={attrs['seed']}, model=edited)"
     if not {"seed", "form"} <= attrs.keys():
         return f"draws = ...  # {chains} × {count:,}, made elsewhere or with no seed on record"
-    settings = [f"{key}={attrs[key]!r}" for key in ("tune", "target_accept") if key in attrs]
+    settings = [f"{key}={attrs[key]}" for key in ("tune", "target_accept") if key in attrs]
     arguments = [
-        f"{count}, chains={chains}, seed={attrs['seed']}, form={attrs['form']!r}",
+        f"{count}, chains={chains}, seed={attrs['seed']}, form={str(attrs['form'])!r}",
         *settings,
     ]
     return f"draws = fit.sample({', '.join(arguments)})"

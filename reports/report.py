@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plumbfit.reports import exhibits, provenance
-from plumbfit.reports.digits import estimate, number
+from plumbfit.reports.digits import number, to_resolution
 from plumbfit.reports.page import write_page
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.sheet import Grid, Sheet
@@ -97,6 +97,7 @@ def _sampling(fit: "Showing", tree: xr.DataTree, verdict: Verdict) -> dict[str, 
         "details": display.details(verdict),
         "footnotes": display.footnotes(verdict),
         "side_by_side": _side_by_side(verdict),
+        "failures": _failures(verdict),
         "agreement": list(exhibits.sampler(fit, tree, verdict)),
         "vitals": _vitals(table, diverging, energy),
         "table": Grid(
@@ -141,13 +142,19 @@ def _vitals(table: Any, diverging: Any, energy: Any) -> list[tuple[str, str, boo
 def _side_by_side(verdict: Verdict) -> Grid:
     rows = []
     for name, row in verdict.table.iterrows():
-        ends = row["exact_lower"], row["exact_upper"]
-        exact, sampled = (
-            estimate(row[f"{side}_mean"], row[f"{side}_sd"], *ends) for side in ("exact", "sampled")
-        )
-        rows.append((str(name), exact[0], sampled[0], exact[1], sampled[1]))
+        width = min(row["exact_sd"], row["exact_upper"] - row["exact_lower"])
+        means = to_resolution([row["exact_mean"], row["sampled_mean"]], width)
+        rows.append((str(name), *means, number(row["exact_sd"]), number(row["sampled_sd"])))
     header = ("", "exact mean", "sampled mean", "exact sd", "sampled sd")
     return Grid(header, tuple(rows)).abridged(MOST_SUMMARISED)
+
+
+def _failures(verdict: Verdict) -> Grid:
+    rows = [
+        (f"{check.quantity}: {check.check}", f"{check.z:.1f}", f"{check.limit:.1f}")
+        for check in exhibits.failed(verdict).head(100).itertuples()
+    ]
+    return Grid(("", "error, in MCSE", "limit"), tuple(rows))
 
 
 def _bars(fit: "Showing") -> list[list[float]]:

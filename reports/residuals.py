@@ -155,8 +155,7 @@ class Residuals:
 
     def labels(self, positions: np.ndarray) -> list[str]:
         """The user's names for these rows."""
-        frame = self.rows.frame
-        return [str(label) for label in (positions if frame is None else frame.index[positions])]
+        return [str(label) for label in self.rows.labels[positions]]
 
     def _projected(self, positions: np.ndarray) -> Projection:
         columns = self.rows.phi[positions] / self.scale[positions, None]

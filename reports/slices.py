@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from plumbfit.analytic import Posterior
 from plumbfit.analytic.bands import bands
@@ -80,7 +81,9 @@ class Slice:
 def _span(predictors: Predictors, name: str, over: Any) -> tuple[float, float]:
     clock = predictors.problem.design.dates.get(name)
     try:
-        low, high = map(float, over if clock is None else clock.to_numbers(over))
+        if clock and clock.origin:
+            over = clock.to_numbers(pd.to_datetime(pd.Series(over, name=name), utc=clock.zoned))
+        low, high = map(float, over)
     except (TypeError, ValueError):
         low = high = np.nan
     if not -np.inf < low < high < np.inf:

@@ -82,10 +82,10 @@ def canvas(ax: Axes | None, size: tuple[float, float] = (5.0, 3.4)) -> Axes:
 def finish(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
     """Label the axes, and return their figure."""
     across, up = _room(ax)
-    ax.set_xlabel(wrapped(x, across - 8), **literal())
-    ax.set_ylabel(wrapped(y, up - 8), **literal())
+    ax.set_xlabel(wrapped(x, across - 8), **literal(x))
+    ax.set_ylabel(wrapped(y, up - 8), **literal(y))
     if title:
-        ax.set_title(wrapped(title, across - 4), **literal())
+        ax.set_title(wrapped(title, across - 4), **literal(title))
     return figure_of(ax)
 
 
@@ -97,6 +97,8 @@ def figure_of(ax: Axes) -> Figure:
 
 def key(ax: Axes, entries: Mapping[str, Any]) -> None:
     """A legend above the axes, where it can hide no data, in as many columns as fit."""
+    if not entries:
+        return
     room = _room(ax)[0] - 4
     labels = [wrapped(label, room - 10) for label in entries]
 
@@ -116,7 +118,7 @@ def key(ax: Axes, entries: Mapping[str, Any]) -> None:
     )
     # Set afterwards, as a legend may drop a label that starts with an underscore.
     for text, label in zip(legend.get_texts(), labels, strict=True):
-        text.set(text=label, **literal(FONT_SIZE - 0.5))
+        text.set(text=label, **literal(label, FONT_SIZE - 0.5))
 
 
 def name_ticks(ax: Axes, axis: str, names: Sequence[str], most: int = 18) -> None:
@@ -128,7 +130,7 @@ def name_ticks(ax: Axes, axis: str, names: Sequence[str], most: int = 18) -> Non
     crowded = axis == "x" and len(names) * (1 + max(map(_longest_line, labels))) > across
     turn = {"rotation": 90} if crowded else {}
     getattr(ax, f"{axis}axis").set_ticks(
-        range(len(names)), labels, **literal(FONT_SIZE - 0.5), **turn
+        range(len(names)), labels, **literal("".join(labels), FONT_SIZE - 0.5), **turn
     )
 
 
@@ -141,7 +143,8 @@ def dots(ax: Axes, x: Any, y: Any, colour: str = INK, marker: str = "o") -> Line
 
 
 def band(ax: Axes, x: Any, low: Any, high: Any, colour: str, opacity: float) -> Any:
-    return ax.fill_between(x, low, high, color=to_rgba(colour, opacity), linewidth=0, zorder=1)
+    fill = {"color": to_rgba(colour, opacity), "rasterized": len(x) > 1000}
+    return ax.fill_between(x, low, high, linewidth=0, zorder=1, **fill)
 
 
 def rule(ax: Axes, y: float = 0.0) -> None:
@@ -149,9 +152,10 @@ def rule(ax: Axes, y: float = 0.0) -> None:
     ax.axhline(y, color=MUTED, linewidth=0.7, zorder=1.5)
 
 
-def literal(size: float = FONT_SIZE) -> dict[str, Any]:
-    """Text properties under which dollar signs and backslashes are only themselves."""
-    return {"parse_math": False, "usetex": False, "family": _fonts(), "size": size, "color": INK}
+def literal(text: str, size: float = FONT_SIZE) -> dict[str, Any]:
+    """Properties under which the dollar signs and backslashes in `text` are only themselves."""
+    plain = {"parse_math": "$" not in text, "usetex": False}
+    return {**plain, "family": _fonts(), "size": size, "color": INK}
 
 
 def wrapped(text: str, width: int) -> str:

@@ -60,7 +60,7 @@ def check_autocorrelation(residuals: Residuals) -> Finding:
         return Finding("autocorrelation", "ok", headline, f"{detail}, {verdict}.", p=p)
     if r > expected:
         factor = math.sqrt((1 + r) / max(1 - r, 1e-6))
-        times = f", perhaps by a factor of {number(factor, 2)}" if factor > 1.1 else ""
+        times = f", perhaps by a factor of {number(factor, 2)} or more" if factor > 1.1 else ""
         detail += (
             f", but the model takes rows as independent, so its intervals are too narrow{times}."
         )
@@ -143,13 +143,17 @@ def check_spread(residuals: Residuals) -> Finding:
         f"Along {name}, the residuals are {number(ratio, 2)} times as large in one quarter of the "
         "rows as in another, so the bands are too wide in places and too narrow in others."
     )
-    noise, along = residuals.problem.noise, "…" if name == FITTED else _quoted(name)
+    noise = residuals.problem.noise
+    along = min(residuals.predictors, key=lambda name: tests[name], default=None)
     if noise.has_error_bars:
         advice = 'Check how the error bars were found, or try errors="scatter".'
     elif noise.kind == "log_sigma":
         advice = "Give the log_sigma formula more freedom."
+    elif along is None:
+        advice = "Let the noise vary, with a formula and log_sigma=, or give error bars."
     else:
-        advice = f'Let the noise vary: log_sigma="{along}", or log_sigma="bs({along}, df=5)".'
+        x = _quoted(along)
+        advice = f'Let the noise vary, as with log_sigma="{x}" or log_sigma="bs({x}, df=5)".'
     return Finding("spread", "warning", "The size of the noise changes", detail, advice, p)
 
 

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from plumbfit.reports.digits import to_resolution
 
 # The width of a digit, and the least height that a label wants, in points.
-_DIGIT, _LINE = 5.6, 28
+_DIGIT, _LINE = 5.6, 23
 
 
 def use_plain_ticks(ax: Axes) -> None:

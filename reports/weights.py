@@ -169,6 +169,5 @@ def _finish_density(
     ax.set(yticks=[], ylim=(0, None))
     ax.margins(x=0.04)
     ax.spines["left"].set_visible(False)
-    if entries:
-        style.key(ax, entries)
+    style.key(ax, entries)
     return style.finish(ax, name) if entries else style.finish(ax, title=name)
