@@ -9,7 +9,7 @@ import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
 from plumbfit.models import hyperpriors, weights
-from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.models.symbolic import Part, Tensor, held, softplus
 from plumbfit.models.warp import locate
 from plumbfit.spec import Problem, Unknown
 
@@ -29,7 +29,7 @@ def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
     assert isinstance(unknown, Unknown)
     shape, rate = _nearest_gamma(unknown)
     t = pm.Flat("t_alpha", dims="shrunk")
-    log_xi = held(np.log(shape + 0.5), "xi_centre") + 0.4 * t - 1.5 * pt.log1p(pt.exp(-t))
+    log_xi = held(np.log(shape + 0.5), "xi_centre") + 0.4 * t - 1.5 * softplus(-t)
     a = log_xi - pt.log(held(rate, "xi_rate") + z[: t.shape[0]] ** 2 / 2)
     log_precision = a if problem.prior.level is None else pt.concatenate([a, [0.0]])
     return Part(

@@ -152,7 +152,5 @@ def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
     inputs = list(plain.values())
     log_p = pm.pytensorf.rewrite_pregrad(graph_replace(graph.outputs[0], plain, strict=False))
     gradients = pytensor.grad(log_p, inputs[:free], disconnected_inputs="ignore")
-    # The whole is cached, and caching each operation too would only add a layer to compile.
-    with pytensor.config.change_flags(numba__cache=False):
-        function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
+    function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
     return numba_njit(function.vm.jit_fn.py_func)

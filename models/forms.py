@@ -10,7 +10,7 @@ from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.models import hyperpriors, log_sigma, normal, student, weights
 from plumbfit.models.families import prior_of, size_of, tails_of
-from plumbfit.models.frame import Linear, Spring, whitening
+from plumbfit.models.frame import Linear, whiten_in_full
 from plumbfit.models.pilot import Pilot, rounding
 from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.spec import Problem, Unknown
@@ -45,14 +45,14 @@ def fast(problem: Problem, pilot: Pilot) -> pm.Model:
     The free variables are flat, and the density is three potentials: the `prior` of w and of the
     log of each precision, the `likelihood`, and the `jacobian` of the map from the free variables.
     """
-    prior, guess, frame = problem.prior, pilot.guess, pilot.frame
+    prior, frame = problem.prior, pilot.frame
     residual = frame.misfit(*_equations(problem))
     with pm.Model(coords=_coords(problem)) as model:
         pair = pilot.precisions.declare()
         log_alpha, log_beta = pair.value
         theta = _noise_parameter(problem, pilot, log_beta)
         nu = _degrees_of_freedom(problem, pilot)
-        u = _whitened(pilot, residual.spring(guess.precision), log_alpha, theta.value)
+        u = _whitened(pilot, residual, log_alpha, theta.value)
         z = frame.from_prior_mean(weights.stacked(prior))(u.value, "z")
         alpha = prior_of(problem).fast(problem, z, log_alpha)
         parts = (pair, theta, nu, u, alpha)
@@ -78,18 +78,25 @@ def _degrees_of_freedom(problem: Problem, pilot: Pilot) -> Part:
     return Part(None) if nu is None else student.fast(nu, pilot.log_nu)
 
 
-def _whitened(pilot: Pilot, data: Spring, log_alpha: Tensor, theta: Tensor) -> Part:
+def _whitened(pilot: Pilot, residual: Linear, log_alpha: Tensor, theta: Tensor) -> Part:
     """u = m + L e, and the log determinant of dw/de. It names w = T (centre + B u)."""
-    guess, frame, basis = pilot.guess, pilot.frame, pilot.guess.problem.basis
-    _, root, level = frame.springs
-    springs = [data.held("data"), root.held("root"), level.held("level")]
+    guess, frame, problem = pilot.guess, pilot.frame, pilot.guess.problem
+    pm.modelcontext(None).add_coord("direction", np.arange(len(problem.basis)))
+    e = pm.Flat("e", dims="direction")
+    root, level = frame.springs[1].held("root"), frame.springs[2].held("level")
     shrinkage = 0.0 if guess.a.ndim else log_alpha - held(guess.a, "guessed_log_alpha")
-    m, log_l = whitening(pt, springs, shrinkage, guess.growth(pt, theta, held))
-    pm.modelcontext(None).add_coord("direction", np.arange(len(basis)))
-    u = m + pt.exp(log_l) * pm.Flat("e", dims="direction")
+    prior = root.times(pt.exp(shrinkage)).plus(level)
+    if problem.noise.gamma is not None and log_sigma.is_loose(problem):
+        trust, psi = guess.trust * np.ones(problem.summary.n), guess.covariate
+        precision = held(trust, "trust") / log_sigma.variance(pt, theta, held(psi, "psi"))
+        u, log_det_l = whiten_in_full(residual, precision, prior, e)
+    else:
+        data = residual.spring(guess.precision).held("data")
+        m, log_l = data.times(pt.exp(guess.growth(pt, theta, held))).plus(prior).whitening(pt)
+        u, log_det_l = m + pt.exp(log_l) * e, pt.sum(log_l)
     v = Linear(frame.centre, frame.basis)(u, "v")
-    log_det = weights.record(v, basis, "w", "term") + np.linalg.slogdet(frame.basis)[1]
-    return Part(u, log_jacobian=held(log_det, "w_log_det") + pt.sum(log_l))
+    log_det = weights.record(v, problem.basis, "w", "term") + np.linalg.slogdet(frame.basis)[1]
+    return Part(u, log_jacobian=held(log_det, "w_log_det") + log_det_l)
 
 
 def _equations(problem: Problem) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pytensor.tensor as pt
 from scipy import linalg
 
 from plumbfit.arrays import EPS, Array
@@ -23,6 +24,16 @@ class Spring(NamedTuple):
 
     stiffness: Tensor
     pull: Tensor
+
+    def times(self, factor: Tensor) -> "Spring":
+        return Spring(factor * self.stiffness, factor * self.pull)
+
+    def plus(self, other: "Spring") -> "Spring":
+        return Spring(self.stiffness + other.stiffness, self.pull + other.pull)
+
+    def whitening(self, xp: Any) -> tuple[Tensor, Tensor]:
+        """m and log L of the normal whose log density is minus half of this."""
+        return self.pull / self.stiffness, -0.5 * xp.log(self.stiffness)
 
     def held(self, name: str) -> "Spring":
         return Spring(held(self.stiffness, f"{name}_stiffness"), held(self.pull, f"{name}_pull"))
@@ -43,12 +54,20 @@ class Linear(NamedTuple):
         return Spring(np.einsum("ij,ji->i", weighted, self.slopes), -weighted @ self.at_centre)
 
 
-def whitening(xp: Any, springs: list[Spring], a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """m and log L, when the prior's precision has grown by exp(a) and the data's by exp(b)."""
-    (data, prior, level), alpha, beta = springs, xp.exp(a), xp.exp(b)
-    precision = beta * data.stiffness + alpha * prior.stiffness + level.stiffness
-    pull = beta * data.pull + alpha * prior.pull + level.pull
-    return pull / precision, -0.5 * xp.log(precision)
+def whiten_in_full(
+    residual: Linear, precision: Tensor, prior: Spring, e: Tensor
+) -> tuple[Tensor, Tensor]:
+    """m + L e and log det L, where the rows' precisions do not keep in step. It costs O(N D²)."""
+    slopes, identity = (
+        held(residual.slopes, "slopes"),
+        held(np.eye(residual.slopes.shape[1]), "eye"),
+    )
+    weighted = slopes.T * precision
+    lower = pt.linalg.cholesky(weighted @ slopes + identity * prior.stiffness)
+    pull = prior.pull - weighted @ held(residual.at_centre, "at_centre")
+    half = pt.linalg.solve_triangular(lower, pull, lower=True, b_ndim=1)
+    u = pt.linalg.solve_triangular(lower.T, half + e, lower=False, b_ndim=1)
+    return u, -pt.sum(pt.log(pt.sum(identity * lower, axis=0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +117,8 @@ class Frame:
 
     def conditional(self, a: float, b: float) -> tuple[Array, Array]:
         """The mean of v given the precisions, and a square root of its covariance."""
-        m, log_l = whitening(np, self.springs, a, b)
+        data, root, level = self.springs
+        m, log_l = data.times(np.exp(b)).plus(root.times(np.exp(a))).plus(level).whitening(np)
         return self.centre + self.basis @ m, self.basis * np.exp(log_l)
 
     def centred(self, a: float, b: float) -> Self:

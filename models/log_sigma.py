@@ -52,6 +52,12 @@ def spread(problem: Problem) -> Array:
     return np.linalg.inv(np.linalg.qr(np.vstack([2**0.5 * psi, prior.root]), mode="r"))
 
 
+def is_loose(problem: Problem) -> bool:
+    """Whether some σ_n is so uncertain that L must follow it, and the problem small enough."""
+    sds = np.linalg.norm(covariate(problem.all_rows("log_sigma=")) @ spread(problem), axis=1)
+    return bool(sds.max() > 0.25) and len(sds) * len(problem.basis) ** 2 < 5e6
+
+
 def improve(problem: Problem, g: Array, squares: Array) -> Array:
     """A better guess at g, from the expected squared residuals: some damped Newton steps."""
     prior, psi = _prior_and_basis(problem)[0], covariate(problem.all_rows("log_sigma="))

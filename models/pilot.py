@@ -141,16 +141,20 @@ def _precisions(guess: Guess, frame: Frame) -> Joint | Separate:
     def of_b(b: Array) -> Array:
         assert beta_prior
         growth = guess.growth(np, b)
-        log_p = beta_prior(np, b) + frame.log_evidence(-growth, growth)
+        # Under ard the α_k can all move together, which may let the weights explain the noise.
+        shift = np.arange(-4.0, 5.0)[:, None] if a0.ndim else np.zeros((1, 1))
+        evidence = frame.log_evidence(shift - growth, growth) - shift**2 / 2
+        log_p = beta_prior(np, b) + np.logaddexp.reduce(evidence)
         return np.asarray(log_p + _unevenness(guess, frame, b) if is_scatter else log_p)
 
     def of_both(ratio: Array, b: Array) -> Array:
         assert alpha_prior
         assert beta_prior
-        evidence = frame.log_evidence(ratio - (a0 - b0), b - b0)
+        growth = guess.growth(np, b)
+        evidence = frame.log_evidence(ratio - a0 + (b - growth if is_scatter else b0), growth)
         return np.asarray(alpha_prior(np, ratio + b) + beta_prior(np, b) + evidence)
 
-    if alpha_prior and beta_prior and not is_scatter:
+    if alpha_prior and beta_prior and not (is_scatter and frame.summary.least_squares.rss):
         return Joint.fitted(of_both, float(a0), float(b0))
     return Separate(
         Warp.fitted(of_a, float(a0)) if alpha_prior else a0,

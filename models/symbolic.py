@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pytensor
+import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 # A PyTensor variable. Functions that take `xp`, either NumPy or `pytensor.tensor`, take arrays too.
@@ -23,3 +24,8 @@ class Part:
 def held(value: ArrayLike, name: str) -> Tensor:
     """Numbers as an input of free shape, so that one compiled graph serves every data set."""
     return pytensor.shared(np.asarray(value, np.float64, order="C"), name, borrow=True)
+
+
+def softplus(x: Tensor) -> Tensor:
+    """log(1 + exp(x)). Unlike `pt.softplus`, this is quick when NumPy runs the graph."""
+    return pt.switch(x > 40, x, pt.log1p(pt.exp(x)))

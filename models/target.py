@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 from pytensor.compile import Mode
 from pytensor.graph import graph_replace, vectorize_graph
 
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError, listing
 from plumbfit.models import log_sigma
 from plumbfit.models.compiling import Density
@@ -73,23 +74,27 @@ class Target:
 
     def evaluate(self, positions: Array, wanted: Container[str]) -> dict[str, Array]:
         """The named variables that are wanted, at positions of shape (chain, draw, size)."""
-        flat, batches, taken = positions.reshape(-1, positions.shape[-1]), {}, 0
-        for x, start in self.starts.items():
-            batches[x] = held(
-                flat[:, taken : taken + start.size].reshape(-1, *start.shape), "draws"
-            )
-            taken += start.size
         names = [name for name in self.named if name in wanted]
+        batches = {x: pt.tensor(dtype=x.dtype, shape=(None, *x.type.shape)) for x in self.starts}
         graphs = vectorize_graph([self.named[name] for name in names], batches)
-        with np.errstate(over="ignore"):
-            results = pytensor.function([], graphs, mode=INTERPRETED)()
-        values = {}
-        for name, result in zip(names, results, strict=True):
-            # A deterministic of the data alone has no axis of draws.
-            shape = result.shape[result.ndim - self.named[name].ndim :]
-            each = np.broadcast_to(result, (len(flat), *shape))
-            values[name] = np.array(each.reshape(*positions.shape[:2], *shape))
-        return values
+        function = pytensor.function(
+            list(batches.values()), graphs, mode=INTERPRETED, on_unused_input="ignore"
+        )
+        flat = positions.reshape(-1, positions.shape[-1])
+        ends = np.cumsum([start.size for start in self.starts.values()])
+        widest = max((np.size(x.get_value(borrow=True)) for x in function.get_shared()), default=1)
+        values: dict[str, Array] = {}
+        for part in blocks(len(flat), widest, 1 << 23):
+            columns = zip(
+                np.split(flat[part], ends[:-1], axis=1), self.starts.values(), strict=True
+            )
+            with np.errstate(over="ignore"):
+                results = function(*(x.reshape(len(x), *start.shape) for x, start in columns))
+            for name, result in zip(names, results, strict=True):
+                # A deterministic of the data alone has no axis of draws.
+                shape = result.shape[result.ndim - self.named[name].ndim :]
+                values.setdefault(name, np.empty((len(flat), *shape)))[part] = result
+        return {name: x.reshape(*positions.shape[:2], *x.shape[1:]) for name, x in values.items()}
 
 
 def _guesses(pilot: Pilot) -> dict[str, tuple[Array, Array | None]]:

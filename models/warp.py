@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 from scipy.special import ndtri
 
 from plumbfit.arrays import Array
-from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.models.symbolic import Part, Tensor, held, softplus
 
 type LogP = Callable[[Array], Array]
 
@@ -53,7 +53,7 @@ class Warp:
         slope, bends = held(slopes[0], f"{name}_slope"), held(np.diff(slopes), f"{name}_bends")
         offset = held(self.values[0] - slopes[0] * _KNOTS[0], f"{name}_offset")
         past = (t - _KNOTS[1:-1]) / _ROUNDING
-        x = offset + slope * t + _ROUNDING * pt.sum(bends * pt.log1p(pt.exp(past)))
+        x = offset + slope * t + _ROUNDING * pt.sum(bends * softplus(past))
         return Part(x, log_jacobian=pt.log(slope + pt.sum(bends * (1 + pt.tanh(past / 2)) / 2)))
 
 
