@@ -1,5 +1,6 @@
 """Categorical factors: their levels, and the columns that stand for them."""
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -9,7 +10,6 @@ import numpy as np
 import pandas as pd
 from formulaic import transforms
 
-from plumbfit.arrays import Array
 from plumbfit.data.limits import check_weights
 from plumbfit.errors import InputError
 
@@ -42,8 +42,12 @@ class Category:
         position = {level: k for k, level in enumerate(levels)}
         return np.array([*(position.get(_plain(label), -1) for label in present), -1])[codes]
 
-    def coding(self, name: str, levels: Sequence[Level], reduced: bool) -> dict[str, Array]:
+    def coding(self, name: str, levels: Sequence[Level], reduced: bool) -> dict[str, np.ndarray]:
         """The named columns of the contrast matrix, which has a row for each level."""
+        if self.contrasts is None:
+            indicators = zip(levels, np.eye(len(levels), dtype=bool), strict=True)
+            named = [(f"{name}[{'T.' * reduced}{level}]", column) for level, column in indicators]
+            return dict(named[reduced:])
         try:
             coded: Any = transforms.encode_contrasts(
                 pd.Series(levels),
@@ -98,7 +102,7 @@ def _plain(label: Any) -> Level:
         return bool(label)
     if isinstance(label, Real):
         return int(label) if float(label).is_integer() else float(label)  # type: ignore[call-overload,no-any-return]
-    return str(label)
+    return unicodedata.normalize("NFC", str(label))
 
 
 def _check_count(count: int, name: str) -> None:

@@ -1,10 +1,12 @@
 """Numbers as people write them, and the marks for a missing one."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from plumbfit.arrays import Array
 from plumbfit.data.rows import Place
@@ -14,9 +16,7 @@ from plumbfit.errors import InputError
 MISSING_LABEL = r"(?i:|n/?a|nan|nat|null|<na>|#n/a|\\N)"
 MISSING = rf"(?:{MISSING_LABEL}|(?i:none|nil|missing|n\.a\.?|n\.d\.|-nan|#nv|[*?._–—-]+))"
 # Starts like a number and goes on to a few other signs at most: 12%, <0.5, $3, 1.2 kg, 1..2.
-NUMBER_LIKE = r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’ ]*([eEdD][+−-]?\d+)?\s?[^\s\d]{0,5}"
-
-PLAIN = r"[+-]?\d*[.,]?\d*([eE][+-]?\d+)?"
+NUMBER_LIKE = r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]*([eEdD][+−-]?\d+)?\s?[^\s\d]{0,5}"
 
 _OTHER = {".": ",", ",": "."}
 _SPACED = "[+-]?\\d{1,3}([ '’\xa0\u202f\u2009]\\d{3})+([.,]\\d*)?"
@@ -27,10 +27,23 @@ _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 def _number(decimal: str) -> str:
     point, group = re.escape(decimal), re.escape(_OTHER[decimal])
     plain = rf"(\d+{point}?\d*|{point}\d+)([eEdD][+-]?\d+)?"
-    return rf"[+-]?({plain}|[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?|(?i:inf|infinity))"
+    grouped = rf"[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?"
+    return rf"[+-]?({plain}|{grouped}|(?i:inf|infinity))".replace(r"\d", "[0-9]")
 
 
 _NUMBER = {decimal: _number(decimal) for decimal in _OTHER}
+
+
+def matching(text: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells match in full. pandas would leave some of these patterns to Python's `re`."""
+    found = pc.match_substring_regex(pa.array(text), f"^(?:{pattern})$")
+    return np.asarray(found.fill_null(False))
+
+
+def share(sample: Counter[str], pattern: str) -> float:
+    """The fraction of the counted cells that match in full."""
+    match = re.compile(pattern).fullmatch
+    return sum(count for cell, count in sample.items() if match(cell)) / sample.total()
 
 
 def is_number(cell: str) -> bool:
@@ -55,18 +68,16 @@ def numbers(text: pd.Series, given: str | None, signs: frozenset[str], place: Pl
             return _cast(text)
         except pa.ArrowInvalid:
             pass
-    text = text.mask(text.str.fullmatch(MISSING)).str.replace("−", "-")
-    spaced = text.str.fullmatch(_SPACED)
-    plain = (
-        text.mask(spaced, text.str.replace(r"[^\d.,+-]", "", regex=True)) if spaced.any() else text
-    )
-    fits = {mark: plain.str.fullmatch(_NUMBER[mark]) | plain.isna() for mark in _OTHER}
+    text = plain = text.mask(matching(text, MISSING)).str.replace("−", "-")
+    if (spaced := matching(text, _SPACED)).any():
+        plain = text.mask(spaced, text.str.replace("[^0-9.,+-]", "", regex=True))
+    fits = {mark: matching(plain, _NUMBER[mark]) | plain.isna().to_numpy() for mark in _OTHER}
     decimal = given or max(fits, key=lambda mark: (fits[mark].sum(), signs == {mark}))
     if not fits[decimal].all():
-        row = int(fits[decimal].to_numpy().argmin())
+        row = int(fits[decimal].argmin())
         advice = (
             f"The decimal mark in this column is {decimal!r}."
-            if fits[_OTHER[decimal]].iloc[row]
+            if fits[_OTHER[decimal]][row]
             else "Mend the cell, or give missing= that mark if it stands for a missing value. "
             f"If the column holds labels, write C({text.name})."
         )
@@ -83,20 +94,20 @@ def _check_unambiguous(
     text: pd.Series, decimal: str, signs: frozenset[str], shown: bool, place: Place
 ) -> None:
     """Refuse 1.234 or 1,234 unless something settles it. `shown`: the column proves `decimal`."""
-    either = text.str.fullmatch(_EITHER)
+    either = matching(text, _EITHER)
     if not either.any():
         return
-    doubtful = either & text.str.contains(_OTHER[decimal], regex=False)
+    doubtful = either & text.str.contains(_OTHER[decimal], regex=False).to_numpy()
     # One slip of the finger must not turn every other cell into thousands.
-    if doubtful.any() and text.str.contains(r"[.,]\d{3}[.,]").any():
+    if doubtful.any() and matching(text, r".*[.,]\d{3}[.,].*").any():
         return
     if not doubtful.any():
         if shown or signs == {decimal}:
             return
-        if not signs and decimal == "." and not text.str.fullmatch(r"[+-]?\d{3}").any():
+        if not signs and decimal == "." and not matching(text, r"[+-]?\d{3}").any():
             return
         doubtful = either
-    row = int(doubtful.to_numpy().argmax())
+    row = int(doubtful.argmax())
     cell = text.iloc[row]
     mark = "." if "." in cell else ","
     raise InputError(

@@ -1,6 +1,7 @@
 """Dates as people write them, and as numbers in a stated unit from a stated origin."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
+from plumbfit.data.cells import matching, share
 from plumbfit.data.reading import SECONDS_IN, Reading
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
@@ -17,14 +19,14 @@ DURATION = r"\d+:[0-5]\d(:[0-5]\d([.,]\d+)?)?"
 
 _TIME = r"(([T ]|,? +)\d{1,2}:\d\d.*)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_SHORT = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})"
+_SHORT = r"^([0-9]{1,2})[./-]([0-9]{1,2})[./-]([0-9]{4})"
 _STYLES = {
     "year first": rf"(\d{{4}}([./-]\d\d?[./-]\d\d?|-\d\d){_TIME}|\d{{8}}T\d{{4}}.*)",
     "year last": rf"{_SHORT[1:]}{_TIME}",
     "month named": rf"(\w+,? )?(\d\d?\w*\.?[ -])?{_MONTH}[ -](\d\d?\w*,? )?\d{{4}}{_TIME}",
     "short year": rf"\d\d?([./-])(\d\d?|{_MONTH})[./-]\d\d{_TIME}",
 }
-_ZONE = r"[:T]\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_ZONE = r".*[:T]\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 
 
 @dataclass(frozen=True)
@@ -100,18 +102,22 @@ def looks_compact(values: Array) -> bool:
     return bool(np.mean((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)) > 0.5)
 
 
-def style_of(sample: pd.Series, text: pd.Series, reading: Reading, place: Place) -> str | None:
-    """How most of the cells in `sample` write a date, if they do. `text` is all of its column."""
-    if reading.date_format:
-        parsed = _parsed(sample, reading.date_format) if reading.date_format != "none" else None
-        if parsed is None or parsed.notna().mean() >= 0.5:
-            return None if parsed is None else reading.date_format
-    shares = {style: sample.str.fullmatch(pattern).mean() for style, pattern in _STYLES.items()}
-    style = max(shares, key=shares.__getitem__)
-    if sum(shares.values()) < 0.5:
+def style_of(sample: Counter[str], reading: Reading) -> str | None:
+    """How most of the cells write a date, if they do."""
+    if reading.date_format == "none" or not sample:
         return None
+    if reading.date_format:
+        parsed = _parsed(pd.Series([*sample.elements()], dtype="str"), reading.date_format)
+        if parsed.notna().mean() >= 0.5:
+            return reading.date_format
+    shares = {style: share(sample, pattern) for style, pattern in _STYLES.items()}
+    return max(shares, key=shares.__getitem__) if sum(shares.values()) >= 0.5 else None
+
+
+def settled(style: str, text: pd.Series, reading: Reading, place: Place) -> str:
+    """The style, with the order of day and month as the whole column shows it."""
     if style == "short year":
-        row = int(text.str.fullmatch(_STYLES[style]).to_numpy().argmax())
+        row = int(matching(text, _STYLES[style]).argmax())
         raise InputError(
             f"{text.name} has {text.iloc[row]!r} in {place(row)}, which leaves the century and the "
             "order open. Give date_format=, such as '%d/%m/%y', '%m/%d/%y' or '%d-%b-%y'."
@@ -129,7 +135,7 @@ def dates(text: pd.Series, style: str, place: Place) -> pd.Series:
             f"{text.name} has {text.iloc[row]!r} in {place(row)}, which is not a date like the "
             f"others ({style}). Mend it, or give date_format= ('none' if they are not dates)."
         )
-    zoned = text.str.contains(_ZONE).to_numpy()
+    zoned = matching(text, _ZONE)
     if zoned.any() and (bare := ~zoned & text.notna().to_numpy()).any():
         row = int(bare.argmax())
         raise InputError(
@@ -141,7 +147,7 @@ def dates(text: pd.Series, style: str, place: Place) -> pd.Series:
 
 def durations(text: pd.Series, place: Place) -> pd.Series:
     """Cells such as 1:30:05 or 12:15, in hours, minutes and seconds."""
-    bad = (~text.str.fullmatch(DURATION) & text.notna()).to_numpy()
+    bad = ~matching(text, DURATION) & text.notna().to_numpy()
     if bad.any():
         row = int(bad.argmax())
         raise InputError(f"{text.name} has {text.iloc[row]!r} in {place(row)}, not a time as h:mm.")
@@ -168,13 +174,13 @@ def _parsed(text: pd.Series, style: str) -> pd.Series:
     """In UTC, with NaT for a cell that is not a date in this style."""
     if style in ("day first", "month first"):
         iso = r"\3-\2-\1" if style == "day first" else r"\3-\1-\2"
-        text = text.where(text.str.fullmatch(_STYLES["year last"]))
+        text = text.where(matching(text, _STYLES["year last"]))
         text, style = text.str.replace(_SHORT, iso, regex=True), "year first"
     if style in _STYLES:
         # The parser would guess at anything, so it is shown only cells with one reading.
         unmistakable = f"{_STYLES['year first']}|{_STYLES['month named']}"
-        text = text.where(text.str.fullmatch(f"(?:{unmistakable})"))
-        text, style = text.mask(text.str.match(r"\d{4}[./-](1[3-9]|[2-9]\d)")), "mixed"
+        text = text.where(matching(text, unmistakable))
+        text, style = text.mask(matching(text, r"\d{4}[./-](1[3-9]|[2-9]\d).*")), "mixed"
     try:
         return pd.to_datetime(text, format=style, utc=True, errors="coerce")
     except (ValueError, re.error) as error:

@@ -44,6 +44,11 @@ class Design:
         return self.response.terms[0] if self.response else "y"
 
     @property
+    def bases(self) -> list[Basis]:
+        """Those of the response, the curve and `log_sigma`, where there are any."""
+        return [basis for basis in (self.response, self.basis, self.noise_basis) if basis]
+
+    @property
     def predictors(self) -> tuple[str, ...]:
         """The columns needed to predict."""
         return tuple(dict.fromkeys(n for c in self._right_sides for n in c.side.variables))

@@ -24,7 +24,7 @@ PART_CELLS = 1 << 21
 
 @dataclass(frozen=True)
 class File:
-    """`name` is what messages call it. `copy` keeps alive the copy of what can be read only once."""
+    """`name` is what messages call it. `copy` keeps alive the copy of a pipe or an open file."""
 
     path: Path
     name: str

@@ -21,16 +21,11 @@ from plumbfit.data.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Typed rows that lack no value.
-
-    Attributes:
-        kept: Their positions in the table that they came from. None if they are all of it.
-    """
+    """Typed rows that lack no value."""
 
     table: Table
     err: Array | None
     tally: Tally
-    kept: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -44,9 +39,8 @@ class Batch:
 
     def rows(self, design: Design) -> tuple[Rows, Summary]:
         """Under a design that is fixed."""
-        bases = (design.response, design.basis, design.noise_basis)
         frame, place = self.table.frame, self.table.place
-        return self.rows_from(design, [terms.evaluate(b, frame, place) for b in bases if b])
+        return self.rows_from(design, [terms.evaluate(b, frame, place) for b in design.bases])
 
     def rows_from(self, design: Design, matrices: list[Array]) -> tuple[Rows, Summary]:
         """From the matrices of the response, the predictors and any `log_sigma`."""
@@ -54,8 +48,7 @@ class Batch:
         rows = Rows(phi=phi, y=y, err=self.err, psi=psi, frame=self.table.frame)
         summary = Summary.of(phi, y, self.err)
         if psi is not None or not np.isfinite(summary.r).all():
-            bases = (design.response, design.basis, design.noise_basis)
-            for basis, matrix in zip(filter(None, bases), matrices, strict=True):
+            for basis, matrix in zip(design.bases, matrices, strict=True):
                 require_finite(matrix, basis.terms, self.table.place)
         return rows, summary
 
@@ -93,7 +86,7 @@ class Intake:
         tally, kept = Tally.of(len(table), found, table.place)
         if kept is not None:
             table, err = table[kept], None if err is None else err[kept]
-        return Batch(table, err, replace(tally, skipped=table.skipped), kept)
+        return Batch(table, err, replace(tally, skipped=table.skipped))
 
 
 def gaps(table: Table) -> dict[str, np.ndarray]:

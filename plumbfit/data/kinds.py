@@ -1,10 +1,13 @@
 """What a column holds, and its cells as that: numbers, labels, dates or durations."""
 
+import re
+from collections import Counter
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from plumbfit.arrays import Array
 from plumbfit.data import cells, dates
@@ -17,9 +20,9 @@ _TRUTH = {"true": "1", "false": "0"}
 
 
 class Kind(NamedTuple):
-    """`style` is how a date is written, where it is text or a number."""
+    """`codes` are numbers in a pandas categorical. `style` is how a date is written."""
 
-    holds: Literal["numbers", "truths", "labels", "dates", "durations"]
+    holds: Literal["numbers", "truths", "codes", "labels", "dates", "durations"]
     style: str = ""
 
 
@@ -30,43 +33,39 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
     """Judge by most of the cells, so that a bad one is an error and never a change of kind."""
     column = _native(table.frame[name])
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return NUMBERS if column.cat.categories.dtype.kind in "iuf" else LABELS
+        return Kind("codes") if column.cat.categories.dtype.kind in "iuf" else LABELS
     if column.dtype.kind in "Mm":
-        return (
-            LABELS
-            if declared_labels
-            else Kind("dates" if column.dtype.kind == "M" else "durations")
-        )
+        timed = Kind("dates") if column.dtype.kind == "M" else Kind("durations")
+        return LABELS if declared_labels else timed
     if column.dtype.kind in "iufb":
         return NUMBERS if declared_labels else _kind_of_numbers(column, reading)
-    text = _text(column, reading, cells.MISSING)
-    sample = _spread(text.dropna())
-    if sample.empty:
-        return NUMBERS
-    if sample.str.lower().isin(_TRUTH).all():
+    sample = _sample(column, reading)
+    if sample and all(cell.lower() in _TRUTH for cell in sample):
         return Kind("truths")
     if declared_labels:
-        return NUMBERS if all(map(cells.is_number, text.dropna().unique())) else LABELS
-    if sample.str.fullmatch(r"\d+").all():
-        return _kind_of_numbers(sample.astype("float64"), reading)
-    if sample.str.fullmatch(dates.DURATION).mean() >= 0.5:
+        present = _text(column, reading, cells.MISSING).dropna().unique()
+        return NUMBERS if len(present) and all(map(cells.is_number, present)) else LABELS
+    if all(cell.isascii() and cell.isdigit() for cell in sample):
+        return _kind_of_numbers(pd.Series([*map(float, sample.elements())], dtype=float), reading)
+    if cells.share(sample, dates.DURATION) >= 0.5:
         return Kind("durations")
-    like = sample.str.fullmatch(cells.NUMBER_LIKE)
-    if not sample.str.fullmatch(cells.PLAIN).all():
-        if style := dates.style_of(sample, text, reading, table.place):
-            return Kind("dates", style)
-    numeric = like.mean() >= 0.5 or sample[like].nunique() > sample[~like].nunique()
-    return NUMBERS if numeric else LABELS
+    if style := dates.style_of(sample, reading):
+        text = _text(column, reading, cells.MISSING)
+        return Kind("dates", dates.settled(style, text, reading, table.place))
+    shares = (cells.share(counts, cells.NUMBER_LIKE) for counts in (sample, Counter(set(sample))))
+    return NUMBERS if next(shares) >= 0.5 or next(shares) > 0.5 else LABELS
 
 
 def typed(table: Table, name: str, kind: Kind, reading: Reading) -> pd.Series | Array:
     """float64, text, a categorical, datetimes or timedeltas; null where a value is missing."""
     column = _native(table.frame[name])
     if isinstance(column.dtype, pd.CategoricalDtype):
-        if kind.holds != "labels" or column.cat.categories.dtype.kind == "O":
+        if kind.holds == "codes":
             return column
-        column = column.astype(object)
-    if kind.holds == "labels":
+        if kind == LABELS:
+            return column.cat.rename_categories(_cell_text)
+        column = _native(column.astype(object))
+    if kind == LABELS:
         return _text(column, reading, cells.MISSING_LABEL if table.lines is not None else "")
     if column.dtype.kind in "Mm":
         if kind.holds not in ("dates", "durations"):
@@ -83,7 +82,8 @@ def typed(table: Table, name: str, kind: Kind, reading: Reading) -> pd.Series | 
 def filled(table: Table, reading: Reading) -> np.ndarray:
     """Which rows have something in every column."""
     whole = np.ones(len(table), dtype=bool)
-    for _, column in table.frame.items():
+    for name in table.frame.columns:
+        column = table.frame[name]
         is_text = column.dtype.kind == "O" or reading.missing
         whole &= (_text(column, reading, cells.MISSING) if is_text else column).notna().to_numpy()
     return whole
@@ -98,8 +98,6 @@ def _native(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     if isinstance(column.dtype, pd.ArrowDtype):
-        import pyarrow as pa
-
         plain = pa.array(column).to_pandas(date_as_object=False)
         column = pd.Series(plain.array, column.index, name=column.name)
     if column.dtype == object:
@@ -117,27 +115,39 @@ def _spread(column: pd.Series) -> pd.Series:
     return column.iloc[:: 1 + len(column) // _SAMPLE]
 
 
+def _sample(column: pd.Series, reading: Reading) -> Counter[str]:
+    """Stripped cells from all along the column that are not missing."""
+    marks = (reading.missing or "").split()
+    found: Counter[str] = Counter()
+    for cell, count in Counter(map(_cell_text, _spread(column.dropna()).tolist())).items():
+        if not re.fullmatch(cells.MISSING, cell := cell.strip()) and cell not in marks:
+            found[cell] += count
+    if len(column) > _SAMPLE and found.total() < _SAMPLE / 10:
+        return Counter(_spread(_text(column, reading, cells.MISSING).dropna()))
+    return found
+
+
 def _kind_of_numbers(column: pd.Series, reading: Reading) -> Kind:
     first = column.array[0] if len(column) else np.nan
-    if reading.date_format == "none" or not (
-        reading.date_format or reading.missing or pd.isna(first) or first > 1e7
-    ):
+    could_be_date = reading.date_format or reading.missing or pd.isna(first) or first > 1e7
+    if reading.date_format == "none" or not could_be_date:
         return NUMBERS
     sample = _without_marks(_spread(column.dropna()).to_numpy(dtype=np.float64), reading)
     sample = sample[~np.isnan(sample)]
-    if reading.date_format and len(sample) and (sample % 1 == 0).all():
-        text = _text(pd.Series(sample), reading, "")
-        if dates.style_of(text, text, reading, str):
-            return Kind("dates", reading.date_format)
+    if reading.date_format and (style := dates.style_of(Counter(map(_cell_text, sample)), reading)):
+        return Kind("dates", style)
     return Kind("dates", dates.COMPACT) if dates.looks_compact(sample) else NUMBERS
 
 
 def _text(column: pd.Series, reading: Reading, missing: str) -> pd.Series:
     """Stripped text, null where it matches `missing`. A whole number has no decimal point."""
-    if not isinstance(column.dtype, pd.StringDtype):
-        column = column.astype(object).map(_cell_text, na_action="ignore")
-    text = column.astype("str").str.strip()
-    return text.mask(text.str.fullmatch(missing) | text.isin((reading.missing or "").split()))
+    if column.dtype != "str":
+        column = column.astype(object).map(_cell_text, na_action="ignore").astype("str")
+    text = column.str.strip()
+    lacking = cells.matching(text, missing)
+    if reading.missing:
+        lacking = lacking | text.isin(reading.missing.split()).to_numpy()
+    return text.mask(lacking) if lacking.any() else text
 
 
 def _cell_text(cell: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,42 +19,54 @@ _SAMPLE_CELLS = 1 << 21
 _FAN_IN = 4
 
 
-@dataclass(frozen=True, eq=False)
-class Reduced:
+class _Kept(NamedTuple):
     """Each row draws a random key, and those with the smallest keys are a uniform sample."""
 
+    summary: Summary
+    sample: Rows
+    keys: Array
+
+    def thinned(self) -> "_Kept":
+        """A copy, so that the rows which it was taken from can be freed."""
+        size = min(SAMPLE_ROWS, _SAMPLE_CELLS // self.summary.width, len(self.keys))
+        picked = np.sort(np.argpartition(self.keys, size - 1)[:size])
+        return _Kept(self.summary, self.sample[picked], self.keys[picked])
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """Some rows: how many, and what is kept of them if any are whole."""
+
     tally: Tally
-    summary: Summary | None = None
-    sample: Rows | None = None
-    keys: Array | None = None
+    kept: _Kept | None = None
 
     @classmethod
     def of(cls, rows: Rows, summary: Summary | None, tally: Tally, seed: Any) -> Self:
         """`seed` tells these rows from the others."""
         if summary is None:
             return cls(tally)
-        return cls(tally, summary, *_thinned(rows, np.random.default_rng(seed).random(len(rows))))
+        keys = np.random.default_rng(seed).random(len(rows))
+        return cls(tally, _Kept(summary, rows, keys).thinned())
 
     def __add__(self, other: "Reduced") -> "Reduced":
-        tally = self.tally + other.tally
-        if self.sample is None or other.sample is None:
-            only = other if self.sample is None else self
-            return Reduced(tally, only.summary, only.sample, only.keys)
-        assert self.summary and other.summary and self.keys is not None and other.keys is not None  # noqa: PT018
-        sample, keys = Rows.joined([self.sample, other.sample]), np.r_[self.keys, other.keys]
-        return Reduced(tally, self.summary + other.summary, *_thinned(sample, keys))
+        a, b = self.kept, other.kept
+        if a is None or b is None:
+            return Reduced(self.tally + other.tally, a or b)
+        both = _Kept(
+            a.summary + b.summary, Rows.joined([a.sample, b.sample]), np.r_[a.keys, b.keys]
+        )
+        return Reduced(self.tally + other.tally, both.thinned())
 
-    def observed(self, design: Design, notes: tuple[str, ...] = ()) -> Observed:
+    def observed(self, design: Design) -> Observed:
         self.tally.require_rows()
-        assert self.summary is not None
-        assert self.sample is not None
-        notes += self.tally.notes
-        if len(self.sample) < self.summary.n:
+        assert self.kept is not None
+        (summary, sample, _), notes = self.kept, self.tally.notes
+        if len(sample) < summary.n:
             notes += (
-                f"Streamed: the fit is of all {self.summary.n:,} rows, and keeps a random sample "
-                f"of {len(self.sample):,} for plots and checks.",
+                f"Streamed: the fit is of all {summary.n:,} rows, and keeps a random sample of "
+                f"{len(sample):,} for plots and checks.",
             )
-        return Observed(design, self.sample, self.summary, self.tally.left_out, notes)
+        return Observed(design, sample, summary, self.tally.left_out, notes)
 
 
 def fold_delayed(parts: Sequence[Any], merge: Callable[[Any, Any], Any] = add) -> Any:
@@ -65,11 +77,3 @@ def fold_delayed(parts: Sequence[Any], merge: Callable[[Any, Any], Any] = add) -
         groups = [list(parts[i : i + _FAN_IN]) for i in range(0, len(parts), _FAN_IN)]
         parts = [dask.delayed(reduce)(merge, group) for group in groups]
     return parts[0].compute()
-
-
-def _thinned(rows: Rows, keys: Array) -> tuple[Rows, Array]:
-    size = min(SAMPLE_ROWS, _SAMPLE_CELLS // rows.phi.shape[1])
-    picked = (
-        np.arange(len(rows)) if len(rows) <= size else np.sort(np.argpartition(keys, size)[:size])
-    )
-    return rows[picked], keys[picked]

@@ -1,7 +1,9 @@
 """Which columns of a source a model reads, and as what."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +11,7 @@ import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.data import formula, terms
+from plumbfit.data.checks import counted
 from plumbfit.data.dates import Clock, origin_of
 from plumbfit.data.design import Design
 from plumbfit.data.formula import Columns, Side
@@ -17,16 +20,17 @@ from plumbfit.data.kinds import LABELS, NUMBERS, Kind, kind_of
 from plumbfit.data.reading import Reading
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, listing
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """The formulas of a first fit, matched to a source.
+    """Formulas, matched to a source.
 
     Attributes:
         sides: The response, the predictors and any `log_sigma`.
         picked: The position in the source of each column that they, or the error bars, read.
+        earlier: The design of an earlier fit, if these rows are to follow it.
     """
 
     text: str
@@ -35,9 +39,10 @@ class Request:
     sides: tuple[Side, ...]
     source: Source
     picked: Mapping[str, int]
+    earlier: Design | None = None
 
     @classmethod
-    def of(
+    def first(
         cls, text: str, log_sigma: str | None, error_column: str | None, data: Any, reading: Reading
     ) -> Self:
         scope, texts = formula.caller_scope(), _texts(text, log_sigma)
@@ -52,19 +57,35 @@ class Request:
         wanted = [name for side in sides for name in side.variables]
         return cls(text, log_sigma, error_column, sides, source, source.pick([*wanted, *errors]))
 
+    @classmethod
+    def after(cls, design: Design, error_column: str | None, data: Any, reading: Reading) -> Self:
+        sides = tuple(basis.columns.side for basis in design.bases if basis.columns)
+        wanted = [name for side in sides for name in side.variables]
+        wanted += [error_column] if error_column else []
+        source, text = open_source(data, wanted, reading), str(design.formula)
+        return cls(
+            text, design.noise_formula, error_column, sides, source, source.pick(wanted), design
+        )
+
+    @property
+    def response(self) -> str:
+        return self.text.partition("~")[0].strip()
+
     def kinds(self, table: Table, reading: Reading) -> dict[str, Kind]:
+        if self.earlier:
+            return known_kinds(self.earlier, table, reading)
         declared = {name for side in self.sides for name in formula.labels(side)}
-        kinds = {name: kind_of(table, name, reading, name in declared) for name in self.picked}
-        numeric = {self.error_column: "The error bars", self.sides[0].text[4:]: "The response"}
-        for name, role in numeric.items():
-            if name in kinds and kinds[name].holds in ("labels", "dates"):
-                cells = table.frame[name].dropna()
-                if kinds[name].style.startswith("%"):
-                    kinds[name] = NUMBERS
-                    continue
+        numeric = {self.error_column: "The error bars", self.response.strip("`"): "The response"}
+        kinds = {}
+        for name in self.picked:
+            how = replace(reading, date_format="none") if name in numeric else reading
+            kinds[name] = kind = kind_of(table, name, how, name in declared)
+            if name in numeric and kind.holds in ("labels", "dates"):
+                cells = table.frame[name].astype("str").str.strip().fillna("")
+                row = int(np.argmax(cells != ""))
                 raise InputError(
-                    f"{role} must be numbers, but {name} holds {kinds[name].holds} such as "
-                    f"{str(cells.iloc[0])!r}."
+                    f"{numeric[name]} must be numbers, but {name} holds {kind.holds} such as "
+                    f"{cells.iloc[row]!r} in {table.place(row)}."
                 )
         return kinds
 
@@ -80,14 +101,12 @@ class Request:
         response, basis, *noise = (basis for basis, _ in learnt)
         if len(response) != 1 or (response.columns and response.columns.levels):
             raise InputError(
-                f"The response must be one column of numbers, and {self.sides[0].text[4:]} is not. "
+                f"The response must be one column of numbers, and {self.response} is not. "
                 "For arithmetic, write it as I(a + b)."
             )
         text = tuple(name for name, kind in kinds.items() if kind == LABELS)
-        design = Design(
-            basis, self.text, response, self.error_column, self.log_sigma, *noise or [None],
-            text_columns=text, dates=clocks,
-        )  # fmt: skip
+        design = Design(basis, self.text, response, self.error_column, self.log_sigma, *noise)
+        design = replace(design, text_columns=text, dates=clocks)
         return design, [matrix for _, matrix in learnt]
 
 
@@ -121,12 +140,19 @@ def known_kinds(design: Design, table: Table, reading: Reading) -> dict[str, Kin
     return kinds
 
 
-def date_notes(clocks: Mapping[str, Clock], kinds: Mapping[str, Kind]) -> tuple[str, ...]:
-    styles = {name: f" ({kind.style})" if kind.style else "" for name, kind in kinds.items()}
-    return tuple(
-        f"{name} holds {'dates' if clock.origin else 'times'}{styles[name]}, counted in {clock}."
-        for name, clock in clocks.items()
-    )
+def column_notes(design: Design, kinds: Mapping[str, Kind], from_file: bool) -> Iterator[str]:
+    """How dates are counted, and which columns turned out to hold labels."""
+    for name, clock in design.dates.items():
+        style = f" ({kinds[name].style})" if kinds[name].style else ""
+        yield f"{name} holds {'dates' if clock.origin else 'times'}{style}, counted in {clock}."
+    for name, levels in design.basis.columns.levels.items() if design.basis.columns else ():
+        if from_file and name in design.text_columns:
+            yield f"{name} holds {counted(len(levels), 'label')}: {listing(levels, 5)}."
+        alike = defaultdict(list)
+        for level in levels:
+            alike[unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".")].append(level)
+        if twins := next((group for group in alike.values() if len(group) > 1), None):
+            yield f"In {name}, {listing(twins)} count as different levels."
 
 
 def _timed_kind(name: str, clock: Clock, table: Table, reading: Reading) -> Kind:

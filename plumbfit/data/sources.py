@@ -19,7 +19,7 @@ type Picked = Mapping[str, int]
 
 
 def open_source(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
-    """The columns of `data`, unread. In a file, the `wanted` names tell which line is the header."""
+    """The columns of `data`, unread. In a file, the `wanted` names locate the header."""
     if isinstance(data, Table):
         return _of_table(data)
     if isinstance(data, str | os.PathLike) or (

@@ -38,19 +38,16 @@ def head(source: Source, picked: Mapping[str, int], reading: Reading) -> Table:
     return Table.joined(found)
 
 
-def observe(
-    plan: Design | Request, source: Source, picked: Mapping[str, int], intake: Intake, head: Table
-) -> Observed:
+def observe(request: Request, intake: Intake, head: Table) -> Observed:
     """The same design and summary as if all the rows had been held at once."""
-    fold = partial(_fold, source, picked, intake)
-    design = plan if isinstance(plan, Design) else _design(plan, fold, intake, head)
-    observed: Observed = fold("Fitting", design.dates, partial(_reduced, design), add).observed(
-        design
-    )
-    if isinstance(plan, Request):
+    fold = partial(_fold, request.source, request.picked, intake)
+    design = request.earlier or _design(request, fold, intake, head)
+    total: Reduced = fold("Fitting", design.dates, partial(_reduced, design), add)
+    observed = total.observed(design)
+    if not request.earlier:
         # The first rows may all be alike, and hide that a factor looks at other rows.
         assert observed.rows.frame is not None
-        for basis in filter(None, (design.response, design.basis)):
+        for basis in design.bases:
             assert basis.columns is not None
             terms.learn(basis.columns, observed.rows.frame, str)
     return observed

@@ -15,7 +15,7 @@ from plumbfit.data.design import Design, Observed
 from plumbfit.data.formula import Columns
 from plumbfit.data.intake import Intake, gaps, with_numbers
 from plumbfit.data.reading import Reading
-from plumbfit.data.request import Request, date_notes, earliest, known_kinds, mentioned
+from plumbfit.data.request import Request, column_notes, earliest, known_kinds, mentioned
 from plumbfit.data.rows import Points
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
@@ -35,37 +35,26 @@ def observe_table(
     if isinstance(model, Design) and error_bars is None:
         error_bars = model.error_column
     column = error_bars if isinstance(error_bars, str) else None
-    plan: Design | Request
-    if isinstance(model, str):
-        plan = Request.of(model, log_sigma, column, data, reading)
-        source, picked = plan.source, plan.picked
-    else:
-        assert model.response and model.response.columns  # noqa: PT018
-        wanted = [
-            *model.response.columns.side.variables,
-            *model.predictors,
-            *filter(None, [column]),
-        ]
-        plan, source = model, open_source(data, wanted, reading)
-        picked = source.pick(wanted)
+    request = (
+        Request.first(model, log_sigma, column, data, reading)
+        if isinstance(model, str)
+        else Request.after(model, column, data, reading)
+    )
+    source, picked = request.source, request.picked
     streamed = not all_rows and _is_streamed(source, len(picked), error_bars, reading)
     table = streaming.head(source, picked, reading) if streamed else source.whole(picked)
-    is_first = isinstance(plan, Request)
-    kinds = (
-        plan.kinds(table, reading)
-        if isinstance(plan, Request)
-        else known_kinds(plan, table, reading)
-    )
-    intake = Intake(kinds, reading, error_bars)
-    observed = (streaming.observe if streamed else _observe_whole)(
-        plan, source, picked, intake, table
-    )
-    read = observed.summary.n + observed.left_out
+    intake = Intake(request.kinds(table, reading), reading, error_bars)
+    observed = (streaming.observe if streamed else _observe_whole)(request, intake, table)
+    read = counted(observed.summary.n + observed.left_out, "row")
     notes = (
-        *([f"Read {counted(read, 'row')} from {source.file}."] if source.file else []),
+        *([f"Read {read} from {source.file}."] if source.file else []),
         *source.notes,
         *source.renamed(picked),
-        *(date_notes(observed.design.dates, kinds) if is_first else ()),
+        *(
+            ()
+            if request.earlier
+            else column_notes(observed.design, intake.kinds, bool(source.file))
+        ),
     )
     return observed._replace(notes=notes + observed.notes)
 
@@ -116,17 +105,17 @@ def whole_table(
     return replace(table, frame=frame, notes=source.notes, coordinates=source.coordinates)
 
 
-def _observe_whole(
-    plan: Design | Request, source: Source, picked: Mapping[str, int], intake: Intake, table: Table
-) -> Observed:
+def _observe_whole(request: Request, intake: Intake, table: Table) -> Observed:
     batch = intake.batch(table)
     batch.tally.require_rows()
-    if isinstance(plan, Design):
-        design, (rows, summary) = plan, batch.counted(plan.dates).rows(plan)
+    if design := request.earlier:
+        rows, summary = batch.counted(design.dates).rows(design)
     else:
         clocks = {n: Clock.starting(first, intake.reading) for n, first in earliest(batch).items()}
         batch = batch.counted(clocks)
-        design, matrices = plan.design([*map(Columns, plan.sides)], batch, intake.kinds, clocks)
+        design, matrices = request.design(
+            [*map(Columns, request.sides)], batch, intake.kinds, clocks
+        )
         rows, summary = batch.rows_from(design, matrices)
     return Observed(design, rows, summary, batch.tally.left_out, batch.tally.notes)
 

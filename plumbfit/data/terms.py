@@ -53,19 +53,18 @@ def learn(columns: Columns, frame: pd.DataFrame, place: Place) -> tuple[Basis, A
     side, levels = columns.side, dict(columns.levels)
     state = {f.expr: deepcopy(columns.state.get(f.expr, {})) for f in side.factors}
     widths = {factor.expr: declared_width(factor, side, frame) for factor in side.factors}
+    wide = {name for name, width in widths.items() if width > 1}
     values: dict[str, Values] = {}
-    checked = False
-    # Cheap factors first, so that too many weights are refused before a wide one is made.
-    for factor in sorted(side.factors, key=lambda factor: widths[factor.expr]):
-        name, call = factor.expr, with_state(state[factor.expr])
-        if widths[name] > 1 and not checked:
-            checked = _check_terms(side, widths, levels)
-        values[name] = found = values_of(factor, side, frame, call)
-        if isinstance(found, Category) and name not in levels:
-            levels[name] = found.found(name).in_order()
-        check_row_by_row(factor, side, frame, call, found)
-        widths[name] = len(levels[name] if isinstance(found, Category) else found.columns)
-    _check_terms(side, widths, levels)
+    # Narrow factors first, so that too many weights are refused before a wide one is made.
+    for is_wide in (False, True):
+        for factor in (factor for factor in side.factors if (factor.expr in wide) == is_wide):
+            name, call = factor.expr, with_state(state[factor.expr])
+            values[name] = found = values_of(factor, side, frame, call)
+            if isinstance(found, Category) and name not in levels:
+                levels[name] = found.found(name).in_order()
+            check_row_by_row(factor, side, frame, call, found)
+            widths[name] = len(levels[name] if isinstance(found, Category) else found.columns)
+        _check_terms(side, widths, levels)
     columns = Columns(side, {name: kept for name, kept in state.items() if kept}, levels)
     blocks = _coded_blocks(columns, values, place)
     names = [_names(coded) for coded in blocks.values()]
@@ -97,7 +96,7 @@ def _values(columns: Columns, frame: pd.DataFrame) -> dict[str, Values]:
     return {f.expr: values_of(f, columns.side, frame, call) for f, call in calls.items()}
 
 
-def _check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> bool:
+def _check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> None:
     """Refuse a term, or a sum of terms, that is too wide however it is coded."""
     least = 0
     for term in side.formula:
@@ -105,7 +104,6 @@ def _check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> boo
         check_weights(math.prod(widths[name] for name in names), f"The term {term}")
         least += math.prod(widths[name] - (name in levels) for name in names)
     check_weights(least, f"The formula, with {max(widths, key=widths.__getitem__, default='')},")
-    return True
 
 
 def _coded_blocks(
