@@ -21,6 +21,7 @@ from plumbfit.analytic.held_out import rms
 from plumbfit.analytic.leave_one_out import leave_one_out
 from plumbfit.api.candidates import fit_all, split_options
 from plumbfit.api.fit import Fit, fit
+from plumbfit.api.places import points_of
 from plumbfit.api.splitting import split
 from plumbfit.api.validation import held_out_rows
 from plumbfit.arrays import Array, as_floats
@@ -147,11 +148,11 @@ class Average:
         self, new: Any = None, sigma: Any = None, prob: float = 0.95, **reading: Any
     ) -> "xr.Dataset":
         """As `Fit.predict`. The curve's band includes the models' disagreement."""
-        weight: Array = self.weights.to_numpy(dtype=np.float64)
+        weight = np.asarray(self.weights, dtype=np.float64)
         used = [one for one, share in zip(self.fits.values(), weight, strict=True) if share]
         if isinstance(new, str | os.PathLike):
             new = whole_table(new, reading, [one.problem.design.formula or "" for one in used])
-        models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
+        models = [(one.posterior, points_of(one.problem, new, sigma, **reading)) for one in used]
         attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
         return (
             models[0][1]

@@ -46,8 +46,9 @@ def split(
         raise InputError(
             f"validation= and test= must be shares that sum to less than 1, not {shares}."
         )
-    if isinstance(data, tuple):
-        arrays = [a if hasattr(a, "iloc") else np.atleast_1d(a) for a in data]
+    if isinstance(data, tuple | np.ndarray):
+        given = data if isinstance(data, tuple) else (data,)
+        arrays = [a if hasattr(a, "iloc") else np.atleast_1d(a) for a in given]
     else:
         arrays = [data if isinstance(data, pd.DataFrame) else _frame(data, reading)]
     if len(lengths := {len(a) for a in arrays}) != 1:

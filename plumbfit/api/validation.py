@@ -16,8 +16,7 @@ from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_tails import Tails
 from plumbfit.api.storage import Storage
 from plumbfit.arrays import Array, check_count
-from plumbfit.data.design import points
-from plumbfit.data.rows import Points, Rows
+from plumbfit.data.rows import Rows
 from plumbfit.errors import InputError, listing
 from plumbfit.spec import Problem
 
@@ -130,11 +129,6 @@ class Validation(Storage):
         """
         rows = held_out_rows(self, data, y, sigma, **reading)
         return Score.of(held_out(self.posterior, rows), rows, prob, self._method)
-
-    def points(self, new: Any = None, sigma: Any = None, **reading: Any) -> Points:
-        if new is None:
-            return self.problem.all_rows("Predicting at the fitted rows")
-        return points(self.problem.design, new, sigma, reading)
 
     @cached_property
     def loo_terms(self) -> LeftOut | Reweighted:
