@@ -115,7 +115,8 @@ class StudentReadings(Readings):
         def of(rows: np.ndarray, p: Array) -> Array:
             side, tail = np.where(p > 0.5, -1.0, 1.0), np.minimum(p, 1 - p)
             centres = side[:, None] * self.offsets[rows]
-            return self.mean[rows] + side * self._lower_quantile(centres, self.scales[rows], tail)
+            lower = self._lower_quantile(centres, self.scales[rows], tail)
+            return np.asarray(self.mean[rows] + side * lower)
 
         return self._each(of, p)
 

@@ -49,11 +49,8 @@ def _finite(draws: "xr.DataTree") -> bool:
 def _health(draws: "xr.DataTree") -> str:
     if not _finite(draws):
         return "some draws are not finite"
-    return (
-        "{divergences:,} divergences, R-hat {r_hat:.3f} and {ess_bulk:,.0f} effective draws".format(
-            **draws.attrs
-        )
-    )
+    divergences, r_hat, ess = (draws.attrs[name] for name in ("divergences", "r_hat", "ess_bulk"))
+    return f"{divergences:,} divergences, R-hat {r_hat:.3f} and {ess:,.0f} effective draws"
 
 
 class Sampled(Sampling):
