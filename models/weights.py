@@ -72,7 +72,7 @@ def gaussian(name: str, prior: Prior, basis: Basis, sd: Tensor, dims: str) -> Te
     if prior.kind == "alpha":
         return pm.Normal(name, mean, sd, dims=dims)
     root = pm.Data(f"{name}_root", root)
-    sds = sd * pt.ones(root.shape[0] - (prior.level is not None))
+    sds = sd * pt.ones(root.shape[0] - int(prior.level is not None))
     return pm.CustomDist(
         name,
         mean,
