@@ -41,19 +41,22 @@ dist: | $(BIN)/python $(FETCH_UV)  ## Build the sdist, and the wheel from it
 	$(UV) build --python $(BIN)/python --clear
 
 .venv/has-plumbfit: pyproject.toml constraints.txt | $(BIN)/python $(FETCH_UV)
-	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable .
+	@echo "Installing plumbfit into .venv"
+	@$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable .
 	@touch $@
 
 .venv/has-%: .venv/has-plumbfit
-	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable . --group $*
+	@echo "Installing the $* group into .venv"
+	@$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable . --group $*
 	@touch $@
 
 # uv takes the version from .python-version. It looks on PATH, then in pyenv, then downloads one.
 $(BIN)/python: | $(FETCH_UV)
-	@PATH="$$PATH$$(printf ':%s' "$(PYENV_ROOT)"/versions/*/bin)" $(UV) venv --allow-existing .venv
+	@PATH="$$PATH$$(printf ':%s' "$(PYENV_ROOT)"/versions/*/bin)" $(UV) venv --quiet --allow-existing .venv
 
 # Any python3 will do. It runs from outside, where .python-version cannot send pyenv astray.
 .tools/bin/uv:
-	cd / && python3 -m pip install --quiet --target "$(CURDIR)/.tools" uv || \
+	@echo "Fetching uv into .tools"
+	@cd / && python3 -m pip install --quiet --target "$(CURDIR)/.tools" uv || \
 		{ python3 -m venv "$(CURDIR)/.tools" && "$(CURDIR)/.tools/bin/pip" install --quiet uv; } || \
 		{ echo "Could not fetch uv. Install it, or pip for python3, and run make again." >&2; exit 1; }

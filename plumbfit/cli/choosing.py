@@ -7,7 +7,7 @@ import click
 import plumbfit as pf
 from plumbfit.cli import options, values
 from plumbfit.cli.command import SOURCE, Command
-from plumbfit.cli.output import Answer
+from plumbfit.cli.output import Answer, records
 from plumbfit.cli.results import numbers_of
 from plumbfit.errors import InputError, listing, suggestion
 
@@ -125,19 +125,20 @@ def _ranking(
 
 def _tabulated(table: "pd.DataFrame", index: str) -> Answer:
     """Too wide for one table on a terminal, so one for each group of columns that it has."""
-    from plumbfit.cli.tables import records, shown
+    from plumbfit.cli.tables import shown
 
     answer = Answer({"n": table.attrs["n"], "models": records(table, index)})
     answer.add("notes", table.attrs["notes"], *table.attrs["notes"])
-    groups = {
+    groups: dict[str, list[Any]] = {
         "RMS errors": [c for c in table if c not in (*_BY_LOO, *_BY_EVIDENCE, "method", "note")],
         "Leave-one-out": [c for c in (*_BY_LOO, "method") if c in table],
         "Evidence": [c for c in _BY_EVIDENCE if c in table],
     }
     for title, columns in groups.items():
-        if table[columns].notna().any(axis=None):
+        part = table.filter(items=columns)
+        if part.notna().to_numpy().any():
             decimals = None if title == "RMS errors" else 2
-            answer.sections.append((shown(table[columns], title, decimals=decimals),))
+            answer.sections.append((shown(part, title, decimals=decimals),))
     if notes := [f"{label}: {note}" for label, note in table.get("note", {}).items() if note]:
         answer.sections.append(tuple(notes))
     return answer

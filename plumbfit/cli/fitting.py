@@ -7,14 +7,12 @@ import click
 import plumbfit as pf
 from plumbfit.cli import options
 from plumbfit.cli.command import SOURCE, Command
-from plumbfit.cli.output import Answer
+from plumbfit.cli.output import Answer, records
 from plumbfit.cli.results import Files, add_warnings, numbers_of
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
     from plumbfit.api.fit import Fit
-
-_MOST_NOTABLE = 10
 
 
 @click.command(cls=Command)
@@ -24,7 +22,7 @@ _MOST_NOTABLE = 10
 @options.files
 @click.option("--estimates", is_flag=True, help="Add the ML, MAP and empirical Bayes estimates.")
 @click.option("--loo", is_flag=True, help="Add leave-one-out cross-validation.")
-@click.option("--kfold", type=int, metavar="S", help="Add S-fold cross-validation.")
+@click.option("--kfold", "folds", type=int, metavar="S", help="Add S-fold cross-validation.")
 @click.option("--contiguous", is_flag=True, help="Make each fold a run of neighbouring rows.")
 @click.option("--test", type=SOURCE, help="Add a score on the rows of this file.")
 @options.seed
@@ -37,7 +35,7 @@ def fit(
     report: str | None,
     estimates: bool,
     loo: bool,
-    kfold: int | None,
+    folds: int | None,
     contiguous: bool,
     test: str | None,
     **keywords: Any,
@@ -50,9 +48,9 @@ def fit(
     plumbfit fit data.csv "y ~ powers(x, 3)" --sigma err --plot fit.png
     """
     files = Files(save, plot, report)
-    if contiguous and kfold is None:
+    if contiguous and folds is None:
         raise InputError("--contiguous says how to cut the folds, so it needs --kfold.")
-    if (loo or kfold is not None) and keywords["stream"] is None:
+    if (loo or folds is not None) and keywords["stream"] is None:
         keywords["stream"] = False
     fitted = pf.fit(formula, file, **options.given(keywords))
     files.check(fitted)
@@ -61,9 +59,9 @@ def fit(
         _add_estimates(answer, fitted)
     if loo:
         _add_elpd(answer, "loo", "Leave-one-out", fitted.loo())
-    if kfold is not None:
-        folds = fitted.kfold(kfold, fitted.seed, shuffle=not contiguous)
-        _add_elpd(answer, "kfold", f"{kfold}-fold", folds)
+    if folds is not None:
+        result = fitted.kfold(folds, fitted.seed, shuffle=not contiguous)
+        _add_elpd(answer, "kfold", f"{folds}-fold", result)
     if test is not None:
         score = fitted.score(test, **options.only_reading(keywords))
         answer.add("test", score.to_dict(), str(score))
@@ -95,17 +93,11 @@ def update(
 def _described(fitted: "Fit") -> Answer:
     answer = Answer(numbers_of(fitted), [(fitted,)])
     if fitted.problem.noise.nu is not None:
-        _add_ranking(answer, "outliers", "row", "The least trusted rows", fitted.outliers())
+        answer.add("outliers", records(fitted.outliers(), "row"))
     if fitted.problem.prior.kind == "ard":
-        _add_ranking(answer, "relevance", "term", "The most relevant terms", fitted.relevance())
+        answer.add("relevance", records(fitted.relevance(), "term"))
     add_warnings(answer, fitted)
     return answer
-
-
-def _add_ranking(answer: Answer, key: str, index: str, title: str, table: Any) -> None:
-    from plumbfit.cli.tables import records, shown
-
-    answer.add(key, records(table, index), shown(table.head(_MOST_NOTABLE), title))
 
 
 def _add_estimates(answer: Answer, fitted: "Fit") -> None:

@@ -4,11 +4,15 @@ import json
 import math
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plumbfit.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Control characters, spelt out so that no terminal obeys those in a user's file.
 _ESCAPES = {c: repr(chr(c))[1:-1] for c in (*range(32), *range(127, 160)) if chr(c) != "\n"}
@@ -78,9 +82,16 @@ class Answer:
         return text.encode(console.encoding, "replace").decode(console.encoding)
 
 
+def records(frame: "pd.DataFrame", index: str) -> list[dict[Any, Any]]:
+    """An object for each row, with its label under the key `index`."""
+    rows = zip(frame.index, frame.to_dict("records"), strict=True)
+    return [{index: label, **row} for label, row in rows]
+
+
 def tell(message: str) -> None:
-    """Print to standard error."""
-    print(message.translate(_ESCAPES), file=sys.stderr)
+    """Print to standard error, if anything still reads it."""
+    with suppress(OSError):
+        print(message.translate(_ESCAPES), file=sys.stderr)
 
 
 def _plain(value: Any) -> Any:

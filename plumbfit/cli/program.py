@@ -1,5 +1,6 @@
 """The `plumbfit` program, and how it ends."""
 
+import io
 import os
 import re
 import sys
@@ -15,6 +16,13 @@ from plumbfit.cli.output import Answer, Status, tell
 from plumbfit.cli.predicting import invert, predict
 from plumbfit.cli.verifying import demo, verify
 from plumbfit.errors import InputError
+
+_KEYWORD = re.compile(
+    r"""(?<!\w)'[^']*'  # quoted text is the user's own
+    | (?<!\S)(?P<name>\w+)=
+      (\{'(?P<key>[^']*)':\ (?P<item>[^{},]*)\} | (?P<value>True|False|(?=[\w'"(])))?""",
+    re.VERBOSE,
+)
 
 
 @click.group(
@@ -44,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        error.show()
+        error.show(text := io.StringIO())
+        tell(text.getvalue().rstrip())
         return Status.BAD_INPUT
     except InputError as error:
         tell(f"Error: {_in_options(str(error))}")
@@ -59,7 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         tell("Error: There is not enough memory for this.")
         return Status.CRASH
-    except Exception:
+    except BaseException:  # A panic in a Rust extension is not an Exception.
         import traceback
 
         tell(f"{traceback.format_exc()}This is a fault in plumbfit {__version__}, not a verdict.")
@@ -83,12 +92,13 @@ def _in_options(message: str) -> str:
     }
 
     def spelt(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        if name not in options:
+        option, value = options.get(match["name"]), match["value"]
+        if option is None:
             return match[0]
-        option = options[name]
-        if option.secondary_opts and value in ("True", "False"):
+        if match["key"]:
+            value = "{}={}".format(match["key"], match["item"].strip("'"))
+        elif option.secondary_opts and value in ("True", "False"):
             return (option.opts if value == "True" else option.secondary_opts)[0]
-        return f"{option.opts[0]} {value}" if value is not None else option.opts[0]
+        return option.opts[0] if value is None else f"{option.opts[0]} {value}"
 
-    return re.sub(r"""(?<![^\s(])(\w+)=(True|False|(?=[\w'"]))?""", spelt, message)
+    return _KEYWORD.sub(spelt, message)

@@ -1,4 +1,4 @@
-"""DataFrames for a terminal, for JSON and for CSV."""
+"""DataFrames for a terminal and for CSV."""
 
 import math
 from typing import Any
@@ -34,12 +34,6 @@ def shown(
     ):
         table.add_row(*row)
     return table
-
-
-def records(frame: pd.DataFrame, index: str) -> list[dict[Any, Any]]:
-    """An object for each row, with its label under the key `index`."""
-    rows = zip(frame.index, frame.to_dict("records"), strict=True)
-    return [{index: label, **row} for label, row in rows]
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:

@@ -91,10 +91,7 @@ def _write_columns(columns: Columns) -> Json:
             name: encode(value, f"{name!r} in its formula") for name, value in side.scope.items()
         },
         "state": {
-            factor: {
-                call: {key: encode(value, f"the state of {call}") for key, value in state.items()}
-                for call, state in calls.items()
-            }
+            factor: {call: encode(state, f"the state of {call}") for call, state in calls.items()}
             for factor, calls in columns.state.items()
         },
         "levels": {
@@ -109,10 +106,7 @@ def _read_columns(saved: Json) -> Columns:
     side = Side(saved["formula"], tuple(saved["variables"]), constants)
     check_formula(side)
     state = {
-        factor: {
-            call: {key: decode(value) for key, value in state.items()}
-            for call, state in calls.items()
-        }
+        factor: {call: dict(decode(state)) for call, state in calls.items()}
         for factor, calls in saved["state"].items()
     }
     levels = {factor: tuple(decode(levels)) for factor, levels in saved["levels"].items()}

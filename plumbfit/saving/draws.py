@@ -16,9 +16,10 @@ def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> J
         values = draws["posterior"][name].to_numpy()
         last = [_LAST_DIMENSION[name]] if values.ndim > 2 else []
         variables.put(f"draws_{name}", values, "chain", "draw", *last)
-    for name, array in (draws["working"].data_vars if "working" in draws.children else {}).items():
-        dimension = _LAST_DIMENSION[_WORKING[str(name)]]
-        variables.put(f"draws_{name}", array.to_numpy(), "chain", "draw", dimension)
+    for short, name in _WORKING.items():
+        if short in draws.children.get("working", ()):
+            values = draws["working"][short].to_numpy()
+            variables.put(f"draws_{short}", values, "chain", "draw", _LAST_DIMENSION[name])
     statistics = {}
     if "sample_stats" in draws.children:
         for key, array in draws["sample_stats"].data_vars.items():
@@ -33,7 +34,7 @@ def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTr
     posterior = as_dataset(problem, {name: variables[f"draws_{name}"].values for name in names})
     types = {"flag": bool, "count": int, "number": float}
     statistics = {
-        name: (("chain", "draw"), variables[f"stats_{name}"].values.astype(types[kind]))
+        name: xr.Variable(("chain", "draw"), variables[f"stats_{name}"].values.astype(types[kind]))
         for name, kind in saved["statistics"].items()
     }
     groups = {"posterior": posterior}

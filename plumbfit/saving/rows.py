@@ -1,5 +1,7 @@
 """The `rows` part of a file, for the families whose likelihood needs more than the summary."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -70,10 +72,12 @@ def _write_column(values: pd.Index, variable: str, variables: Variables) -> Json
 
 def _read_column(saved: Json, variables: Variables) -> pd.Index:
     name, numbers = saved["name"], variables[saved["variable"]].values
-    if saved["kind"] == "number":
-        return pd.Index(numbers, name=name)
+    values: Any = numbers
     if saved["kind"] == "time":
         times = numbers.view(f"datetime64[{saved['unit']}]")
-        return pd.DatetimeIndex(times, tz="UTC" if saved["zoned"] else None, name=name)
-    coded = pd.Categorical.from_codes(numbers, decode(saved["labels"]))
-    return pd.Index(coded if saved["kind"] == "category" else coded.tolist(), name=name)
+        values = pd.DatetimeIndex(times, tz="UTC" if saved["zoned"] else None)
+    elif saved["kind"] != "number":
+        coded = pd.Categorical.from_codes(numbers, decode(saved["labels"]))
+        values = coded if saved["kind"] == "category" else coded.tolist()
+    column: pd.Index = pd.Index(values, name=name)
+    return column

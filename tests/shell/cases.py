@@ -20,6 +20,7 @@ EXACT = {
         "np.sqrt(y + 9) ~ poly(x, 2) + scale(z) + center(`u (m)`) + I(z ** 2)",
         {"prior": pf.Normal(1, sd=10), "beta": pf.Exponential(0.1)},
     ),
+    "nested": ("y ~ scale(bs(x, df=4)) + powers(standardize(z), 2):g", {}),
     "levels": ("y ~ x * g + C(k, contr.sum) + flag", {"sigma": "err", "errors": "relative"}),
     "dates": ("y ~ day", {"sigma": "err", "date_unit": "weeks"}),
     "scatter": ("y ~ x + g + day", {"sigma": "err", "errors": "scatter"}),

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -47,6 +48,9 @@ PROGRAM = (sys.executable, "-m", "plumbfit")
         (("compare", *LINE, "--sweep", "0:2", "--lambdas", "1"), "do not go together"),
         (("predict", "line.csv", "line.csv"), "not a saved plumbfit fit"),
         (("invert", "fit.nc", "3", "--betwen", "0", "1"), "--betwen"),
+        (("verify", *LINE, "--draws", "line.csv"), "--names w=…"),
+        (("compare", *LINE, "--variant", "nu=0, beta=1"), "'y ~ x, nu=0, beta=1': --nu must"),
+        (("fit", *LINE, "--kfold", "7"), "--kfold 7"),
         (("fitt",), "fitt"),
     ],
 )
@@ -77,11 +81,12 @@ def test_outputs_are_checked_before_any_work(run, monkeypatch, outputs, reason):
     assert reason in ran.err
 
 
-def test_a_crash_is_not_a_verdict(run, monkeypatch):
-    monkeypatch.setattr(pf, "fit", lambda *_, **__: 1 / 0)
+@pytest.mark.parametrize("fault", [ZeroDivisionError, BaseException, SystemExit])
+def test_a_crash_is_not_a_verdict(run, monkeypatch, fault):
+    monkeypatch.setattr(pf, "fit", Mock(side_effect=fault(1)))
     ran = run("verify", *LINE, "--json")
     assert (ran.status, ran.out) == (70, "")
-    assert "ZeroDivisionError" in ran.err
+    assert fault.__name__ in ran.err
 
 
 def test_what_a_library_prints_stays_out_of_the_json(run, monkeypatch):

@@ -16,10 +16,16 @@ def test_it_gives_the_numbers_that_it_was_saved_with(name):
     found = numbers(pf.load(FOLDER / f"{name}.nc"))
     expected = json.loads((FOLDER / f"{name}.json").read_text())
     assert found["terms"] == expected["terms"]
+    # A later release may summarise the same 200 draws in a better way, within Monte Carlo error.
+    sds = 2 / np.sqrt(200) if name in cases.SAMPLED else 1e-6
     for key in ("mean", "sd"):
-        np.testing.assert_allclose(found[key], expected[key], rtol=1e-6)
-    for key, values in expected["predicted"].items():
-        np.testing.assert_allclose(found["predicted"][key], values, rtol=1e-6)
+        np.testing.assert_array_less(
+            np.abs(np.subtract(found[key], expected[key])) / expected["sd"], sds
+        )
+    bands = expected["predicted"]
+    sd = np.subtract(bands["upper"], bands["lower"]) / 4
+    for key, values in bands.items():
+        np.testing.assert_array_less(np.abs(np.subtract(found["predicted"][key], values)) / sd, sds)
 
 
 @pytest.mark.parametrize("name", NAMES)
