@@ -5,12 +5,11 @@
 Each size is fitted in a process of its own. The largest file takes 4 GB of the temporary folder.
 """
 
-import json
 import resource
-import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +31,8 @@ def write(path: Path, length: int) -> None:
             writer.write_table(pa.table([*x, y], schema=schema))
 
 
-def measure(path: str) -> None:
-    """Fit the file with no options, and print what that took."""
+def measure(path: Path) -> tuple[int, float, float, int, float]:
+    """Fit the file with no options, and say what that took."""
     from plumbfit import fit
 
     wall, cpu = time.perf_counter(), time.process_time()
@@ -43,19 +42,20 @@ def measure(path: str) -> None:
     error = np.abs((table["mean"] - np.r_[2.0, WEIGHTS]) / table["sd"]).max()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    print(json.dumps([result.n, wall, cpu, peak, error]))
+    return result.n, wall, cpu, peak, error
 
 
 def main(largest: int = 50_000_000) -> None:
     print("| rows | seconds | CPU seconds | CPU ns a row | peak memory | worst weight, in sds |")
     print("|--:|--:|--:|--:|--:|--:|")
-    with tempfile.TemporaryDirectory() as folder:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh,
+    ):
         path = Path(folder, "rows.parquet")
         for length in (largest // 10, largest // 4, largest):
-            write(path, length)
-            code = "import sys; from benchmarks.big import measure; measure(sys.argv[1])"
-            output = subprocess.check_output([sys.executable, "-c", code, path])
-            n, wall, cpu, peak, error = json.loads(output)
+            fresh.submit(write, path, length).result()
+            n, wall, cpu, peak, error = fresh.submit(measure, path).result()
             print(
                 f"| {n:,} | {wall:.1f} | {cpu:.1f} | {cpu / n * 1e9:.0f} | {peak / 1e6:.0f} MB "
                 f"| {error:.1f} |",

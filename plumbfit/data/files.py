@@ -18,7 +18,7 @@ from plumbfit.data.table import Source, Table
 from plumbfit.errors import InputError
 
 # A Parquet file is streamed if the model reads more values than this, in parts of so many.
-LARGE_CELLS = 25_000_000
+LARGE_CELLS = 20_000_000
 PART_CELLS = 1 << 21
 
 
@@ -67,12 +67,10 @@ def _located(data: Any) -> File:
         return _copied(data, "the open file")
     if data == "-":
         return _standard_input(sys.stdin)
-    file = File(Path(data).expanduser(), os.fspath(data))
-    with file.reading():
-        if file.path.is_fifo():
-            with file.path.open("rb") as pipe:
-                return _copied(pipe, file.name)
-    return file
+    path = Path(data).expanduser()
+    with File(path, os.fspath(data)).reading(), path.open("rb") as stream:
+        # Notes are handed on in reports and saved fits, so they do not name the user's folders.
+        return File(path, path.name) if stream.seekable() else _copied(stream, path.name)
 
 
 @lru_cache(maxsize=1)

@@ -100,6 +100,8 @@ def _native(column: pd.Series) -> pd.Series:
     if isinstance(column.dtype, pd.ArrowDtype):
         plain = pa.array(column).to_pandas(date_as_object=False)
         column = pd.Series(plain.array, column.index, name=column.name)
+    if column.dtype.kind == "S":
+        column = column.astype(object)
     if column.dtype == object:
         inferred = pd.api.types.infer_dtype(column)
         if inferred in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):

@@ -91,14 +91,20 @@ def find_layout(
 
 def _mentioning(records: Sequence[Record], wanted: Sequence[str]) -> Iterator[int]:
     """The records that could name the wanted columns, before the data are well under way."""
-    run = 0
+    run, seen = 0, set()
     for k, (_, row) in enumerate(records):
         has_values = any(map(_is_value, row[:50])) and not _is_comment(row)
         run = run + 1 if has_values and len(row) == len(records[k - 1].cells) else 0
         if run > 10 * _SHOWN:
             return
         words = not all(_is_value(cell) or not cell for cell in row[:50])
-        if words and any(matches(name, _spellings(records[k])[0]) for name in wanted[:5]):
+        is_new = tuple(row) not in seen
+        seen.add(tuple(row))
+        if (
+            words
+            and is_new
+            and any(matches(name, _spellings(records[k])[0]) for name in wanted[:5])
+        ):
             yield k
 
 
@@ -134,13 +140,11 @@ def _under(
     records: Sequence[Record], k: int, names: list[str], wanted: Sequence[str], named: bool = True
 ) -> Layout:
     """The layout if the data follow record `k`."""
-    below = [record for record in records[k + 1 :] if not _is_comment(record.cells)]
+    below = [r for r in records[k + 1 :] if not _is_comment(r.cells) and r.cells != names]
     units = _leading_words(below) if named else 0
     rows = [record.cells for record in below[units:]]
     shown = [row for row in rows[:_SHOWN] if len(names) == 1 or any(row[1:]) or _is_value(row[0])]
-    if named and _has_row_names(shown, len(names)):
-        names = ["", *names]
-    names = names[: max(_width(names), *map(_width, shown), 1, 1)] if _width(names) else names
+    names = names[: max(_width(names), *map(_width, shown), 1)] if _width(names) else names
     width, used = len(names), [cell for row in shown for cell in row[:50] if cell]
     regular = [row for row in shown if len(row) >= width and not any(row[width:])]
     numeric = [j for j in range(width) if regular and all(_is_value(row[j]) for row in regular)]
@@ -189,12 +193,6 @@ def _leading_words(records: Sequence[Record]) -> int:
 def _all_ones(row: list[str]) -> bool:
     """1 is the unit of a pure number, but only beside other units in brackets."""
     return "1" in row and not any(cell[:1] in ("(", "[") for cell in row)
-
-
-def _has_row_names(rows: Sequence[list[str]], width: int) -> bool:
-    """R writes row numbers in front of the rows, with no name above them."""
-    counting = [row[0] for row in rows] == [str(k + 1) for k in range(len(rows))]
-    return len(rows) > 2 and counting and all(_width(row) == width + 1 for row in rows)
 
 
 def _totals(records: Sequence[Record]) -> set[int]:

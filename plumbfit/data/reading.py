@@ -1,6 +1,5 @@
 """The keywords that say how to read a table."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -92,7 +91,7 @@ def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
         raise InputError(f"{name}={value!r} cannot be used. {about['help']}")
     if name == "encoding":
         try:
-            codecs.lookup(value)
+            "a".encode(value)
         except LookupError:
             raise InputError(f"encoding={value!r} is not a known encoding.") from None
     return value

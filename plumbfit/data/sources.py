@@ -161,7 +161,10 @@ def _column(name: str, values: Any) -> Any:
         return values
     if isinstance(values, list | tuple | range) and not (values and np.ndim(values[0])):
         return pd.Series(values).array
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"The column {name!r} must be a vector.") from None
     if array.ndim > 1 and array.shape[1:] != (1,):
         raise InputError(f"The column {name!r} must be a vector, but has shape {array.shape}.")
     return array.ravel() if array.ndim else array[()]

@@ -60,13 +60,13 @@ def _design(request: Request, fold: Callable[..., Any], intake: Intake, head: Ta
     if starts and intake.reading.date_origin is None:
         starts = fold("Finding the first date", {}, _earliest, partial(_by_key, _sooner))
     clocks = {name: Clock.starting(first, intake.reading) for name, first in starts.items()}
-    batch = batch.counted(clocks)
+    batch = batch[:_HEAD_ROWS].counted(clocks)
 
     def survey(look: Callable[..., Any], merge: Callable[..., Any]) -> Any:
         return fold("Surveying", clocks, partial(_looked_at, look), partial(_by_key, merge))
 
     columns = settled(request.sides, batch.table.frame, survey)
-    return request.design(columns, batch[:_HEAD_ROWS], intake.kinds, clocks)[0]
+    return request.design(columns, batch, intake.kinds, clocks)[0]
 
 
 def _fold(

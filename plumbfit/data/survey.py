@@ -15,6 +15,7 @@ from plumbfit.data import expression
 from plumbfit.data.categories import Category, Levels
 from plumbfit.data.factors import declared_width, is_stateful, values_of, with_state
 from plumbfit.data.formula import Columns, Side
+from plumbfit.data.terms import check_terms
 from plumbfit.errors import InputError
 
 # The transforms that centre a column, with the ddof of the sd by which they then divide it.
@@ -56,8 +57,8 @@ def settled(sides: Sequence[Side], head: pd.DataFrame, survey: Callable[..., Any
     states: dict[_Key, dict[str, Any]] = {
         (k, f): {} for k, s in enumerate(sides) for f in s.factors
     }
-    for k, factor in states:
-        declared_width(factor, sides[k], head)
+    for side in sides:
+        check_terms(side, {f.expr: declared_width(f, side, head) for f in side.factors}, {})
     levels: dict[_Key, Levels] = {}
     pending = list(states)
     while pending:
@@ -95,7 +96,7 @@ def _next_need(
     try:
         values = values_of(key[1], sides[key[0]], frame, call)
     except _Unsettled as need:
-        return need
+        return need.with_traceback(None)  # or a cycle would keep the rows alive
     return values if isinstance(values, Category) else None
 
 

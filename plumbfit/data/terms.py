@@ -64,7 +64,7 @@ def learn(columns: Columns, frame: pd.DataFrame, place: Place) -> tuple[Basis, A
                 levels[name] = found.found(name).in_order()
             check_row_by_row(factor, side, frame, call, found)
             widths[name] = len(levels[name] if isinstance(found, Category) else found.columns)
-        _check_terms(side, widths, levels)
+        check_terms(side, widths, levels)
     columns = Columns(side, {name: kept for name, kept in state.items() if kept}, levels)
     blocks = _coded_blocks(columns, values, place)
     names = [_names(coded) for coded in blocks.values()]
@@ -96,7 +96,7 @@ def _values(columns: Columns, frame: pd.DataFrame) -> dict[str, Values]:
     return {f.expr: values_of(f, columns.side, frame, call) for f, call in calls.items()}
 
 
-def _check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> None:
+def check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> None:
     """Refuse a term, or a sum of terms, that is too wide however it is coded."""
     least = 0
     for term in side.formula:

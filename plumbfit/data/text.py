@@ -24,7 +24,7 @@ from plumbfit.data.table import Source, Table
 from plumbfit.errors import InputError
 
 # A file larger than this is streamed, in blocks of about so many characters.
-LARGE_BYTES = 250_000_000
+LARGE_BYTES = 100_000_000
 BLOCK_SIZE = 1 << 23
 
 # Two spaces stand for columns aligned with wider gaps than there are within a cell.
@@ -85,12 +85,24 @@ def _best_layout(
     best: tuple[str, Layout] | None = None
     for sep in seps:
         records = list(_head_records(head, sep))
+        if sep != ",":
+            _name_row_numbers(records)
         layout = find_layout(records, wanted, reading.header)
         if layout and (best is None or layout.fit > best[1].fit):
             best = sep, layout
         if best and wanted and best[1].fit[:3] == (len(wanted), 1.0, 1.0):
             break
     return best
+
+
+def _name_row_numbers(records: list[Record]) -> None:
+    """R's `write.table` numbers the rows, and leaves that column out of the header."""
+    header, *rows = [record.cells for record in records[:20]] or [[]]
+    numbered = all(
+        row[0] == str(k) and len(row) == len(header) + 1 for k, row in enumerate(rows, 1)
+    )
+    if len(rows) > 2 and numbered and all(row[-1] for row in rows):
+        header.insert(0, "")
 
 
 def _head_records(head: list[str], sep: str) -> Iterator[Record]:
@@ -117,15 +129,28 @@ def _split(lines: Iterable[str], sep: str, line: int) -> Iterator[tuple[Record, 
                 row = [cell.strip('"') for cell in re.split(r"\s*\t\s*|\s\s+", text)]
             yield Record(number, row or [""]), 1
         return
-    # A comment may hold a lone quote.
-    tamed = (text.replace('"', "") if text[:1] == "#" else text for text in lines)
-    reader, done = csv.reader(tamed, delimiter=sep, skipinitialspace=True), 0
-    for row in reader:
-        taken = reader.line_num - done
-        if taken > 1 and any(cell.count(sep) >= max(taken, 2) and "\n" in cell for cell in row):
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for text in lines:
+            # A comment may hold a lone quote.
+            taken.append(text.replace('"', "") if text[:1] == "#" and not taken else text)
+            yield taken[-1]
+
+    for row in csv.reader(noted(), delimiter=sep, skipinitialspace=True):
+        if len(taken) > 1 and _swallows_rows(taken, row, sep):
             raise csv.Error("a quote is never closed")
-        yield Record(line + done, [cell.strip() for cell in row] or [""]), taken
-        done = reader.line_num
+        yield Record(line, [cell.strip() for cell in row] or [""]), len(taken)
+        line += len(taken)
+        taken.clear()
+
+
+def _swallows_rows(lines: list[str], row: list[str], sep: str) -> bool:
+    """Whether a record of several lines comes of stray quotes, and not of a long remark."""
+    quoted, mark = "".join(cell for cell in row if "\n" in cell), re.escape(sep)
+    like_data = re.search(rf"\n.*(\d{mark}\S|{mark}-?\d)", quoted)
+    is_full = quoted.count(sep) >= (len(row) - 1) * (len(lines) - 1)
+    return "".join(lines).count('"') % 2 == 1 or (bool(like_data) and is_full)
 
 
 def _tables(

@@ -24,7 +24,9 @@ def open_workbook(file: File, wanted: Sequence[str], reading: Reading) -> Source
             )
         best: tuple[str, list[list[Any]], Layout] | None = None
         for name in book.sheet_names if reading.sheet is None else [reading.sheet]:
-            grid = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            grid = book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             head = _records(grid, 1, HEAD_LINES + (reading.header or 0))
             layout = find_layout(head, wanted, reading.header)
             if layout and (best is None or layout.fit[0] > best[2].fit[0]):
