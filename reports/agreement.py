@@ -29,8 +29,7 @@ def plot_band_error(
     ax, predictors, entries = style.canvas(ax), Predictors(fit.problem), {}
     name = chosen_predictor(fit, predictors, x)
     cut = Slice.along(predictors, name, fit.posterior.mean).coarse(100)
-    ax.axhspan(-2, 2, color=style.FAINT, alpha=0.5, linewidth=0)
-    style.rule(ax)
+    style.chance(ax, 2)
     errors = band_errors(fit, draws, cut.points.phi, [p for p, _ in _EDGES.values()])
     for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
         look = {"color": style.SAMPLED, "linewidth": 1.2, "marker": "o" if cut.levels else ""}

@@ -14,9 +14,9 @@ from plumbfit.reports.ticks import use_log_ticks
 _ERRORS = {
     "train_rms": ("training", style.MUTED, "-"),
     "loo_rms": ("leave-one-out", style.EXACT, "-"),
-    "test_rms": ("test", style.INK, "-"),
+    "test_rms": ("test", style.FLAGGED, "-"),
     "ml_train_rms": ("training, least squares", style.MUTED, ":"),
-    "ml_test_rms": ("test, least squares", style.INK, ":"),
+    "ml_test_rms": ("test, least squares", style.FLAGGED, ":"),
 }
 
 

@@ -91,8 +91,7 @@ def plot_energy(draws: Any, *, ax: Axes | None = None) -> Figure:
         visuals = {"dist": {"color": colour, "linestyle": dashes}, **dict.fromkeys(off, False)}
         _arviz("plot_dist", _labelled(values), ax, False, kind="kde", visuals=visuals)
         entries[label] = Line2D([], [], color=colour, linestyle=dashes)
-    ax.set(yticks=[], ylim=(0, None))
-    ax.spines["left"].set_visible(False)
+    style.as_density(ax)
     style.key(ax, entries)
     return style.finish(ax, "energy")
 

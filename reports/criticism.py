@@ -31,8 +31,7 @@ def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = No
         name, at = f"fitted {fit.problem.design.response_name}", residuals.fitted[shown]
     else:
         at = predictors.on_axis(name, predictors.frame[name].to_numpy()[shown])
-    ax.axhspan(-2, 2, color=style.FAINT, alpha=0.5, linewidth=0)
-    style.rule(ax)
+    style.chance(ax, 2)
     style.dots(ax, at, residuals.z[shown])
     return finish_along(ax, fit, name, y="residual / noise")
 
@@ -47,8 +46,7 @@ def plot_autocorrelation(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
         z = residuals.scores[order]
         found[how] = np.array([z[lag:] @ z[:-lag] for lag in lags]) / (z @ z or 1.0)
     how, limit = max(found, key=lambda how: abs(found[how][0])), 1.96 / count**0.5
-    ax.axhspan(-limit, limit, color=style.FAINT, alpha=0.5, linewidth=0)
-    style.rule(ax)
+    style.chance(ax, limit)
     ax.vlines(lags, 0, found[how], style.INK, linewidth=1.6)
     ax.set(xlim=(0, lags[-1] + 1), ylim=(min(-0.5, found[how].min() - 0.05), 1))
     ax.set_xticks(lags[(lags % (1 if len(lags) < 9 else 5 if len(lags) < 25 else 10)) == 0])
@@ -75,11 +73,10 @@ def plot_replicates(
     )
     counts = [np.diff(np.searchsorted(np.sort(y), edges)) for y in (rows.y, *simulated)]
     smooth = ndimage.gaussian_filter1d(np.array(counts, dtype=np.float64), width, mode="constant")
-    centres, colour = (edges[1:] + edges[:-1]) / 2, style.EXACT if fit.exact else style.SAMPLED
+    centres, colour = (edges[1:] + edges[:-1]) / 2, style.colour_of(fit.exact)
     ax.plot(centres, smooth[1:].T, color=colour, alpha=0.25, linewidth=0.8, rasterized=True)
     (observed,) = ax.plot(centres, smooth[0], color=style.INK, linewidth=1.8)
-    ax.set(yticks=[], ylim=(0, None))
-    ax.spines["left"].set_visible(False)
+    style.as_density(ax)
     style.key(ax, {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)})
     return style.finish(ax, problem.design.response_name)
 
@@ -93,7 +90,7 @@ def plot_loo_pit(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     limit = special.kolmogi(0.05) / (len(pit) ** 0.5 + 0.12 + 0.11 / len(pit) ** 0.5)
     chance = style.band(ax, p, -np.minimum(limit, p), np.minimum(limit, 1 - p), style.FAINT, 0.5)
     style.rule(ax)
-    (line,) = ax.plot(p, excess, color=style.EXACT if fit.exact else style.SAMPLED, linewidth=1.4)
+    (line,) = ax.plot(p, excess, color=style.colour_of(fit.exact), linewidth=1.4)
     style.key(ax, {method: line, "chance, 95%": chance})
     return style.finish(ax, "LOO-PIT", "excess share of rows")
 

@@ -74,7 +74,7 @@ def plot_curve(
     for k, level in enumerate(predictors.levels(group) if group else [None]):
         held = {group: level} if group else {}
         cut = Slice.along(predictors, name, fit.posterior.mean, over, held)
-        colour = style.GROUPS[k] if group else _colour(fit)
+        colour = style.GROUPS[k] if group else style.colour_of(fit.exact)
         marks = _draw_rows(ax, fit, predictors, cut, held, colour if group else style.INK, k)
         at = predictors.on_axis(name, cut.x)
         parts = _draw_bands(ax, at, cut.bands(fit.posterior, prob), colour, cut, not group)
@@ -105,7 +105,9 @@ def plot_observed(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     shown, name = residuals.shown(), fit.problem.design.response_name
     fitted = residuals.fitted[shown]
     marks = style.dots(ax, fitted, residuals.rows.y[shown])
-    (line,) = ax.plot(*[[fitted.min(), fitted.max()]] * 2, color=_colour(fit), linewidth=1.5)
+    (line,) = ax.plot(
+        *[[fitted.min(), fitted.max()]] * 2, color=style.colour_of(fit.exact), linewidth=1.5
+    )
     style.key(ax, {"data": marks, "perfect fit": line})
     return style.finish(ax, f"fitted {name}", name)
 
@@ -125,7 +127,7 @@ def plot_lines(
     ax, predictors = style.canvas(ax), Predictors(fit.problem)
     v = working_draws(fit, count, group, seed)
     cut = Slice.along(predictors, chosen_predictor(fit, predictors, x), v[0], over)
-    colour = style.PRIOR if group == "prior" else _colour(fit)
+    colour = style.PRIOR if group == "prior" else style.colour_of(fit.exact)
     entries = {} if group == "prior" else _draw_rows(ax, fit, predictors, cut, {}, style.INK, 0)
     at, opacity = predictors.on_axis(cut.name, cut.x), min(0.7, 2.5 / count**0.5)
     lines = ax.plot(at, cut.points.phi @ v.T, color=colour, alpha=opacity, linewidth=0.9, zorder=1)
@@ -148,7 +150,7 @@ def plot_band_terms(
     for label, name, colour, dashes in (
         ("new reading", "sd", style.INK, "-"),
         ("noise term", "noise_sd", style.MUTED, ":"),
-        ("weight term", "curve_sd", _colour(fit), "-"),
+        ("weight term", "curve_sd", style.colour_of(fit.exact), "-"),
     ):
         if np.isfinite(found[name]).any():
             (entries[label],) = ax.plot(at, found[name], dashes, color=colour, linewidth=1.5)
@@ -192,7 +194,9 @@ def _through_rows(fit: "FitCore", x: Any, prob: float, ax: Axes) -> Figure:
     shown = Residuals(fit.problem, fit.posterior, rows).shown()
     shown = shown[np.argsort(values[shown])]
     cut = Slice(str(getattr(x, "name", None) or "x"), values[shown], rows[shown])
-    parts = _draw_bands(ax, cut.x, cut.bands(fit.posterior, prob), _colour(fit), cut, True)
+    parts = _draw_bands(
+        ax, cut.x, cut.bands(fit.posterior, prob), style.colour_of(fit.exact), cut, True
+    )
     marks = style.dots(ax, cut.x, rows.y[shown])
     style.key(ax, {"data": marks} | _labelled(parts, fit, prob))
     return style.finish(ax, cut.name, fit.problem.design.response_name)
@@ -290,7 +294,3 @@ def _labelled(parts: dict[str, Any], fit: "FitCore", prob: float) -> dict[str, A
 
 def _level(level: Any) -> str:
     return f"{level:g}" if isinstance(level, float) else str(level)
-
-
-def _colour(fit: "FitCore") -> str:
-    return style.EXACT if fit.exact else style.SAMPLED

@@ -29,16 +29,20 @@ def to_resolution(values: Sequence[float], resolution: float, digits: int = 3) -
     ]
 
 
+def alike(values: Sequence[float], resolution: float) -> list[str]:
+    """Numbers to be read against each other: to one place, unless they are far apart."""
+    if max(values) - min(values) < 1000 * resolution or not resolution:
+        return to_resolution(values, resolution)
+    return [number(value) for value in values]
+
+
 def estimate(mean: float, sd: float, lower: float, upper: float, *more: float) -> list[str]:
     """A row of a summary. One that is positive and spans decades has no common last place."""
-    if 0 < 20 * lower < upper and not mean - lower > (upper - mean) / 2:
-        shown = [number(value) for value in (mean, sd, lower, upper)]
+    if 0 < 20 * lower < upper and not 0.35 < (mean - lower) / (upper - lower) < 0.65:
+        shown = [number(value) for value in (mean, lower, upper)]
     else:
-        resolution = min(sd, upper - lower)
-        shown = to_resolution([mean, sd, lower, upper], resolution)
-        if "e" in shown[1] or not resolution >= sd > 0:
-            shown[1] = number(sd)
-    return [*shown, *(number(value, 2) for value in more)]
+        shown = alike([mean, lower, upper], min(sd, upper - lower))
+    return [shown[0], number(sd), *shown[1:], *(number(value, 2) for value in more)]
 
 
 def _exponent(value: float) -> int:

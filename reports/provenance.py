@@ -26,7 +26,13 @@ def call(fit: "FitCore") -> str:
     for name, text in fit.call.items():
         arguments.append(f"{name}={'pf.' * (text.partition('(')[0] in spec.__all__)}{text}")
     seed = [] if fit.exact else [f"seed={fit.seed}"]
-    return f"fit = pf.fit({', '.join([*arguments, *seed])})"
+    return f"pf.fit({', '.join([*arguments, *seed])})"
+
+
+def comparison_call(fits: Mapping[Any, "FitCore"]) -> list[str]:
+    """A comparison of these fits, as lines of Python."""
+    entries = [f"    {label!r}: {call(fit)}," for label, fit in fits.items()]
+    return ["table = pf.compare({", *entries, "})"]
 
 
 def sampling_call(attrs: Mapping[Any, Any], chains: int, count: int) -> str:

@@ -67,7 +67,7 @@ def comparison_report(
             "figures": list(_figures(ranked.head(MOST_PLOTTED))),
             "models": [_model(label, fits[label]) for label in shown],
             "command": command,
-            "code": [provenance.call(fits[label]) for label in ranked.index if label in fits],
+            "code": provenance.comparison_call(fits) if fits else [],
             "seed": None,
             "versions": provenance.versions(),
             "hash": provenance.data_hash(fits[shown[0]].problem) if shown else None,
@@ -136,7 +136,9 @@ def _model(label: Any, fit: "Showing") -> dict[str, object]:
     drawing = (f"The fit of {label}", partial(plot_fit, fit))
     return {
         "figure": exhibit(
-            str(label), " ".join(s.words for s in describe(fit.problem)[1:]), [drawing]
+            str(label),
+            "; ".join(line for part in describe(fit.problem)[1:] for line in part.symbols),
+            [drawing],
         ),
         "warnings": fit.diagnose().warnings,
     }

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plumbfit.reports import exhibits, provenance
-from plumbfit.reports.digits import number, to_resolution
+from plumbfit.reports.digits import alike, number
 from plumbfit.reports.page import write_page
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.sheet import Grid, Sheet
@@ -37,7 +37,7 @@ def write_report(
     def values() -> dict[str, object]:
         source = fit.own_draws if draws is None and not fit.exact else draws
         tree = None if source is None else _as_tree(fit, source, names)
-        code = [provenance.call(fit)]
+        code = [f"fit = {provenance.call(fit)}"]
         sampling = None
         if tree is not None:
             judged = verdict
@@ -143,7 +143,7 @@ def _side_by_side(verdict: Verdict) -> Grid:
     rows = []
     for name, row in verdict.table.iterrows():
         width = min(row["exact_sd"], row["exact_upper"] - row["exact_lower"])
-        means = to_resolution([row["exact_mean"], row["sampled_mean"]], width)
+        means = alike([row["exact_mean"], row["sampled_mean"]], width)
         rows.append((str(name), *means, number(row["exact_sd"]), number(row["sampled_sd"])))
     header = ("", "exact mean", "sampled mean", "exact sd", "sampled sd")
     return Grid(header, tuple(rows)).abridged(MOST_SUMMARISED)

@@ -106,12 +106,13 @@ def key(ax: Axes, entries: Mapping[str, Any]) -> None:
         parts = np.array_split([len(label) + 5 for label in labels], columns)
         return sum(int(part.max()) for part in parts)
 
+    most = max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= room)
     legend = ax.legend(
         list(entries.values()),
         ["x"] * len(labels),
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(n for n in range(1, len(labels) + 1) if n == 1 or width(n) <= room),
+        ncols=math.ceil(len(labels) / math.ceil(len(labels) / most)),
         frameon=False,
         fontsize=FONT_SIZE - 0.5,
         **{"borderaxespad": 0.1, "handlelength": 1.4, "handletextpad": 0.4, "columnspacing": 1.0},
@@ -145,6 +146,22 @@ def dots(ax: Axes, x: Any, y: Any, colour: str = INK, marker: str = "o") -> Line
 def band(ax: Axes, x: Any, low: Any, high: Any, colour: str, opacity: float) -> Any:
     fill = {"color": to_rgba(colour, opacity), "rasterized": len(x) > 1000}
     return ax.fill_between(x, low, high, linewidth=0, zorder=1, **fill)
+
+
+def as_density(ax: Axes) -> None:
+    """Heights from zero, with no scale."""
+    ax.set(yticks=[], ylim=(0, None))
+    ax.spines["left"].set_visible(False)
+
+
+def chance(ax: Axes, limit: float) -> None:
+    """The band about zero in which marks are expected."""
+    ax.axhspan(-limit, limit, color=FAINT, alpha=0.5, linewidth=0)
+    rule(ax)
+
+
+def colour_of(exact: bool) -> str:
+    return EXACT if exact else SAMPLED
 
 
 def rule(ax: Axes, y: float = 0.0) -> None:

@@ -195,7 +195,7 @@ def _why_not(problem: Problem, residuals: Residuals | None) -> str:
     if residuals is None:
         return "This fit holds no rows: give them back with fit.with_rows(data)."
     if len(residuals.rows) - least_squares.rank < LEAST_FREE:
-        return f"It takes at least {LEAST_FREE} more rows than weights."
+        return f"Tests of the residuals take at least {LEAST_FREE} more rows than weights."
     if least_squares.rss <= 100 * problem.summary.rounding:
         return "The curve can pass through every row."
     return ""

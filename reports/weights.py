@@ -28,7 +28,7 @@ _SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
 
 def plot_weights(fit: "FitCore", *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
     """The mean and the interval of each weight: by name, or by position if there are many."""
-    count, colour = len(fit.terms), style.EXACT if fit.exact else style.SAMPLED
+    count, colour = len(fit.terms), style.colour_of(fit.exact)
     weights, at = fit.posterior.curve(fit.problem.basis.to_named), np.arange(count)
     (low, high), label = weights.quantile(tails(prob)), f"weight, with its {100 * prob:g}% interval"
     if count > MOST_NAMED:
@@ -66,25 +66,29 @@ def plot_marginal(
         fill = to_rgba(style.SAMPLED, 0.0 if fit.exact else 0.2)
         ax.stairs(height, edges, fill=True, facecolor=fill, edgecolor=style.SAMPLED, linewidth=1)
         entries["sampled"] = Patch(facecolor=fill, edgecolor=style.SAMPLED)
-    return _finish_density(ax, name, x, ends, logs, entries if legend else {})
+    _mark_interval(ax, x, ends, logs)
+    return _finish_density(ax, name, entries if legend else {})
 
 
 def plot_prior(fit: "FitCore", name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
     """The prior and the posterior of one unknown, each scaled to the same height."""
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit)
     parameter, ends = parameters[name], _quantiles(parameters, name)
-    x, logs = _abscissae(ends, _prior_reach(fit.problem, parameter, ends), parameter.positive)
+    reach = _prior_reach(fit.problem, parameter, ends)
+    x, logs = _abscissae(ends, reach, parameter.positive)
     if fit.exact:
         at, height = x, _exact_density(parameters, name, x, logs)
     else:
         edges, height = _histogram(parameters.chains(name).ravel(), x if logs else ends, logs)
         at, height = np.repeat(edges, 2), np.r_[0, np.repeat(height, 2), 0]
-    colour = style.EXACT if fit.exact else style.SAMPLED
+    colour = style.colour_of(fit.exact)
     entries = {"posterior": _filled(ax, at, height / height.max(), colour)}
     prior = _log_prior(fit.problem, parameter, x) + (np.log(x) if logs else 0.0)
     look = {"color": style.PRIOR, "linestyle": (0, (1, 1.2)), "linewidth": 1.8}
     (entries["prior"],) = ax.plot(x, np.exp(prior - prior.max()), **look)
-    return _finish_density(ax, name, x, ends, logs, entries if legend else {})
+    if not reach:
+        _mark_interval(ax, x, ends, logs)
+    return _finish_density(ax, name, entries if legend else {})
 
 
 def _quantiles(parameters: Parameters, name: str) -> Array:
@@ -152,22 +156,22 @@ def _filled(ax: Axes, x: Array, height: Array, colour: str) -> Line2D:
     return ax.plot(x, height, color=colour, linewidth=1.4)[0]
 
 
-def _finish_density(
-    ax: Axes, name: str, x: Array, ends: Array, logs: bool, entries: dict[str, Any]
-) -> Figure:
+def _mark_interval(ax: Axes, x: Array, ends: Array, logs: bool) -> None:
+    """Two ticks, which is all that a small panel has room for."""
     marks = ends[1:3]
     if logs:
         ax.set_xscale("log")
         ax.xaxis.set_minor_locator(NullLocator())
-    if np.ptp(marks) < 0.45 * np.ptp(x) and not logs:
-        # The interval's ends would collide, so the ticks mark the range that is drawn.
-        marks = x[0] + np.ptp(x) * np.array([0.15, 0.85])
-    labels = (
-        [number(mark, 2) for mark in marks] if logs else to_resolution([*marks], np.ptp(marks), 2)
-    )
+    labels = [number(m, 2) for m in marks] if logs else to_resolution([*marks], np.ptp(marks), 2)
     ax.set_xticks(marks, [label.replace("-", "−") for label in labels])
-    ax.set(yticks=[], ylim=(0, None))
+    scale = np.log if logs else np.positive
+    if np.ptp(scale(marks)) < 0.06 * np.ptp(scale(x)) * max(map(len, labels)):
+        for label, side in zip(ax.get_xticklabels(), ("right", "left"), strict=True):
+            label.set(horizontalalignment=side)
+
+
+def _finish_density(ax: Axes, name: str, entries: dict[str, Any]) -> Figure:
     ax.margins(x=0.04)
-    ax.spines["left"].set_visible(False)
+    style.as_density(ax)
     style.key(ax, entries)
     return style.finish(ax, name) if entries else style.finish(ax, title=name)

@@ -17,8 +17,9 @@ class Statement(NamedTuple):
 
 
 def title(problem: Problem) -> str:
-    """The formula, or what stands in for one."""
-    return problem.design.formula or "y ~ Φ w"
+    """The formula, abridged if it is very long, or what stands in for one."""
+    text = problem.design.formula or "y ~ Φ w"
+    return text if len(text) <= 240 else f"{text[:100]} … {text[-30:]}"
 
 
 def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
