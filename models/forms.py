@@ -8,9 +8,9 @@ import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
-from plumbfit.models import hyperpriors, log_sigma, normal, student, weights
+from plumbfit.models import ard, hyperpriors, log_sigma, normal, student, weights
 from plumbfit.models.families import prior_of, size_of, tails_of
-from plumbfit.models.frame import Linear, whiten_in_full
+from plumbfit.models.frame import Linear, Spring, whiten_in_full, whitening
 from plumbfit.models.pilot import Pilot, rounding
 from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.spec import Problem, Unknown
@@ -45,17 +45,17 @@ def fast(problem: Problem, pilot: Pilot) -> pm.Model:
     The free variables are flat, and the density is three potentials: the `prior` of w and of the
     log of each precision, the `likelihood`, and the `jacobian` of the map from the free variables.
     """
-    prior, frame = problem.prior, pilot.frame
-    residual = frame.misfit(*_equations(problem))
+    residual = pilot.frame.misfit(*_equations(problem))
+    z = pilot.frame.from_prior_mean(weights.stacked(problem.prior))
     with pm.Model(coords=_coords(problem)) as model:
+        model.add_coord("direction", np.arange(len(problem.basis)))
         pair = pilot.precisions.declare()
-        log_alpha, log_beta = pair.value
-        theta = _noise_parameter(problem, pilot, log_beta)
+        log_alpha = ard.declare(pilot.guess.a) if ard.is_loose(problem) else Part(pair.value[0])
+        theta = _noise_parameter(problem, pilot, pair.value[1])
         nu = _degrees_of_freedom(problem, pilot)
-        u = _whitened(pilot, residual, log_alpha, theta.value)
-        z = frame.from_prior_mean(weights.stacked(prior))(u.value, "z")
-        alpha = prior_of(problem).fast(problem, z, log_alpha)
-        parts = (pair, theta, nu, u, alpha)
+        u = _whitened(pilot, residual, z, log_alpha.value, theta.value)
+        alpha = prior_of(problem).fast(problem, z(u.value, "z"), log_alpha.value)
+        parts = (pair, log_alpha, theta, nu, u, alpha)
 
         likelihood = _likelihood(problem, residual(u.value, "residual"), theta.value, nu.value)
         pm.Potential("prior", pt.add(*(part.log_prior for part in parts)))
@@ -78,21 +78,22 @@ def _degrees_of_freedom(problem: Problem, pilot: Pilot) -> Part:
     return Part(None) if nu is None else student.fast(nu, pilot.log_nu)
 
 
-def _whitened(pilot: Pilot, residual: Linear, log_alpha: Tensor, theta: Tensor) -> Part:
+def _whitened(pilot: Pilot, residual: Linear, z: Linear, log_alpha: Tensor, theta: Tensor) -> Part:
     """u = m + L e, and the log determinant of dw/de. It names w = T (centre + B u)."""
     guess, frame, problem = pilot.guess, pilot.frame, pilot.guess.problem
-    pm.modelcontext(None).add_coord("direction", np.arange(len(problem.basis)))
     e = pm.Flat("e", dims="direction")
-    root, level = frame.springs[1].held("root"), frame.springs[2].held("level")
-    shrinkage = 0.0 if guess.a.ndim else log_alpha - held(guess.a, "guessed_log_alpha")
-    prior = root.times(pt.exp(shrinkage)).plus(level)
-    if problem.noise.gamma is not None and log_sigma.is_loose(problem):
-        trust, psi = guess.trust * np.ones(problem.summary.n), guess.covariate
-        precision = held(trust, "trust") / log_sigma.variance(pt, theta, held(psi, "psi"))
-        u, log_det_l = whiten_in_full(residual, precision, prior, e)
+    if ard.is_loose(problem) or log_sigma.is_loose(problem):
+        alphas = pt.exp(log_alpha) * held(np.ones(len(problem.prior.root)), "ones")
+        alphas = alphas if problem.prior.level is None else pt.concatenate([alphas, [1.0]])
+        precisions = 1 / _variance(problem, theta)
+        if problem.noise.nu is not None:
+            precisions *= held(guess.trust, "trust")
+        u, log_det_l = whiten_in_full({"data": (residual, precisions), "root": (z, alphas)}, e)
     else:
-        data = residual.spring(guess.precision).held("data")
-        m, log_l = data.times(pt.exp(guess.growth(pt, theta, held))).plus(prior).whitening(pt)
+        shrinkage = 0.0 if guess.a.ndim else log_alpha - held(guess.a, "guessed_log_alpha")
+        springs = (residual.spring(guess.precision), *frame.springs[1:])
+        data, root, level = map(Spring.held, springs, ("data", "root", "level"))
+        m, log_l = whitening(pt, data, root, level, shrinkage, guess.growth(pt, theta, held))
         u, log_det_l = m + pt.exp(log_l) * e, pt.sum(log_l)
     v = Linear(frame.centre, frame.basis)(u, "v")
     log_det = weights.record(v, problem.basis, "w", "term") + np.linalg.slogdet(frame.basis)[1]
@@ -107,14 +108,18 @@ def _equations(problem: Problem) -> tuple[Array, Array]:
     return rows.phi, rows.y
 
 
+def _variance(problem: Problem, theta: Tensor) -> Tensor:
+    """σ_n² for each of the equations."""
+    size = size_of(problem)
+    covariate = size.covariate(problem.all_rows("This model")) if problem.needs_rows else 1.0
+    return size.variance(pt, theta, held(covariate, "covariate"))
+
+
 def _likelihood(problem: Problem, residual: Tensor, theta: Tensor, nu: Tensor) -> Tensor:
     if not problem.needs_rows:
         return normal.fast(problem.summary, residual, theta)
-    size = size_of(problem)
-    covariate = held(size.covariate(problem.all_rows("This model")), "covariate")
     squares = residual**2 + held(rounding(problem), "rounding")
-    variance = size.variance(pt, theta, covariate)
-    return pt.sum(tails_of(problem).log_likelihood(pt, squares, variance, nu))
+    return pt.sum(tails_of(problem).log_likelihood(pt, squares, _variance(problem, theta), nu))
 
 
 def _coords(problem: Problem) -> dict[str, tuple[str, ...]]:

@@ -16,7 +16,7 @@ from scipy import linalg
 from plumbfit.arrays import EPS, Array
 from plumbfit.data.summary import Summary
 from plumbfit.models.symbolic import Tensor, held
-from plumbfit.spec import Prior
+from plumbfit.spec import Prior, Problem
 
 
 class Spring(NamedTuple):
@@ -24,16 +24,6 @@ class Spring(NamedTuple):
 
     stiffness: Tensor
     pull: Tensor
-
-    def times(self, factor: Tensor) -> "Spring":
-        return Spring(factor * self.stiffness, factor * self.pull)
-
-    def plus(self, other: "Spring") -> "Spring":
-        return Spring(self.stiffness + other.stiffness, self.pull + other.pull)
-
-    def whitening(self, xp: Any) -> tuple[Tensor, Tensor]:
-        """m and log L of the normal whose log density is minus half of this."""
-        return self.pull / self.stiffness, -0.5 * xp.log(self.stiffness)
 
     def held(self, name: str) -> "Spring":
         return Spring(held(self.stiffness, f"{name}_stiffness"), held(self.pull, f"{name}_pull"))
@@ -54,20 +44,38 @@ class Linear(NamedTuple):
         return Spring(np.einsum("ij,ji->i", weighted, self.slopes), -weighted @ self.at_centre)
 
 
-def whiten_in_full(
-    residual: Linear, precision: Tensor, prior: Spring, e: Tensor
+def whitening(
+    xp: Any, data: Spring, root: Spring, level: Spring, a: Tensor, b: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """m + L e and log det L, where the rows' precisions do not keep in step. It costs O(N D²)."""
-    slopes, identity = (
-        held(residual.slopes, "slopes"),
-        held(np.eye(residual.slopes.shape[1]), "eye"),
-    )
-    weighted = slopes.T * precision
-    lower = pt.linalg.cholesky(weighted @ slopes + identity * prior.stiffness)
-    pull = prior.pull - weighted @ held(residual.at_centre, "at_centre")
+    """m and log L, when the prior's precision has grown by exp(a) and the data's by exp(b)."""
+    alpha, beta = xp.exp(a), xp.exp(b)
+    precision = beta * data.stiffness + (alpha * root.stiffness + level.stiffness)
+    pull = beta * data.pull + (alpha * root.pull + level.pull)
+    return pull / precision, -0.5 * xp.log(precision)
+
+
+def whiten_in_full(squares: dict[str, tuple[Linear, Tensor]], e: Tensor) -> tuple[Tensor, Tensor]:
+    """m + L e and log det L by a Cholesky factorisation, for precisions that do not keep in step.
+
+    `squares` has the linear functions that are normal about zero, each with its precisions.
+    """
+    stiffness, pull = 0.0, 0.0
+    for name, (linear, precision) in squares.items():
+        slopes = held(linear.slopes, f"{name}_slopes")
+        weighted = slopes.T * precision
+        stiffness += weighted @ slopes
+        pull -= weighted @ held(linear.at_centre, f"{name}_at_centre")
+    lower = pt.linalg.cholesky(stiffness)
     half = pt.linalg.solve_triangular(lower, pull, lower=True, b_ndim=1)
     u = pt.linalg.solve_triangular(lower.T, half + e, lower=False, b_ndim=1)
-    return u, -pt.sum(pt.log(pt.sum(identity * lower, axis=0)))
+    diagonal = pt.sum(held(np.eye(linear.slopes.shape[1]), "identity") * lower, axis=0)
+    return u, -pt.sum(pt.log(diagonal))
+
+
+def is_affordable(problem: Problem) -> bool:
+    """Whether `whiten_in_full` takes under a millisecond or so."""
+    width = problem.summary.width
+    return (width + (problem.summary.n if problem.needs_rows else width)) * width**2 < 5e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +126,7 @@ class Frame:
     def conditional(self, a: float, b: float) -> tuple[Array, Array]:
         """The mean of v given the precisions, and a square root of its covariance."""
         data, root, level = self.springs
-        m, log_l = data.times(np.exp(b)).plus(root.times(np.exp(a))).plus(level).whitening(np)
+        m, log_l = whitening(np, data, root, level, a, b)
         return self.centre + self.basis @ m, self.basis * np.exp(log_l)
 
     def centred(self, a: float, b: float) -> Self:

@@ -13,6 +13,7 @@ from plumbfit.arrays import Array
 from plumbfit.data.basis import Basis
 from plumbfit.data.rows import Rows
 from plumbfit.models import weights
+from plumbfit.models.frame import is_affordable
 from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.spec import Prior, Problem
 
@@ -53,9 +54,11 @@ def spread(problem: Problem) -> Array:
 
 
 def is_loose(problem: Problem) -> bool:
-    """Whether some σ_n is so uncertain that L must follow it, and the problem small enough."""
-    sds = np.linalg.norm(covariate(problem.all_rows("log_sigma=")) @ spread(problem), axis=1)
-    return bool(sds.max() > 0.25) and len(sds) * len(problem.basis) ** 2 < 5e6
+    """Whether some σ_n is so uncertain that L must follow it, and the problem is small enough."""
+    if problem.noise.gamma is None or not is_affordable(problem):
+        return False
+    psi = covariate(problem.all_rows("log_sigma="))
+    return bool(np.linalg.norm(psi @ spread(problem), axis=1).max() > 0.25)
 
 
 def improve(problem: Problem, g: Array, squares: Array) -> Array:

@@ -22,7 +22,7 @@ from plumbfit.models.symbolic import Tensor
 from plumbfit.models.warp import Warp
 from plumbfit.spec import Problem, Unknown
 
-_ROUNDS = 20
+_ROUNDS = 100
 _SETTLED = 0.05  # A change in every log precision below this ends the search.
 _FRAME_RANGE = 15.0  # A frame stays accurate while log α/β moves by this much.
 
