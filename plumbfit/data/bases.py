@@ -13,7 +13,7 @@ from plumbfit.data.polynomial import MAX_DEGREE
 from plumbfit.errors import InputError
 
 
-@stateful_transform
+@stateful_transform  # type: ignore[untyped-decorator]
 def powers(x: Any, degree: int, _state: Any = None) -> dict[str, Array]:
     """x, x², … x^degree. The range of x is kept, to choose well-conditioned stand-ins."""
     _check_count("powers", degree, least=0)
@@ -40,7 +40,7 @@ def fourier(x: Any, period: float, harmonics: int = 1) -> dict[str, Array]:
     }
 
 
-@stateful_transform
+@stateful_transform  # type: ignore[untyped-decorator]
 def rbf(x: Any, count: int, width: float | None = None, _state: Any = None) -> dict[str, Array]:
     """Gaussian bumps exp(-z²/2), with z = (x - centre) / width.
 
@@ -50,7 +50,7 @@ def rbf(x: Any, count: int, width: float | None = None, _state: Any = None) -> d
     return {k: np.exp(-0.5 * z**2) for k, z in _offsets("rbf", x, count, width, _state).items()}
 
 
-@stateful_transform
+@stateful_transform  # type: ignore[untyped-decorator]
 def sigmoids(
     x: Any, count: int, width: float | None = None, _state: Any = None
 ) -> dict[str, Array]:

@@ -101,7 +101,7 @@ def _plain(label: Any) -> Level:
     if isinstance(label, bool | np.bool_):
         return bool(label)
     if isinstance(label, Real):
-        return int(label) if float(label).is_integer() else float(label)  # type: ignore[call-overload,no-any-return]
+        return int(label) if float(label).is_integer() else float(label)  # type: ignore[call-overload]
     return unicodedata.normalize("NFC", str(label))
 
 

@@ -15,8 +15,11 @@ from plumbfit.errors import InputError
 # Missing in any column of a file. The others could be labels, and are missing only among numbers.
 MISSING_LABEL = r"(?i:|n/?a|nan|nat|null|<na>|#n/a|\\N)"
 MISSING = rf"(?:{MISSING_LABEL}|(?i:none|nil|missing|n\.a\.?|n\.d\.|-nan|#nv|[*?._–—-]+))"
-# Starts like a number and goes on to a few other signs at most: 12%, <0.5, $3, 1.2 kg, 1..2.
-NUMBER_LIKE = r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]*([eEdD][+−-]?\d+)?\s?[^\s\d]{0,5}"
+# A number and a few other signs, as 12%, <0.5, $3, 1.2 kg or 1..2; or a number and its error.
+NUMBER_LIKE = (
+    r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]*([eEdD][+−-]?\d+)?"
+    r"(\s?[^\s\d]{0,5}|\s\w+/\S+|\s?(±|\+/?-|\(\d+\)).*)"
+)
 
 _OTHER = {".": ",", ",": "."}
 _SPACED = "[+-]?\\d{1,3}([ '’\xa0\u202f\u2009]\\d{3})+([.,]\\d*)?"

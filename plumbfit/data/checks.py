@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -64,7 +65,8 @@ class Tally:
     def require_rows(self) -> None:
         if self.given == self.left_out:
             why = f": all {self.given:,} lack a value, in {self._columns}" if self.given else ""
-            raise InputError(f"There are no rows to fit{why}.")
+            skipped = self.notes[: len(self.skipped)]
+            raise InputError(" ".join([f"There are no rows to fit{why}.", *skipped]))
 
     @property
     def _columns(self) -> str:
@@ -104,14 +106,13 @@ def require_finite(matrix: Array, names: Sequence[str], place: Place) -> None:
 def shared_index(named: Mapping[str, Any]) -> Any:
     """The pandas index of those that have one. Rows pair up by position, so it must be one."""
     indexes = {name: x.index for name, x in named.items() if _is_indexed(x)}
-    first = next(iter(indexes), None)
-    for name, index in indexes.items():
-        if len(index) == len(indexes[first]) and not index.equals(indexes[first]):
+    for (first, index), (second, other) in pairwise(indexes.items()):
+        if len(index) == len(other) and not index.equals(other):
             raise InputError(
-                f"{first} and {name} have different indexes, so it is unclear which rows belong "
+                f"{first} and {second} have different indexes, so it is unclear which rows belong "
                 "together. Align them, or pass .to_numpy() to pair them by position."
             )
-    return indexes.get(first)
+    return next(iter(indexes.values()), None)
 
 
 def library_of(value: Any) -> str:

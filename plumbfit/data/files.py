@@ -33,11 +33,12 @@ class File:
     @contextmanager
     def reading(self, *errors: type[Exception]) -> Iterator[None]:
         """Report a failure to read as bad input."""
+        expected: tuple[type[Exception], ...] = (OSError, EOFError, *errors)
         try:
             yield
         except InputError:
             raise
-        except (OSError, EOFError, *errors) as error:
+        except expected as error:
             reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise InputError(f"Cannot read {self.name}: {reason.rstrip('.')}.") from None
 

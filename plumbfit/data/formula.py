@@ -166,7 +166,7 @@ def _parsed(text: str) -> SimpleFormula:
 
 def _check_products(root: Any, text: str) -> None:
     """Refuse to expand a formula that would make an enormous number of terms."""
-    nodes, counts = [root], {}
+    nodes, counts = [root], dict[int, float]()
     for node in nodes:
         nodes += node.args if isinstance(node, ASTNode) else ()
     for node in reversed(nodes):

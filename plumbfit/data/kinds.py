@@ -16,6 +16,8 @@ from plumbfit.data.table import Table
 from plumbfit.errors import InputError
 
 _SAMPLE = 1000
+# Digits that a float would not keep.
+_CODE = re.compile(r"0\d+|\d{16,}")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -38,13 +40,16 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
         timed = Kind("dates") if column.dtype.kind == "M" else Kind("durations")
         return LABELS if declared_labels else timed
     if column.dtype.kind in "iufb":
-        return NUMBERS if declared_labels else _kind_of_numbers(column, reading)
+        if not declared_labels:
+            return _kind_of_numbers(column, reading)
+        return LABELS if column.dtype.kind in "iu" and (column.abs() > 2**53).any() else NUMBERS
     sample = _sample(column, reading)
     if sample and all(cell.lower() in _TRUTH for cell in sample):
         return Kind("truths")
     if declared_labels:
         present = _text(column, reading, cells.MISSING).dropna().unique()
-        return NUMBERS if len(present) and all(map(cells.is_number, present)) else LABELS
+        plain = (cells.is_number(cell) and not _CODE.fullmatch(cell) for cell in present)
+        return NUMBERS if len(present) and all(plain) else LABELS
     if all(cell.isascii() and cell.isdigit() for cell in sample):
         return _kind_of_numbers(pd.Series([*map(float, sample.elements())], dtype=float), reading)
     if cells.share(sample, dates.DURATION) >= 0.5:
@@ -52,8 +57,14 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
     if style := dates.style_of(sample, reading):
         text = _text(column, reading, cells.MISSING)
         return Kind("dates", dates.settled(style, text, reading, table.place))
-    shares = (cells.share(counts, cells.NUMBER_LIKE) for counts in (sample, Counter(set(sample))))
-    return NUMBERS if next(shares) >= 0.5 or next(shares) > 0.5 else LABELS
+    distinct = Counter(set(sample))
+    is_numeric = (
+        cells.share(sample, cells.NUMBER_LIKE) >= 0.5
+        or cells.share(distinct, cells.NUMBER_LIKE) > 0.5
+        # So many different decimals are measurements, whatever is written around them.
+        or (len(distinct) > 20 and cells.share(distinct, r".*\d[.,]\d.*") > 0.9)
+    )
+    return NUMBERS if is_numeric else LABELS
 
 
 def typed(table: Table, name: str, kind: Kind, reading: Reading) -> pd.Series | Array:
@@ -96,7 +107,7 @@ def _native(column: pd.Series) -> pd.Series:
     if column.dtype.kind == "c":
         raise InputError(f"{column.name} holds complex numbers.")
     if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
+        return pd.Series(column.dt.to_timestamp())
     if isinstance(column.dtype, pd.ArrowDtype):
         plain = pa.array(column).to_pandas(date_as_object=False)
         column = pd.Series(plain.array, column.index, name=column.name)

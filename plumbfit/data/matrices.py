@@ -198,6 +198,6 @@ def _observe_dask(design: Design | None, matrix: Any, y: Any, error_bars: Any) -
     parts = zip(
         starts, phi.to_delayed()[:, 0], in_step(y, "y"), in_step(error_bars, "sigma"), strict=True
     )
-    total = fold_delayed([dask.delayed(_reduce_block)(terms, *part) for part in parts])
+    total: _Block = fold_delayed([dask.delayed(_reduce_block)(terms, *part) for part in parts])
     basis = design.basis if design else Basis(terms, _first(total.constants))
     return total.reduced.observed(design or Design(basis, labelled=hasattr(matrix, "columns")))

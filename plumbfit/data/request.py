@@ -105,8 +105,10 @@ class Request:
                 "For arithmetic, write it as I(a + b)."
             )
         text = tuple(name for name, kind in kinds.items() if kind == LABELS)
-        design = Design(basis, self.text, response, self.error_column, self.log_sigma, *noise)
-        design = replace(design, text_columns=text, dates=clocks)
+        design = Design(basis, self.text, response, self.error_column, self.log_sigma)
+        design = replace(
+            design, noise_basis=next(iter(noise), None), text_columns=text, dates=clocks
+        )
         return design, [matrix for _, matrix in learnt]
 
 

@@ -85,7 +85,7 @@ class Points:
         names = [f"{name}_" if name in (*values, "obs") else name for name in index.names]
         if isinstance(index, pd.MultiIndex):
             return xr.Dataset(
-                data, xr.Coordinates.from_pandas_multiindex(index.rename(names), "obs")
+                data, xr.Coordinates.from_pandas_multiindex(index.set_names(names), "obs")
             )
         own = {names[0]: ("obs", index)} if index.name not in (None, "obs") else {}
         return xr.Dataset(data, {"obs": index.rename("obs"), **own})

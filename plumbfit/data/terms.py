@@ -159,7 +159,7 @@ def _blocks(text: str, spanning: frozenset[str]) -> tuple[Block, ...]:
     spec = formula.get_model_matrix(pd.DataFrame(rows, index=[0, 1]), output="numpy").model_spec
     return tuple(
         Block(tuple((f.factor.expr, f.reduced) for f in scoped.factors), float(scoped.scale or 1))
-        for term in spec.structure  # type: ignore[union-attr]
+        for term in spec.structure
         for scoped in term.scoped_terms
     )
 

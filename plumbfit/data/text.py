@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.data.files import File
-from plumbfit.data.layout import HEAD_LINES, Layout, Record, find_layout
+from plumbfit.data.layout import HEAD_LINES, Layout, Record, find_layout, is_comment
 from plumbfit.data.reading import Reading
 from plumbfit.data.table import Source, Table
 from plumbfit.errors import InputError
@@ -27,39 +27,37 @@ from plumbfit.errors import InputError
 LARGE_BYTES = 100_000_000
 BLOCK_SIZE = 1 << 23
 
-# Two spaces stand for columns aligned with wider gaps than there are within a cell.
-_SEPARATORS = {
-    ",": "commas",
-    ";": "semicolons",
-    "\t": "tabs",
-    "|": "bars",
-    "  ": "spaces",
-    " ": "spaces",
+_MARKS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+# The ways to split at spaces. Each finds quoted text, or else a cell.
+_UNIT = r"(?<![#%]) [(\[][^)\]]*[)\]]"
+_SPACINGS = {
+    "wide gaps": re.compile(r'"([^"]*)"|(\S+(?: \S+)*)'),
+    "words": re.compile(rf'"([^"]*)"|(\S+(?:{_UNIT})?)'),
+    "words or timestamps": re.compile(rf'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|{_UNIT})?)'),
 }
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-# Quoted text, or a word; with a unit in brackets after it, or the time after a date.
-_WORD = re.compile(r'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|(?<![#%]) [(\[][^)\]]*[)\]])?)')
 _BULK_LINES = 2000
 
 
 def open_text(file: File, wanted: Sequence[str], reading: Reading) -> Source:
     """Try each separator on the first lines, and keep the one that explains them best."""
     with _opened(file, reading) as (stream, _):
-        head = list(islice(stream, HEAD_LINES + (reading.header or 0)))
+        # Some archives start with thousands of lines of comments, which do not count.
+        head, left = [], HEAD_LINES + (reading.header or 0)
+        for line in islice(stream, 50 * left):
+            head.append(line)
+            if not (left := left - (not is_comment(line))):
+                break
     if any("\0" in line for line in head):
         raise _not_text(file, reading)
     found = _best_layout(head, wanted, reading)
     if found is None:
-        where = f" in line {reading.header}" if reading.header else ""
-        raise InputError(
-            f"There is nothing to read{where} of {file.name}."
-            if where
-            else f"{file.name} is empty."
-        )
+        nothing = f"has nothing to read in line {reading.header}" if reading.header else "is empty"
+        raise InputError(f"{file.name} {nothing}.")
     sep, layout = found
     if sep == ";" and len(layout.names) > 1 and not layout.decimals:
         layout = replace(layout, decimals=frozenset(".,"))
-    if sep.startswith(" "):
+    if sep in _SPACINGS:
         layout = replace(layout, least=len(layout.names))
     size = file.path.stat().st_size
 
@@ -69,7 +67,7 @@ def open_text(file: File, wanted: Sequence[str], reading: Reading) -> Source:
                 yield replace(table, progress=raw.tell() / size)
 
     decimal = reading.decimal_mark or ("," if layout.decimals == {","} else ".")
-    how = f"Cells are separated by {_SEPARATORS.get(sep, repr(sep))}"
+    how = f"Cells are separated by {'spaces' if sep in _SPACINGS else _MARKS.get(sep, repr(sep))}"
     notes = (f"{how}{', with decimal commas' * (decimal == ',')}.",) if sep != "," else ()
     is_large = size * (4 if file.path.suffix.lower() in _OPENERS else 1) > LARGE_BYTES
     return Source(layout.names, read, file.name, notes + layout.notes, large=lambda _: is_large)
@@ -79,18 +77,18 @@ def _best_layout(
     head: list[str], wanted: Sequence[str], reading: Reading
 ) -> tuple[str, Layout] | None:
     text = "".join(head)
-    seps = [sep for sep in _SEPARATORS if sep in text or sep in ",;"]
+    seps = [sep for sep in _MARKS if sep in text or sep in ",;"] + [*_SPACINGS]
     if reading.sep:
-        seps = ["  ", " "] if reading.sep == " " else [reading.sep]
+        seps = [*_SPACINGS] if reading.sep == " " else [reading.sep]
     best: tuple[str, Layout] | None = None
     for sep in seps:
         records = list(_head_records(head, sep))
         if sep != ",":
             _name_row_numbers(records)
         layout = find_layout(records, wanted, reading.header)
-        if layout and (best is None or layout.fit > best[1].fit):
+        if layout and (best is None or layout.score > best[1].score):
             best = sep, layout
-        if best and wanted and best[1].fit[:3] == (len(wanted), 1.0, 1.0):
+        if best and wanted and best[1].score[:3] == (len(wanted), 1.0, 1.0):
             break
     return best
 
@@ -120,13 +118,10 @@ def _head_records(head: list[str], sep: str) -> Iterator[Record]:
 
 def _split(lines: Iterable[str], sep: str, line: int) -> Iterator[tuple[Record, int]]:
     """Each record, and the number of lines that it takes."""
-    if sep.startswith(" "):
+    if sep in _SPACINGS:
         for number, text in enumerate(lines, line):
             text = re.sub(r"(?<=\S)\s+#\s.*", "", text.strip()) if "#" in text else text.strip()
-            if sep == " ":
-                row = [quoted or bare for quoted, bare in _WORD.findall(text)]
-            else:
-                row = [cell.strip('"') for cell in re.split(r"\s*\t\s*|\s\s+", text)]
+            row = [quoted or bare for quoted, bare in _SPACINGS[sep].findall(text)]
             yield Record(number, row or [""]), 1
         return
     taken: list[str] = []
@@ -170,7 +165,7 @@ def _tables(
             rest = iter(ahead)
             records, taken = _records(block, chain(rest, stream), sep, line, name)
             ahead = list(rest)
-            kept = list(layout.body(records, name, skipped, is_last))
+            kept = list(layout.body(records, name, picked.values(), skipped))
             columns = {key: [r.cells[j] for r in kept] for key, j in picked.items()}
             lines = np.array([record.line for record in kept], dtype=np.int64)
         else:
@@ -204,7 +199,7 @@ def _regular(
     block: list[str], sep: str, layout: Layout, picked: Mapping[str, int]
 ) -> dict[str, Any] | None:
     """The columns of a long block in which every line is a full row, split by Arrow for speed."""
-    if len(block) < _BULK_LINES or sep.startswith(" ") or not sep.isascii() or not picked:
+    if len(block) < _BULK_LINES or sep in _SPACINGS or not sep.isascii() or not picked:
         return None
     import pyarrow as pa
     from pyarrow import csv as arrow

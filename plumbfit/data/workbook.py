@@ -29,9 +29,9 @@ def open_workbook(file: File, wanted: Sequence[str], reading: Reading) -> Source
             )
             head = _records(grid, 1, HEAD_LINES + (reading.header or 0))
             layout = find_layout(head, wanted, reading.header)
-            if layout and (best is None or layout.fit[0] > best[2].fit[0]):
+            if layout and (best is None or layout.score.names_found > best[2].score.names_found):
                 best = name, grid, layout
-            if best and best[2].fit[0] == len(wanted):
+            if best and best[2].score.names_found == len(wanted):
                 break
     if best is None:
         raise InputError(f"{file.name} is empty.")
@@ -39,7 +39,9 @@ def open_workbook(file: File, wanted: Sequence[str], reading: Reading) -> Source
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         skipped: Counter[str] = Counter()
-        body = found.body(_records(grid, found.start, len(grid)), file.name, skipped, True)
+        body = found.body(
+            _records(grid, found.start, len(grid)), file.name, picked.values(), skipped
+        )
         lines = [record.line for record in body]
         columns = {key: [_cell(grid[line - 1][j]) for line in lines] for key, j in picked.items()}
         frame = pd.DataFrame(columns, pd.RangeIndex(len(lines)), dtype=object)

@@ -49,6 +49,11 @@ SAVINGS = {
     "aligned, with a name of two words": "run no  x  y\n1  0.5  -1.5\n2  1  1250.75\n3  2.25  3\n",
     "spaces and units": "x (m) y [kg]\n" + SPACED,
     "spaces and a remark": "x y\n" + SPACED.replace("-1.5", "-1.5  # odd"),
+    "a date and a time": "day at x y\n"
+    + "".join(f"2020-01-01 9:30 {s}" for s in SPACED.splitlines(True)),
+    "a timestamp": "when x y\n" + "".join(f"2020-01-01 9:30 {s}" for s in SPACED.splitlines(True)),
+    "long preamble": "".join(f"key {k},{k}\n" for k in range(300)) + CLEAN,
+    "long comments": "# said at length\n" * 1200 + CLEAN,
     "padded": 'x , y\n0.5 , "-1.5"\n1 , 1250.75\n 2.25 , 3 \n',
     "Markdown": "| x | y |\n|---|---|\n| 0.5 | -1.5 |\n| 1 | 1250.75 |\n| 2.25 | 3 |\n",
     "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -140,6 +145,11 @@ def test_options_for_the_header_and_for_a_missing_number(saved):
         ('x,y,n\n1,2,a\n2,3,"b\n3,4,c\n4,5,d\n', "line 3 .* quote is never closed"),
         ('x,y,n\n1,2,a\n2,3,"b\n3,4,c\n', "line 3 .* quote is never closed"),
         ('x,y,n\n1,2,a\n2,3,"\n3,4,"\n4,5,d\n', "line 3 .* quote is never closed"),
+        ("x,y\n1,2\n2,3\ny,x\n1,5\n2,7\n", "'y' in line 4|'x' in line 4"),
+        ("x,y\nq,oops\na,2\nb,3\na,4\n", "y has 'oops' in line 2"),
+        ("x,y\n1.0 ± 0.1,2\n2.0 ± 0.1,3\n", "x has '1.0 ± 0.1' in line 2"),
+        ("x,y\n" + "".join(f"USD {k}.5,1\n" for k in range(30)), "x has 'USD 0.5' in line 2"),
+        ("x,y\n#1,2\n#2,3\n", "no rows to fit. Skipped 2 comment lines"),
         ("x,y\n1,2\n2,inf\n", "y is infinite in line 3"),
         ("x,y,y\n1,2,3\n", "'y' could mean 2 columns"),
         ("x (m),x (cm),y\n1,2,3\n", "'x' could mean 2 columns"),
@@ -209,6 +219,23 @@ def test_labels_that_look_like_numbers_or_gaps(saved):
 def test_a_file_of_new_points(line, saved, content):
     fit = pf.fit("y ~ x", line)
     assert_array_equal(fit.predict(saved(content))["mean"], fit.predict([0.5, 1])["mean"])
+
+
+def test_no_row_of_labels_is_taken_for_a_remark(saved):
+    fit = pf.fit("y ~ 0 + g", saved("g,y\nq,\n01,1\nmax,2\nmean,3\n"), prior="flat", sigma=1.0)
+    assert (fit.n, fit.left_out) == (3, 1)
+    for new in ("g,k\nmax,\nmean,2\n01,\n", "g,k\nmax\nmean,a\n01\n", "g\nmax\nmean\n01\n"):
+        assert fit.predict(saved(new))["mean"].values == pytest.approx([2, 3, 1])
+
+
+def test_codes_keep_their_digits(saved):
+    assert pf.fit("y ~ 0 + C(g)", saved("g,y\n01,1\n1,2\n")).terms == ("C(g)[01]", "C(g)[1]")
+    assert len(pf.fit("y ~ C(g)", {"g": [2**60, 2**60 + 1], "y": [1, 2]}).terms) == 2
+
+
+def test_a_ragged_first_row_is_no_title(saved):
+    with pytest.raises(pf.InputError, match=r"Line 1 of data\.csv has 3 cells"):
+        columns(saved("1,2,9\n" + BODY), "c2 ~ c1")
 
 
 def test_other_formats(saved, tmp_path):
