@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell(f"Error: {_in_options(str(error))}")
         return Status.BAD_INPUT
     except KeyboardInterrupt:
-        tell("Interrupted.")
+        tell("\n" * sys.stderr.isatty() + "Interrupted.")
         return Status.INTERRUPTED
     except BrokenPipeError:
         # Python flushes again as it exits.
