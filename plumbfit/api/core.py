@@ -10,8 +10,8 @@ import numpy as np
 from plumbfit.analytic import ExactPosterior, Posterior, solve
 from plumbfit.analytic.bands import bands, tails
 from plumbfit.analytic.draws import draw_prior
+from plumbfit.api.places import points_of
 from plumbfit.arrays import Array, check_count
-from plumbfit.data.design import points
 from plumbfit.draws import as_dataset
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem
@@ -127,13 +127,7 @@ class FitCore:
             `mean`; `curve_sd`, `curve_lower` and `curve_upper` for the curve itself; `noise_sd`;
             and `sd`, `lower` and `upper` for a reading, with sd² = curve_sd² + noise_sd².
         """
-        if new is None and sigma is not None:
-            raise InputError("sigma= gives the error bars of new points, so it needs those points.")
-        at = (
-            self.problem.all_rows("Predicting at the fitted rows")
-            if new is None
-            else points(self.problem.design, new, sigma, reading)
-        )
+        at = points_of(self.problem, new, sigma, **reading)
         attrs = {"method": self._method, "prob": prob}
         return at.labelled(bands(self.posterior, at, prob)).assign_attrs(attrs)
 
