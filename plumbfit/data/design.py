@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from plumbfit.data.basis import Basis
 from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Points, Rows
@@ -106,14 +108,15 @@ def observe(
     if isinstance(source, str) or (design and design.formula is not None):
         from plumbfit.data.tabular import observe_table
 
-        return observe_table(source, data, error_bars, log_sigma, options, all_rows)
+        return _in_range(observe_table(source, data, error_bars, log_sigma, options, all_rows))
     from plumbfit.data.matrices import observe_matrix
 
     if log_sigma is not None:
         raise InputError("log_sigma= is a formula, so it needs a formula and a table, not arrays.")
     _refuse_for_matrix(reading)
     matrix, y = data if design else (source, data)
-    return observe_matrix(design, matrix, y, error_bars, all_rows or options.stream is False)
+    all_rows = all_rows or options.stream is False
+    return _in_range(observe_matrix(design, matrix, y, error_bars, all_rows))
 
 
 def points(
@@ -129,6 +132,15 @@ def points(
 
     _refuse_for_matrix(reading)
     return matrix_points(design, new, error_bars)
+
+
+def _in_range(observed: Observed) -> Observed:
+    """Refuse columns whose squares would overflow."""
+    usable = (np.abs(observed.summary.r) < 1e150).all(axis=0)
+    if not usable.all():
+        name = (*observed.design.basis.terms, observed.design.response_name)[usable.argmin()]
+        raise InputError(f"{name} is too large to square: it reaches beyond 1e150. Rescale it.")
+    return observed
 
 
 def _refuse_for_matrix(reading: Mapping[str, Any] | None) -> None:

@@ -154,9 +154,9 @@ def _kind_of_numbers(column: pd.Series, reading: Reading) -> Kind:
 
 def _text(column: pd.Series, reading: Reading, missing: str) -> pd.Series:
     """Stripped text, null where it matches `missing`. A whole number has no decimal point."""
-    if column.dtype != "str":
-        column = column.astype(object).map(_cell_text, na_action="ignore").astype("str")
-    text = column.str.strip()
+    if pd.api.types.infer_dtype(column) != "string":
+        column = column.astype(object).map(_cell_text, na_action="ignore")
+    text = column.astype("str").str.strip()
     lacking = cells.matching(text, missing)
     if reading.missing:
         lacking = lacking | text.isin(reading.missing.split()).to_numpy()

@@ -93,6 +93,7 @@ def test_levels_that_differ_only_in_case_are_pointed_out():
         ({"x": [1, 2, "3o", 4], "y": Y}, "x has '3o' in row 2, which is not a number"),
         ({"x": ["1%", "2%", "3%", "4%"], "y": Y}, r"'1%' in row 0.*C\(x\)"),
         ({"x": [1, 2, np.inf, 4], "y": Y}, "x is infinite in row 2"),
+        ({"x": [1e200, 2, 3, 4], "y": Y}, "x is too large"),
         ({"x": [1j, 2, 3, 4], "y": Y}, "x holds complex numbers"),
         ({"x": [1, 2, 3], "y": Y}, "y has 4, x has 3"),
         ({"x": np.ones((4, 2)), "y": Y}, r"'x' must be a vector, but has shape \(4, 2\)"),
