@@ -19,7 +19,7 @@ from plumbfit.verify.chains import mixing
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore
 
-_EDGES = {"lower edge": (0.025, ":"), "middle": (0.5, "-"), "upper edge": (0.975, "--")}
+_EDGES = {"lower": (0.025, ":"), "middle": (0.5, "-"), "upper": (0.975, "--")}
 
 
 def plot_band_error(
@@ -32,12 +32,16 @@ def plot_band_error(
     style.chance(ax, 2)
     errors = band_errors(fit, draws, cut.points.phi, [p for p, _ in _EDGES.values()])
     for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
-        look = {"color": style.SAMPLED, "linewidth": 1.2, "marker": "o" if cut.levels else ""}
+        look: dict[str, Any] = {
+            "color": style.SAMPLED,
+            "linewidth": 1,
+            "marker": "o" if cut.levels else "",
+        }
         (entries[label],) = ax.plot(predictors.on_axis(name, cut.x), z, linestyle=dashes, **look)
     limit = max(4.0, 1.1 * float(np.abs(errors).max()))
     ax.set_ylim(-limit, limit)
     style.key(ax, entries)
-    return finish_along(ax, fit, name, cut.levels, "sampled − exact, in MCSE")
+    return finish_along(ax, fit, name, cut.levels, "error / MCSE")
 
 
 def band_errors(fit: "FitCore", draws: Any, phi: Array, probabilities: list[float]) -> Array:

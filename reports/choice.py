@@ -1,6 +1,7 @@
 """Figures of the tables that `compare`, `sweep` and `validation_curve` return."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,12 @@ def plot_evidence(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     require_columns(table, ["probability", "if_wider", "if_narrower"], "plumbfit.compare")
     ax, at = _by_model(table, ax), np.arange(len(table))
     ax.barh(at, table["probability"], 0.5, color=style.EXACT, alpha=0.7)
-    look = {"color": style.INK, "markersize": 5, "clip_on": False, "markerfacecolor": "white"}
+    look: dict[str, Any] = {
+        "color": style.INK,
+        "markersize": 5,
+        "clip_on": False,
+        "markerfacecolor": "white",
+    }
     entries = {
         label: ax.plot(table[f"if_{label}"], at, marker, **look)[0]
         for label, marker in (("wider", "o"), ("narrower", "D"))
@@ -62,10 +68,14 @@ def plot_validation(
     names = [name for name in _ERRORS if name in table] if columns is None else list(columns)
     require_columns(table, names or ["train_rms"], "plumbfit.sweep or plumbfit.validation_curve")
     ax, entries, penalised = style.canvas(ax), {}, table.index.name == "lambda"
-    x = table.index.to_numpy() if penalised else np.arange(len(table))
+    x = np.array(table.index if penalised else range(len(table)), dtype=np.float64)
     for name in names:
         label, colour, dashes = _ERRORS.get(name, (name, style.PRIOR, "-"))
-        look = {"color": colour, "marker": "" if penalised else "o", "markersize": 3.5}
+        look: dict[str, Any] = {
+            "color": colour,
+            "marker": "" if penalised else "o",
+            "markersize": 3.5,
+        }
         (entries[label],) = ax.plot(x, table[name], linestyle=dashes, linewidth=1.4, **look)
     if table.attrs.get("best") in table.index:
         best = x[list(table.index).index(table.attrs["best"])]
@@ -76,8 +86,8 @@ def plot_validation(
         step = len(table) // 13 + 1
         style.name_ticks(ax, "x", [str(v) * (k % step == 0) for k, v in enumerate(table.index)])
     # An over-fitted model's error can be huge, and would flatten every other.
-    errors = table[names].replace(np.inf, np.nan)
-    ax.set_ylim(0, 1.08 * min(errors.max(axis=None), 2.5 * errors.min(axis=1).max()) or 1)
+    errors = np.ma.masked_invalid(table[names].to_numpy(dtype=np.float64))
+    ax.set_ylim(0, 1.08 * min(errors.max(), 2.5 * errors.min(axis=1).max()) or 1)
     style.key(ax, entries)
     return style.finish(ax, "λ = α/β" if penalised else "size", "RMS error")
 

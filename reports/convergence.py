@@ -11,7 +11,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
@@ -90,7 +89,7 @@ def plot_energy(draws: Any, *, ax: Axes | None = None) -> Figure:
         off = ("credible_interval", "point_estimate", "point_estimate_text", "remove_axis")
         visuals = {"dist": {"color": colour, "linestyle": dashes}, **dict.fromkeys(off, False)}
         _arviz("plot_dist", _labelled(values), ax, False, kind="kde", visuals=visuals)
-        entries[label] = Line2D([], [], color=colour, linestyle=dashes)
+        entries[label] = ax.lines[-1]
     style.as_density(ax)
     style.key(ax, entries)
     return style.finish(ax, "energy")
@@ -98,7 +97,7 @@ def plot_energy(draws: Any, *, ax: Axes | None = None) -> Figure:
 
 def statistic(draws: Any, name: str) -> Array | None:
     """One of the sampler's statistics, of shape (chain, draw), if the draws come with it."""
-    group = draws.children.get("sample_stats", {}) if isinstance(draws, xr.DataTree) else {}
+    group: Any = draws.children.get("sample_stats", {}) if isinstance(draws, xr.DataTree) else {}
     return group[name].transpose("chain", "draw").to_numpy() if name in group else None
 
 
@@ -116,7 +115,7 @@ def _arviz(
     plot: str, data: xr.Dataset, ax: Axes, by_chain: bool = True, *, visuals: Any, **options: Any
 ) -> None:
     """Have ArviZ draw on `ax`. Left to make its own figure, it would keep it in pyplot."""
-    targets = {"/": {"figure": ax.figure}, "plot": {"value": ax}}
+    targets: dict[str, dict[str, Any]] = {"/": {"figure": ax.figure}, "plot": {"value": ax}}
     viz = xr.DataTree.from_dict({
         path: xr.Dataset({name: np.array(target, dtype=object) for name, target in found.items()})
         for path, found in targets.items()

@@ -1,6 +1,6 @@
 """Figures of how well the model suits the data."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -123,7 +123,12 @@ def plot_influence(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     style.dots(ax, h, z)
     top = np.argsort(-(z**2) * h / left)[:3]
     names = residuals.labels(shown[top])
-    look = {"markersize": 7, "markerfacecolor": "none", "linestyle": "", "color": style.FLAGGED}
+    look: dict[str, Any] = {
+        "markersize": 7,
+        "markerfacecolor": "none",
+        "linestyle": "",
+        "color": style.FLAGGED,
+    }
     entries = {
         f"row {name}": ax.plot(h[i], z[i], marker=marker, **look)[0]
         for name, i, marker in zip(names, top, "os^", strict=False)

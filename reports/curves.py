@@ -218,19 +218,24 @@ def _draw_rows(
     moved = len(predictors.names) > 1 + len(held)
     shown = residuals.shown(1000 if moved else 2500)
     frame = predictors.frame.iloc[shown]
-    kept = frame[cut.name].isin(cut.levels) if cut.levels else frame[cut.name].notna()
+    column = frame[cut.name]
+    kept = column.isin(cut.levels) if cut.levels else column.between(cut.x[0], cut.x[-1])
     for name, level in held.items():
         kept &= frame[name] == level
-    shown, x = shown[kept.to_numpy()], frame[cut.name][kept].to_numpy()
+    shown, x = shown[kept.to_numpy()], column[kept].to_numpy()
     y, err = residuals.rows.y[shown], residuals.rows.err
-    if moved:
+    if moved and len(x):
         y = y - residuals.fitted[shown] + predictors.at({cut.name: x}).phi @ fit.posterior.mean
     if cut.levels:
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
         x = np.array([cut.levels.index(level) for level in x]) + jitter
     x = predictors.on_axis(cut.name, x)
     if err is not None:
-        faint = {"alpha": 0.6 if len(y) < 100 else 0.2, "rasterized": len(y) > 300, "zorder": 1.8}
+        faint: dict[str, Any] = {
+            "alpha": 0.6 if len(y) < 100 else 0.2,
+            "rasterized": len(y) > 300,
+            "zorder": 1.8,
+        }
         ax.vlines(x, y - err[shown], y + err[shown], colour, linewidth=0.8, **faint)
     label = "adjusted data" if moved else "data"
     sampled = len(residuals.rows) < fit.n or len(frame) < fit.n
@@ -259,7 +264,11 @@ def _draw_sampled(
     found = cut.bands(posterior, prob)
     names = ["curve_lower", "curve_upper", *(["lower", "upper"] if reading and has_noise else [])]
     edges = [_stepped(found[name]) if cut.levels else found[name] for name in names]
-    look = {"color": style.SAMPLED, "linewidth": 0.9 if len(x) < 1000 else 0.45, "zorder": 2.5}
+    look: dict[str, Any] = {
+        "color": style.SAMPLED,
+        "linewidth": 0.9 if len(x) < 1000 else 0.45,
+        "zorder": 2.5,
+    }
     at = _as_steps(x) if cut.levels else x
     return ax.plot(at, np.transpose(edges), linestyle=(0, (4, 3)), **look)[0]
 
@@ -280,6 +289,8 @@ def finish_along(
     clock = fit.problem.design.dates.get(name)
     if levels:
         style.name_ticks(ax, "x", [_level(level) for level in levels])
+        if Predictors(fit.problem).frame[name].nunique() > len(levels):
+            name = f"{name} (the {len(levels)} most common)"
     elif clock and clock.origin:
         use_date_ticks(ax)
     elif clock:

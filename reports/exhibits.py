@@ -225,7 +225,8 @@ _RESIDUALS: tuple[tuple[str, Any, str], ...] = (
     (
         "Influential rows",
         criticism.plot_influence,
-        "A row moves the fit if it has both leverage and a large residual. Three are marked.",
+        "A row moves the fit if it has both leverage and a large residual. Three are named, "
+        "by the table's index or counting from 0.",
     ),
 )
 

@@ -76,7 +76,9 @@ def plot_hyperparameters(
     ax, parameters = style.canvas(ax, (4.2, 3.4)), Parameters(fit, draws)
     ends = np.array([[2e-4], [1 - 2e-4]])
     spans = (posterior.hyperparameters[name].marginals.quantile(ends) for name in ("alpha", "beta"))
-    a, b = (np.linspace(*np.log(span.ravel().clip(1e-200, 1e200)), 70) for span in spans)
+    a, b = (
+        np.log(np.geomspace(max(low, 1e-200), min(high, 1e200), 70)) for (low,), (high,) in spans
+    )
     log_mass = posterior.surface.log_density(a, b)
     mass = np.exp(log_mass - log_mass.max())
     use_log_ticks(ax, "x", *np.exp(a[[0, -1]]))

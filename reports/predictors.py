@@ -15,6 +15,8 @@ from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.reports.residuals import sample
 from plumbfit.spec import Problem
 
+MOST_LEVELS = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Predictors:
@@ -61,7 +63,7 @@ class Predictors:
             )
         return name
 
-    def levels(self, name: str, most: int = 30) -> list[Any]:
+    def levels(self, name: str, most: int = MOST_LEVELS) -> list[Any]:
         """The most common levels, in their own order."""
         counts = self.frame[name].value_counts()
         return list(counts[counts > 0].head(most).sort_index().index)

@@ -68,7 +68,7 @@ class Residuals:
 
     @cached_property
     def scale(self) -> Array:
-        return np.exp(self.typical.log_scale(self.problem, self.rows)[0])
+        return np.exp(self.typical.log_scale(self.problem, self.rows)).ravel()
 
     @cached_property
     def z(self) -> Array:
@@ -144,7 +144,7 @@ class Residuals:
         stack = np.vstack([data, np.exp(self.typical.a.T / 2) * prior.root, *level])
         weighted = self.rows.phi[positions] / self.scale[positions, None]
         solved = linalg.solve_triangular(np.linalg.qr(stack, mode="r"), weighted.T, trans="T")
-        return np.minimum(np.sum(solved**2, axis=0), 1.0)
+        return np.asarray(np.sum(solved**2, axis=0).clip(max=1.0))
 
     def shown(self, most: int = 2500) -> np.ndarray:
         """The rows to draw: all of them, or a sample and the ten furthest from the curve."""

@@ -22,6 +22,11 @@ class Grid:
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
 
+    @property
+    def width(self) -> int:
+        """In letters, with a gap after each column."""
+        return sum(1 + max(map(len, column)) for column in zip(*self.rows, strict=True))
+
     def abridged(self, most: int) -> "Grid":
         """The first and last rows, if there are more than `most`."""
         if len(self.rows) <= most:

@@ -50,7 +50,7 @@ class Slice:
         for count in (160, 640, _FINEST):
             # Slightly uneven, so that the points cannot fall in step with a period.
             t = np.linspace(0, 1, count)
-            x = np.clip(low + (high - low) * (t + 0.1 * t * (1 - t)), low, high)
+            x = np.interp(t + 0.1 * t * (1 - t), [0, 1], [low, high])
             at = predictors.at({**(held or {}), name: x})
             curve = at.phi @ mean
             if not np.abs(np.diff(curve, 2)).max() > 0.01 * np.ptp(curve):

@@ -99,8 +99,8 @@ def key(ax: Axes, entries: Mapping[str, Any]) -> None:
     """A legend above the axes, where it can hide no data, in as many columns as fit."""
     if not entries:
         return
-    room = _room(ax)[0] - 4
-    labels = [wrapped(label, room - 10) for label in entries]
+    room = _room(ax)[0] - 10
+    labels = [wrapped(label, room - 6) for label in entries]
 
     def width(columns: int) -> int:
         parts = np.array_split([len(label) + 5 for label in labels], columns)
@@ -123,16 +123,15 @@ def key(ax: Axes, entries: Mapping[str, Any]) -> None:
 
 
 def name_ticks(ax: Axes, axis: str, names: Sequence[str], most: int = 18) -> None:
-    """Put these names at 0, 1, 2 … along "x" or "y"."""
-    across = _room(ax)[0] - 10
-    labels = [
-        wrapped(name, most if axis == "y" else max(across // len(names), 12)) for name in names
-    ]
-    crowded = axis == "x" and len(names) * (1 + max(map(_longest_line, labels))) > across
-    turn = {"rotation": 90} if crowded else {}
-    getattr(ax, f"{axis}axis").set_ticks(
-        range(len(names)), labels, **literal("".join(labels), FONT_SIZE - 0.5), **turn
-    )
+    """Put these names at 0, 1, 2 … along "x" or "y". Along x they stand upright if they must."""
+    each, turn = (_room(ax)[0] - 10) / len(names), {}
+    labels = [wrapped(name, most if axis == "y" else int(each) - 1) for name in names]
+    if axis == "x" and any("…" in label or _longest_line(label) + 1 > each for label in labels):
+        # A line is as high as two and a half letters are wide.
+        labels = [wrapped(name, most, int(np.clip(each / 2.5, 1, 3))) for name in names]
+        turn = {"rotation": 90}
+    look = literal("".join(labels), FONT_SIZE - 0.5)
+    getattr(ax, f"{axis}axis").set_ticks(range(len(names)), labels, **look, **turn)
 
 
 def dots(ax: Axes, x: Any, y: Any, colour: str = INK, marker: str = "o") -> Line2D:
@@ -144,7 +143,7 @@ def dots(ax: Axes, x: Any, y: Any, colour: str = INK, marker: str = "o") -> Line
 
 
 def band(ax: Axes, x: Any, low: Any, high: Any, colour: str, opacity: float) -> Any:
-    fill = {"color": to_rgba(colour, opacity), "rasterized": len(x) > 1000}
+    fill: dict[str, Any] = {"color": to_rgba(colour, opacity), "rasterized": len(x) > 1000}
     return ax.fill_between(x, low, high, linewidth=0, zorder=1, **fill)
 
 
@@ -175,10 +174,14 @@ def literal(text: str, size: float = FONT_SIZE) -> dict[str, Any]:
     return {**plain, "family": _fonts(), "size": size, "color": INK}
 
 
-def wrapped(text: str, width: int) -> str:
-    """On up to three lines."""
-    lines = textwrap.wrap(printable(text), max(width, 8), break_on_hyphens=False)
-    return "\n".join(lines if len(lines) <= 3 else [*lines[:2], "…" + lines[-1]])
+def wrapped(text: str, width: int, most: int = 3) -> str:
+    """On up to `most` lines. Longer text keeps its end, where names often differ."""
+    text, width = printable(text), max(width, 8)
+    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    if len(lines) > most:
+        last = " ".join(lines[most - 1 :])
+        lines[most - 1 :] = [f"{last[: width // 2]}…{last[-(width // 2) :]}"]
+    return "\n".join(lines)
 
 
 def _longest_line(text: str) -> int:
@@ -189,7 +192,7 @@ def _room(ax: Axes) -> tuple[int, int]:
     """About how many letters fit across and up the part of the figure that is these axes'."""
     spec = ax.get_subplotspec()
     rows, columns = spec.get_geometry()[:2] if spec else (1, 1)
-    width, height = ax.figure.bbox.size / ax.figure.dpi * 72 / (0.56 * FONT_SIZE)
+    width, height = np.array(ax.figure.bbox.size) / ax.figure.dpi * 72 / (0.56 * FONT_SIZE)
     return int(width / columns), int(height / rows)
 
 

@@ -152,8 +152,8 @@ def check_spread(residuals: Residuals) -> Finding:
     elif along is None:
         advice = "Let the noise vary, with a formula and log_sigma=, or give error bars."
     else:
-        x = _quoted(along)
-        advice = f'Let the noise vary, as with log_sigma="{x}" or log_sigma="bs({x}, df=5)".'
+        column = _quoted(along)
+        advice = f'Let it vary, as with log_sigma="{column}" or log_sigma="bs({column}, df=5)".'
     return Finding("spread", "warning", "The size of the noise changes", detail, advice, p)
 
 
@@ -207,7 +207,7 @@ def _ranks(x: Array) -> Array:
     return np.asarray((2 * np.cumsum(counts) - counts)[which] / len(x) - 1)
 
 
-def _beyond(columns: Array, q: Array) -> Array:
+def _beyond(columns: np.ndarray, q: Array) -> Array:
     """An orthonormal basis for what `columns` add to the orthonormal `q`."""
     columns = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-300)
     basis, lengths, _ = linalg.svd(columns - q @ (q.T @ columns), full_matrices=False)

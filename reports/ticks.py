@@ -62,7 +62,7 @@ class _Spaced(ticker.Locator):
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
         ax = self.axis.axes
-        width, height = ax.bbox.size * 72 / ax.figure.dpi
+        width, height = np.array(ax.bbox.size) * 72 / ax.figure.dpi
         for bins in (9, 7, 5, 4, 3, 2, 1):
             locator = ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=min(bins, 2))
             ticks = list(np.asarray(locator.tick_values(low, high)))

@@ -56,7 +56,7 @@ def plot_marginal(
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit, draws)
     sampled = parameters.chains(name).ravel() if parameters.has_draws(name) else None
     ends = _quantiles(parameters, name)
-    reach = [] if sampled is None else np.quantile(sampled, [0.005, 0.995])
+    reach = ends[:0] if sampled is None else np.quantile(sampled, [0.005, 0.995])
     x, logs = _abscissae(ends, reach, parameters[name].positive)
     entries: dict[str, Any] = {}
     if fit.exact:
@@ -84,7 +84,7 @@ def plot_prior(fit: "FitCore", name: str, *, legend: bool = True, ax: Axes | Non
     colour = style.colour_of(fit.exact)
     entries = {"posterior": _filled(ax, at, height / height.max(), colour)}
     prior = _log_prior(fit.problem, parameter, x) + (np.log(x) if logs else 0.0)
-    look = {"color": style.PRIOR, "linestyle": (0, (1, 1.2)), "linewidth": 1.8}
+    look: dict[str, Any] = {"color": style.PRIOR, "linestyle": (0, (1, 1.2)), "linewidth": 1.8}
     (entries["prior"],) = ax.plot(x, np.exp(prior - prior.max()), **look)
     if not reach:
         _mark_interval(ax, x, ends, logs)
@@ -116,7 +116,7 @@ def _exact_density(parameters: Parameters, name: str, x: Array, logs: bool) -> A
 def _histogram(values: Array, x: Array, logs: bool) -> tuple[Array, Array]:
     """Edges, and heights as a density of all the values, including those out of sight."""
     values, span = (np.log(values), np.log(x[[0, -1]])) if logs else (values, x[[0, -1]])
-    edges = np.linspace(*span, int(np.clip(len(values) ** 0.4, 10, 40)) + 1)
+    edges = np.linspace(span[0], span[1], int(np.clip(len(values) ** 0.4, 10, 40)) + 1)
     counts = np.diff(np.searchsorted(np.sort(values), edges))
     return (np.exp(edges) if logs else edges), counts / len(values) / (np.ptp(span) or 1) * len(
         counts
