@@ -33,11 +33,6 @@ class Polynomial:
     @classmethod
     def over(cls, x: Array, start: int, degree: int, intercept: bool) -> Self:
         """The stand-in that suits the range of `x`."""
-        if degree > MAX_DEGREE:
-            raise InputError(
-                f"powers() of degree {degree:,} is past the limit of {MAX_DEGREE}, beyond which "
-                "the weights overflow. Use bs(), rbf() or fourier() for a flexible curve."
-            )
         low, high = float(x.min()), float(x.max())
         return cls(start, degree, (low + high) / 2, (high - low) / 2 or 1.0, intercept)
 
