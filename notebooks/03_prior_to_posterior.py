@@ -57,15 +57,13 @@ stages = [(after[1], "prior"), *((after[n], "posterior") for n in (1, 2, 20))]
 
 figure, axes = plt.subplots(2, 4, figsize=(9.5, 5), sharex="row", sharey="row")
 for (fit, group), (top, bottom) in zip(stages, axes.T, strict=True):
-    pf.reports.plot_pair(fit, group=group, ax=top)
-    pf.reports.plot_lines(fit, 20, group, over=(-1, 1), ax=bottom)
+    pf.reports.plot_pair(fit, group=group, legend=False, ax=top)
+    pf.reports.plot_lines(fit, 20, group, over=(-1, 1), legend=False, ax=bottom)
     top.plot(*truth, "k+", markersize=6, zorder=4)
-    top.set(xlim=(-2.3, 2.3), ylim=(-2.3, 2.3), xlabel="intercept w₀", ylabel="")
+    top.set(xlim=(-2.3, 2.3), ylim=(-2.3, 2.3), xlabel="intercept $w_0$", ylabel="")
     top.set_title("prior" if group == "prior" else f"N = {fit.n}")
     bottom.set(ylim=(-2.3, 2.3), ylabel="")
-    for ax in (top, bottom):
-        ax.get_legend().remove()
-axes[0, 0].set_ylabel("slope w₁")
+axes[0, 0].set_ylabel("slope $w_1$")
 axes[1, 0].set_ylabel("y")
 plt.show()
 
@@ -89,8 +87,8 @@ half_axes.loc[[1, 2, 5, 10, 20]].T.round(3)
 # Averaging over all the lines gives the distribution of a new reading at $\phi_*$. It is Gaussian,
 # with mean $\mathbf w_N \cdot \phi_*$ and variance
 #
-# $$\underbrace{\sigma^2}_{\text{noise term}}
-#   + \underbrace{\phi_*^\top V_N\, \phi_*}_{\text{weight term}}.$$
+# $$\underbrace{\sigma^2}_{\text{noise term}} +
+#   \underbrace{\phi_*^\top V_N\, \phi_*}_{\text{weight term}}.$$
 
 # %%
 new = np.linspace(-3, 3, 61)

@@ -126,7 +126,7 @@ figure, axes = plt.subplots(1, 3, figsize=(9.5, 3), width_ratios=[1.2, 1, 1])
 pf.reports.plot_pair(fit, *fit.terms[2:], draws, ax=axes[0])
 for ax, (form, run) in zip(axes[1:], runs.items(), strict=True):
     ax.plot(run.posterior["w"][0, :150, 3], "C1", linewidth=1)
-    ax.set(title=f"{form} form", xlabel="draw", ylabel=fit.terms[3])
+    ax.set(title=f"{form} form", xlabel="draw", ylabel="weight of x^3")
 axes[2].sharey(axes[1])
 plt.show()
 
@@ -162,7 +162,7 @@ right.legend()
 plt.show()
 
 # %% [markdown]
-# Counted in draws, the two forms differ. Counted in effective draws, they lie on one line. Each
-# further digit costs a hundred times the work, which is a good reason to use the exact posterior
-# when there is one. [Lesson 10](10_converged_but_wrong.ipynb) shows a sampler whose error stops
-# falling.
+# Counted in draws, the two forms differ. Counted in effective draws, they follow one line, less
+# tidily at the right, where each point rests on only twenty pieces. Each further digit costs a
+# hundred times the work, which is a good reason to use the exact posterior when there is one.
+# [Lesson 10](10_converged_but_wrong.ipynb) shows a sampler whose error stops falling.

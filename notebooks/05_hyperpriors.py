@@ -137,6 +137,6 @@ assert errors["ARD"] < errors["one α"]
 print("RMS error of the weights:", ", ".join(f"{k} {v:.3f}" for k, v in errors.items()))
 
 # %% [markdown]
-# One $\alpha$ has to be small enough for the three large weights, so it barely restrains the other
-# seventeen. ARD pulls those towards zero. It helps when few predictors matter; when many matter a
-# little, the shared $\alpha$ is the better description.
+# One $\alpha$ is a compromise: it shrinks the three large weights too much, and the other seventeen
+# too little. ARD need not choose. It helps when few predictors matter; when many matter a little,
+# the shared $\alpha$ is the better description.

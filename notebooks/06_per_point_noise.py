@@ -87,7 +87,8 @@ side_by_side(fits)
 # %% [markdown]
 # The dashed line is the truth. On the left, a few points with small bars hold the fit in a narrow
 # band. On the right, the model has an unknown extra variance $1/\beta$. It recovers the scatter,
-# and the slope's sd grows to what the data can support.
+# and the slope's sd grows to what the data can support. In the table, `z` is the slope's distance
+# from the truth, in units of its own sd.
 
 # %%
 scatter, table = fits["error bars and scatter"].summary().loc["sigma"], slopes(fits)

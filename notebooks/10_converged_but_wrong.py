@@ -29,7 +29,7 @@ fit = pf.fit("y ~ x", {"x": x, "y": y}, alpha=alpha, beta=pf.Gamma(shape, rate))
 # $$\mathbf w \mid \beta \sim \mathcal N(\beta A^{-1} \Phi^\top \mathbf y,\ A^{-1}), \qquad
 #   A = \alpha I + \beta\, \Phi^\top \Phi,$$
 #
-# $$\beta \mid \mathbf w \sim \text{Gamma}\left(a + \tfrac N2,\
+# $$\beta \mid \mathbf w \sim \text{Gamma}\left(a + \tfrac N2, \quad
 #   b + \tfrac12 \lVert \mathbf y - \Phi \mathbf w \rVert^2\right).$$
 #
 # A Gibbs sampler takes turns. See whether you can spot the mistake in this one.
@@ -123,7 +123,7 @@ axes[2].set(xlabel="draws", ylabel="relative error of the sds")
 axes[2].legend()
 plt.show()
 
-assert errors["faulty"][-1] > errors["faulty"][0] / 2
+assert errors["faulty"][-1] > 0.7 * errors["faulty"][-3]  # five times the draws, and no gain
 assert errors["mended"][-1] < errors["mended"][0] / 4
 
 # %% [markdown]

@@ -9,6 +9,7 @@ import jupytext
 import nbformat
 from nbclient import NotebookClient
 from nbformat import NotebookNode
+from traitlets.config import Config
 
 from plumbfit.atomic import replacing
 
@@ -37,10 +38,17 @@ def read(source: Path) -> NotebookNode:
 
 def execute(notebook: NotebookNode, folder: Path) -> NotebookNode:
     """Fill in the outputs, with a new kernel that works in `folder`."""
-    client = NotebookClient(
-        notebook, timeout=CELL_TIMEOUT, record_timing=False, coalesce_streams=True
-    )
-    client.execute(cwd=str(folder), env=os.environ | ENVIRONMENT)
+    with tempfile.TemporaryDirectory() as sockets:
+        # Socket files, so that kernels started together cannot race for a port.
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})
+        client = NotebookClient(
+            notebook,
+            timeout=CELL_TIMEOUT,
+            record_timing=False,
+            coalesce_streams=True,
+            config=config,
+        )
+        client.execute(cwd=str(folder), env=os.environ | ENVIRONMENT)
     notebook.metadata = nbformat.from_dict(METADATA)
     return notebook
 
