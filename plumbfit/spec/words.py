@@ -1,6 +1,7 @@
 """A model in words and in symbols, as plain text."""
 
 import math
+import re
 from typing import NamedTuple
 
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
@@ -37,7 +38,7 @@ def _curve(problem: Problem) -> Statement:
     parts = [
         f"w{_subscript(j)}" + ("" if j == basis.intercept and design.formula else f"·{column}")
         for j, term in enumerate(basis.terms)
-        for column in [f"φ{_subscript(j)}" if term == f"w{j}" else term]
+        for column in [f"φ{_subscript(j)}" if term == f"w{j}" else _as_factor(term)]
     ]
     if len(parts) > 8:
         parts = [*parts[:3], "…", parts[-1]]
@@ -120,6 +121,14 @@ def _prior(prior: Prior) -> Statement:
     }[prior.kind]
     why = f" Chosen because {prior.reason}." if prior.reason else ""
     return Statement("Prior", words + why, symbols)
+
+
+def _as_factor(term: str) -> str:
+    """In brackets, if it has a sum outside any of its own."""
+    outside, count = term, 1
+    while count:
+        outside, count = re.subn(r"\([^()]*\)|\[[^][]*\]", "", outside)
+    return f"({term})" if {"+", "-"} & set(outside) else term
 
 
 def _subscript(number: int) -> str:

@@ -35,6 +35,11 @@ def test_each_model_is_described(line, options, expected):
     assert [phrase for phrase in expected if phrase not in text] == []
 
 
+def test_a_term_that_is_a_sum_gets_brackets(line):
+    (equation,) = describe(pf.fit("y ~ powers(x - 2, 2)", line).problem)[0].symbols
+    assert equation == "y = w₀ + w₁·(x - 2) + w₂·(x - 2)^2 + ε"
+
+
 def test_auto_says_why_it_shrinks(line):
     assert (
         "no more rows (6) than weights (8)"
