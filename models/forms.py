@@ -5,6 +5,8 @@ from typing import Literal
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.model.transform.optimization import freeze_dims_and_data
+from pytensor.graph import ancestors
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
@@ -18,17 +20,27 @@ from plumbfit.spec import Problem, Unknown
 type Form = Literal["fast", "textbook"]
 
 
-def build(problem: Problem, form: Form = "fast", pilot: Pilot | None = None) -> pm.Model:
+def build(problem: Problem, form: Form = "fast") -> pm.Model:
     """The PyMC model of a problem, in either form."""
-    if form == "fast":
-        return fast(problem, pilot or Pilot.of(problem))
-    if form == "textbook":
-        return textbook(problem)
-    raise InputError(f"form= must be 'fast' or 'textbook', not {form!r}.")
+    if check_form(form) == "fast":
+        return fast(problem, Pilot.of(problem))
+    # PyMC cannot tell whether data upstream of a draw have changed, and warns when predicting.
+    model = textbook(problem)
+    upstream = set(ancestors(model.free_RVs))
+    return freeze_dims_and_data(model, [], [x.name for x in model.data_vars if x in upstream])
+
+
+def check_form(form: Form) -> Form:
+    if form not in ("fast", "textbook"):
+        raise InputError(f"form= must be 'fast' or 'textbook', not {form!r}.")
+    return form
 
 
 def textbook(problem: Problem) -> pm.Model:
-    """The model as a book would write it: a row at a time, with y observed."""
+    """The model as a book would write it: a row at a time, with y observed.
+
+    The prior's parameters are data too, so that one compiled graph serves every data set.
+    """
     rows = problem.all_rows("form='textbook'")
     with pm.Model(coords=_coords(problem)) as model:
         model.add_coord("obs", np.arange(len(rows)))

@@ -3,6 +3,7 @@
 import secrets
 import warnings
 from dataclasses import asdict
+from functools import partial
 from numbers import Real
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def sample(
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
     if not isinstance(model, pm.Model | None):
         raise InputError(f"model= must be a PyMC model, not a {type(model).__name__}.")
-    is_plain = model is None and form == "fast" and problem.sampled_because is None
+    is_plain = (
+        forms.check_form(form) == "fast" and model is None and problem.sampled_because is None
+    )
     settings = nuts.Settings(
         check_count("draws", draws),
         check_count("tune", tune),
@@ -63,7 +66,8 @@ def sample(
 
     with single_threaded_blas():
         pilot = Pilot.of(problem)
-        target = Target.of(forms.build(problem, form, pilot) if model is None else model, pilot)
+        own = partial(forms.fast, pilot=pilot) if form == "fast" else forms.textbook
+        target = Target.of(own(problem) if model is None else model, pilot)
     positions, statistics = nuts.run(target.compile(), target.start, settings)
 
     if model is None:

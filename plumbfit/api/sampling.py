@@ -44,7 +44,8 @@ class Sampling(FitCore):
             seed: The same seed gives the same draws. Without one, `attrs["seed"]` holds the one
                 that was chosen.
             tune: The number of draws that each chain spends adapting.
-            form: Which form of the model to sample.
+            form: Which form of the model to sample. The textbook form, and `model`, get a dense
+                mass matrix for `w`, so they mix better here than under `pm.sample`.
             target_accept: Raise it towards 1 for smaller steps, if draws diverge. By default 0.8
                 for the fast form of a fit with an exact posterior, and otherwise 0.9.
             progress: Whether to show progress on stderr, where that is a terminal.

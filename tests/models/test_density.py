@@ -119,7 +119,7 @@ class Fast:
 
 
 def assert_one_density(problem, fast_model):
-    fast, textbook = Fast(problem, fast_model), forms.textbook(problem)
+    fast, textbook = Fast(problem, fast_model), forms.build(problem, "textbook")
     log_p = pytensor.function(textbook.value_vars, textbook.logp(), mode=INTERPRETED)
     for t in np.random.default_rng(1).normal(size=(2, sum(fast.sizes))):
         value, at = fast(t)

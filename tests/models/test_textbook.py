@@ -8,6 +8,8 @@ import plumbfit as pf
 from plumbfit.models.target import INTERPRETED
 from tests.models.cases import fit_of, table
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 QUICK = {"compile_kwargs": {"mode": INTERPRETED}, "random_seed": 1}
 
 
