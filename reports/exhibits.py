@@ -184,10 +184,12 @@ def suitability(fit: "FitCore") -> Iterator[Exhibit]:
             yield exhibit(title, caption, [(title, partial(plot, fit))])
     parameters = Parameters(fit)
     names = featured(parameters, MOST_TILES // 2)
+    spike = " With α unknown a weight's prior has heavy tails, so to lie beside its peak is none."
     yield exhibit(
         "Prior against posterior",
         "The prior is dotted and green, and both are scaled to one height. A level prior leaves it "
         "to the data; a posterior far out in the prior's tail is a conflict."
+        + spike * ("alpha" in fit.problem.hyperparameters)
         + _some(names, parameters),
         [
             (
