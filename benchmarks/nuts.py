@@ -100,8 +100,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("cases", nargs="*", choices=CASES, metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(CASES))
     parser.add_argument("--limit", type=float, default=LIMIT, help="seconds for each peer")
     parser.add_argument("--seed", type=int, default=1, help="for the data and the samplers")
     options = parser.parse_args()
+    if unknown := set(options.cases) - set(CASES):
+        parser.error(f"unknown cases: {', '.join(unknown)}")
     print_table(rows(options.cases or tuple(CASES), options.limit, options.seed))

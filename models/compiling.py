@@ -17,7 +17,6 @@ import numpy as np
 import pymc as pm
 import pytensor
 from numba import types
-from numba.extending import register_jitable
 from pytensor.compile import SharedVariable
 from pytensor.graph import Constant, FunctionGraph, graph_inputs, graph_replace
 from pytensor.graph.op import HasInnerGraph
@@ -26,9 +25,9 @@ from pytensor.link.numba.dispatch.basic import numba_njit
 
 from plumbfit.models.symbolic import Tensor
 
-_DOUBLES = types.CPointer(types.float64)
+DOUBLES = types.CPointer(types.float64)
 # nutpie's log density: (size, position, gradient, log density, arguments) to a status.
-_SIGNATURE = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.voidptr))
+_SIGNATURE = types.int64(types.uint64, DOUBLES, DOUBLES, DOUBLES, types.CPointer(types.voidptr))
 
 # `table` points first to every array's offset and shape, then to each data array. A positive
 # status makes NUTS record a divergence.
@@ -96,7 +95,6 @@ def _source(free: list[Tensor], data: list[Tensor], count: int) -> str:
     )
 
 
-@register_jitable
 def _store(values: Any, into: Any, start: int) -> float:
     """Copy, and return the sum, which is finite only if every value is."""
     total = 0.0
@@ -134,7 +132,7 @@ def _describe(op: Any) -> Any:
 
 
 def _load_or_compile(graph: FunctionGraph, free: int, source: str, key: str) -> Any:
-    names = {"np": np, "carray": numba.carray, "store": _store, "__name__": __name__}
+    names = {"np": np, "carray": numba.carray, "store": numba.njit(_store), "__name__": __name__}
     wrapper = compile_numba_function_src(source, "log_density", names, cache_key=key)
     build = numba.cfunc(_SIGNATURE, cache=True)
     try:

@@ -14,7 +14,7 @@ from numba import types
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
-from plumbfit.models.compiling import Density
+from plumbfit.models.compiling import DOUBLES, Density
 from plumbfit.parallel import cores, single_threaded_blas
 
 _STATISTICS = (
@@ -27,7 +27,6 @@ _STATISTICS = (
     "n_steps",
     "step_size",
 )
-_DOUBLES = types.CPointer(types.float64)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
     sizes: dict[str, int] = {}
     model = nutpie.PyMcModel(
         nutpie.LogpFunc(density.function.address, density.table.ctypes.data, density),
-        nutpie.ExpandFunc(size, size, _copy.address, 0, _copy),
+        nutpie.ExpandFunc(size, size, _recorder().address, 0, _recorder()),
         nutpie.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {}),
         size,
         sizes,
@@ -80,7 +79,8 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
             raise
         except RuntimeError as error:
             raise InputError(
-                f"NUTS could not sample this model. Is its density finite? {error}"
+                f"NUTS could not sample this model: {str(error).splitlines()[0].lower()}. "
+                "Are its log density and gradient finite?"
             ) from None
     positions, statistics = (
         pyarrow.concat_batches([pyarrow.record_batch(chain)[settings.tune :] for chain in part])
@@ -92,7 +92,13 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
     }
 
 
-@numba.cfunc(types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr), cache=True)
+@cache
+def _recorder() -> Any:
+    """What nutpie calls to record a draw: here, the position as it is."""
+    signature = types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr)
+    return numba.cfunc(signature, cache=True)(_copy)
+
+
 def _copy(size: int, _: int, position: Any, stored: Any, __: Any) -> int:
     for i in range(size):
         stored[i] = position[i]

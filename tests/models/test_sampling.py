@@ -227,3 +227,11 @@ def test_progress_is_shown_on_a_terminal():
     os.close(terminal)
     assert process.returncode == 0
     assert b"Divergences" in shown
+
+
+def test_a_model_with_no_finite_density_is_refused():
+    fit = fit_of("correlated", "known")
+    with fit.model("textbook") as model:
+        pm.set_data({"sigma": -1.0})
+    with pytest.raises(pf.InputError, match="finite"):
+        fit.sample(model=model)
