@@ -13,6 +13,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from formulaic import model_matrix
 
 from benchmarks.nuts_cases import CASES, Job
 from plumbfit.arrays import Array
@@ -27,8 +29,6 @@ type Sampler = Callable[[Job, int, int], Result]
 
 
 def plumbfit() -> Sampler:
-    import pandas as pd
-
     import plumbfit as pf
     import plumbfit.api.fit
     import plumbfit.data.formula
@@ -78,7 +78,6 @@ def nutpie(adaptation: str) -> Sampler:
 def _by_hand(job: Job) -> Any:
     """The model as a practised user writes it. Its priors are plumbfit's, or as vague as those."""
     import pymc as pm
-    from formulaic import model_matrix
 
     width, spread = job.phi.shape[1], job.y.std()
     with pm.Model() as model:
@@ -96,7 +95,7 @@ def _by_hand(job: Job) -> Any:
             w = pm.Normal("w", 0, 10 * spread, shape=width - 1)
         curve = pm.Normal("level", job.y.mean(), 10 * spread) + standard @ w
         if job.family == "log_sigma":
-            psi = model_matrix(f"0 + {NOISE_FORMULA}", {"x": job.x}).to_numpy()
+            psi = model_matrix(f"0 + {NOISE_FORMULA}", pd.DataFrame({"x": job.x})).to_numpy()
             psi = (psi - psi.mean(axis=0)) / psi.std(axis=0)
             varying = pm.math.exp(psi @ pm.Normal("gamma", 0, 1, shape=psi.shape[1]))
             sd = pm.LogNormal("sigma", np.log(spread), 10) * varying
@@ -115,7 +114,6 @@ def bambi() -> Sampler:
     """With nutpie's low-rank adaptation. Bambi has no hyperprior on α, so it keeps its priors."""
     import bambi
     import nutpie  # noqa: F401
-    import pandas as pd
 
     def sample(job: Job, seed: int, draws: int) -> Result:
         data = pd.DataFrame(job.phi).add_prefix("p")
