@@ -6,8 +6,9 @@ A model takes one family from each row, and `forms` puts the three together:
     size of σ_n    gaussian, scatter, log_sigma
     tails          normal, student
 
-Each family has a `textbook` function, which declares its variables as a book would, and a `fast`
-function, which gives the same density in the coordinates that NUTS moves in.
+Each family has a `textbook` function, which declares its variables as a book would. The rest of
+its file gives the fast form the same density as plain formulas. `pilot`, `frame`, `precisions` and
+`warp` choose the fast form's coordinates; `target`, `compiling` and `nuts` sample any model.
 """
 
 from plumbfit.models.diagnostics import Diagnostics, SamplingWarning, diagnose
