@@ -37,7 +37,7 @@ def side_by_side(fits):
     for ax, (name, fit) in zip(axes, fits.items(), strict=True):
         pf.reports.plot_curve(fit, ax=ax)
         ax.plot([0, 10], [line(0), line(10)], "k--", linewidth=1, zorder=4)
-        ax.set_title(name, pad=22)
+        ax.text(0.03, 0.9, name, weight="bold", transform=ax.transAxes)
     plt.show()
 
 
