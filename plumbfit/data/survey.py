@@ -4,13 +4,14 @@ import ast
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from formulaic.parser.types import Factor
 
-from plumbfit.arrays import as_floats
+from plumbfit.arrays import Array, as_floats
 from plumbfit.data import expression
 from plumbfit.data.categories import Category, Levels
 from plumbfit.data.factors import declared_width, is_stateful, values_of, with_state
@@ -47,12 +48,29 @@ class _Unsettled(InputError):
     def __init__(self, text: str, x: Any, learn: Callable[..., Any]) -> None:
         self.text, self.x, self.learn = text, x, learn
 
+    def argument(self) -> Array:
+        x = None if isinstance(self.x, Mapping) else as_floats(self.x, self.text)
+        if x is None or x.ndim != 1:
+            raise _refusal(self.text)
+        return x
+
+    def learnt(self, x: Array) -> dict[str, Any]:
+        """The call's state, had `x` been its first argument."""
+        state: dict[str, Any] = {}
+        try:
+            with np.errstate(all="ignore"):
+                self.learn(x, state)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"Cannot evaluate {self.text}: {error}") from None
+        return state
+
 
 def settled(sides: Sequence[Side], head: pd.DataFrame, survey: Callable[..., Any]) -> list[Columns]:
     """The state and levels that all the rows would give.
 
     `survey(look, merge)` makes a pass. One is needed for each depth of nested stateful calls,
-    and none if the formula has neither those nor labels.
+    and none if the formula has neither those nor labels. A call that learns more than moments,
+    such as a spline's quantiles, takes a further pass, which gathers its one argument.
     """
     states: dict[_Key, dict[str, Any]] = {
         (k, f): {} for k, s in enumerate(sides) for f in s.factors
@@ -64,12 +82,19 @@ def settled(sides: Sequence[Side], head: pd.DataFrame, survey: Callable[..., Any
     while pending:
         waiting = {key: _next_need(sides, states, key, head) for key in pending}
         needs = {key: need for key, need in waiting.items() if need is not None}
-        found = survey(partial(_look, sides, states, tuple(needs)), _merged) if needs else {}
+        look = partial(_look, sides, states)
+        found = survey(partial(look, tuple(needs), _moments), _merged) if needs else {}
+        greedy: dict[_Key, _Unsettled] = {}
         for key, need in needs.items():
-            if isinstance(need, _Unsettled):
-                states[key][need.text] = _state(need, found[key], key[1], sides[key[0]])
-            else:
+            if not isinstance(need, _Unsettled):
                 levels[key] = found[key]
+            elif (state := _state(need, found[key], key[1], sides[key[0]])) is None:
+                greedy[key] = need
+            else:
+                states[key][need.text] = state
+        found = survey(partial(look, tuple(greedy), _gathered), add) if greedy else {}
+        for key, need in greedy.items():
+            states[key][need.text] = need.learnt(np.concatenate(found.pop(key)))
         pending = [key for key in needs if key not in levels]
     return [
         Columns(
@@ -101,13 +126,20 @@ def _next_need(
 
 
 def _look(
-    sides: Sequence[Side], states: _States, keys: Sequence[_Key], frame: pd.DataFrame
-) -> dict[_Key, _Moments | Levels]:
-    found: dict[_Key, _Moments | Levels] = {}
+    sides: Sequence[Side],
+    states: _States,
+    keys: Sequence[_Key],
+    measure: Callable[[Array], Any],
+    frame: pd.DataFrame,
+) -> dict[_Key, Any]:
+    """For each factor, its levels, or the `measure` of what its next call is given."""
+    found = {}
     for key in keys:
         need = _next_need(sides, states, key, frame)
-        if need is not None:
-            found[key] = need.found(key[1].expr) if isinstance(need, Category) else _moments(need)
+        if isinstance(need, Category):
+            found[key] = need.found(key[1].expr)
+        elif need is not None:
+            found[key] = measure(need.argument())
     return found
 
 
@@ -115,16 +147,19 @@ def _merged(first: Any, second: Any) -> Any:
     return first.merged(second)
 
 
-def _moments(need: _Unsettled) -> _Moments:
-    x = as_floats(need.x, f"The first argument of {need.text}")
-    if x.ndim != 1:
-        raise _refusal(need.text)
+def _gathered(x: Array) -> list[Array]:
+    return [x.copy()]  # A view would keep the other columns alive.
+
+
+def _moments(x: Array) -> _Moments:
     with np.errstate(all="ignore"):
         ends = float(np.fmin.reduce(x)), float(np.fmax.reduce(x))
         return _Moments(len(x), float(x.mean()), float(x.var() * len(x)), *ends)
 
 
-def _state(need: _Unsettled, moments: _Moments, factor: Factor, side: Side) -> dict[str, Any]:
+def _state(
+    need: _Unsettled, moments: _Moments, factor: Factor, side: Side
+) -> dict[str, Any] | None:
     """What the call would have learnt from all the rows, if their moments tell."""
     node = next(call for call in expression.calls(factor.expr) if ast.unparse(call) == need.text)
     options = [*node.args[1:], *node.keywords]
@@ -136,20 +171,17 @@ def _state(need: _Unsettled, moments: _Moments, factor: Factor, side: Side) -> d
         sd = None if ddof is None else math.sqrt(moments.squares / max(moments.n - ddof, 1))
         return {"ddof": 1 if ddof is None else ddof, "center": moments.mean, "scale": sd}
     # A state that is the same for two sets of values with this range depends on the range alone.
-    states: list[dict[str, Any]] = [{}, {}]
-    for state, (count, power) in zip(states, ((8, 1), (13, 3)), strict=True):
-        inner = moments.low + (moments.high - moments.low) * np.linspace(0, 1, count)[:-1] ** power
-        try:
-            need.learn(np.r_[inner, moments.high], state)
-        except ValueError as error:
-            raise InputError(f"Cannot evaluate {need.text}: {error}") from None
-    if repr(states[0]) != repr(states[1]):
-        raise _refusal(need.text)
-    return states[0]
+    spreads = np.linspace(0, 1, 8)[:-1], np.linspace(0, 1, 13)[:-1] ** 3
+    low, high = moments.low, moments.high
+    try:
+        even, skewed = (need.learnt(np.r_[low + (high - low) * u, high]) for u in spreads)
+    except InputError:  # They may be too few for it.
+        return None
+    return even if repr(even) == repr(skewed) else None
 
 
 def _refusal(text: str) -> InputError:
     return InputError(
-        f"{text} needs all the rows at once, and these are streamed. Give a spline its knots= in "
-        "place of df=, use powers() for poly(), or pass stream=False to hold the rows in memory."
+        f"{text} needs all the rows of several columns at once, and these are streamed. Pass "
+        "stream=False to hold the rows in memory."
     )

@@ -129,10 +129,6 @@ def test_a_family_that_needs_the_rows_gets_them_all(monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("right", "message"),
     [
-        ("bs(x, df=5)", r"bs\(x, df=5\) needs all the rows.*knots="),
-        ("poly(x, 2)", r"poly\(x, 2\) needs all the rows"),
-        ("cr(x, knots=[5], constraints='center')", "needs all the rows"),
-        ("scale(x, ddof=0)", "needs all the rows"),
         ("bs(x, knots=[x.mean()])", "needs all the rows"),
         ("I(k - k.mean())", "depends on other rows"),
     ],
@@ -142,6 +138,45 @@ def test_what_would_depend_on_the_split_is_refused_by_name(right, message):
     parts = dd.from_delayed([dask.delayed(part) for _, part in data.groupby("k")], meta=data[:0])
     with pytest.raises(pf.InputError, match=message):
         pf.fit(f"y ~ {right}", parts)
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "bs(x, df=5) + g",
+        "poly(x, 3) + poly(log(z), 9)",
+        "cr(x, df=12, constraints='center')",
+        "scale(x, ddof=0) + scale(z, center=False)",
+        "bs(scale(x, ddof=0), df=6):g",
+    ],
+)
+def test_what_learns_from_every_value_streams_to_the_same_fit(right, monkeypatch, tmp_path):
+    monkeypatch.setattr(reduction, "SAMPLE_ROWS", 50)
+    monkeypatch.setattr(text, "LARGE_BYTES", 10)
+    data = table(np.random.default_rng(0)).sort_values("x")
+    data.to_csv(tmp_path / "rows.csv", index=False)
+    whole = pf.fit(f"y ~ {right}", data)
+    for source in (tmp_path / "rows.csv", dd.from_pandas(data, 4, sort=False)):
+        fit = pf.fit(f"y ~ {right}", source)
+        assert not fit.problem.has_all_rows
+        assert_same(fit, whole)
+
+
+@pytest.mark.parametrize("errors", ["absolute", "relative", "scatter"])
+def test_a_loaded_fit_with_error_bars_updates_from_any_source(errors, monkeypatch, tmp_path):
+    monkeypatch.setattr(text, "LARGE_BYTES", 10)
+    data = table(np.random.default_rng(0)).dropna()
+    options = {"sigma": "err", "errors": errors, "alpha": 0.1}
+    options |= {} if errors == "absolute" else {"beta": pf.Gamma(2, 1)}
+    pf.fit("y ~ powers(x, 2)", data[:40], **options).save(tmp_path / "fit.nc")
+    data[40:90].to_csv(tmp_path / "more.csv")
+    fit = pf.load(tmp_path / "fit.nc").update(tmp_path / "more.csv")
+    fit, whole = (
+        fit.update(dd.from_pandas(data[90:], 3)),
+        pf.fit("y ~ powers(x, 2)", data, **options),
+    )
+    assert_same(fit, whole)
+    assert_allclose(fit.predict(data[:5])["upper"], whole.predict(data[:5])["upper"], rtol=1e-6)
 
 
 def test_a_late_bad_cell_is_placed(tmp_path):
