@@ -8,6 +8,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 from formulaic.transforms import TRANSFORMS
 from formulaic.utils.code import sanitize_variable_names
@@ -16,6 +17,11 @@ from plumbfit.data.bases import BASES
 from plumbfit.data.categories import CATEGORIES
 
 PROVIDED: Mapping[str, Any] = {**TRANSFORMS, **BASES, **CATEGORIES}
+
+_MATHS = "sqrt cbrt log1p expm1 sin cos tan arcsin arccos arctan sinh cosh tanh floor ceil sign"
+MATHS: Mapping[str, np.ufunc] = {name: getattr(np, name) for name in _MATHS.split()}
+# Unlike those provided, these give way to the caller's functions of the same name.
+BUILT_IN: Mapping[str, Any] = {**vars(builtins), **MATHS}
 
 # column: must be one. category: likewise, and holds labels. value: a column if there is one, or
 # else the caller's number. option: likewise, or the caller's list. function: is called.
@@ -113,7 +119,7 @@ def value(
     code, used = _compiled(node)
 
     def route(text: str, name: str, /, *arguments: Any, **keywords: Any) -> Any:
-        function = PROVIDED.get(name) or scope.get(name) or getattr(builtins, name)
+        function = PROVIDED.get(name) or scope.get(name) or BUILT_IN[name]
         return call(text, function, *arguments, **keywords)
 
     known = {

@@ -162,6 +162,8 @@ def _reason(error: Exception, node: ast.expr, side: Side, frame: pd.DataFrame) -
             "a value lies outside the range that the spline was made for. To go beyond it, fit "
             "with lower_bound= and upper_bound=, or with extrapolation='extend', in the call."
         )
+    if any(isinstance(inner, ast.BitXor) for inner in ast.walk(node)):
+        return "inside a call, a power is written ** and not ^."
     if ".dt accessor" in str(error):
         return "in a formula, dates are numbers. Make the month or the weekday a column first."
     text = [name for name in used if frame[name].dtype != np.float64]

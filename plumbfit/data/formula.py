@@ -1,6 +1,5 @@
 """Formulas as text: their two sides, and the columns and the caller's names that they mention."""
 
-import builtins
 import inspect
 import math
 from collections import ChainMap
@@ -21,12 +20,22 @@ from formulaic.parser.types import ASTNode, Factor
 
 from plumbfit.data import expression
 from plumbfit.data.categories import Level
-from plumbfit.data.expression import PROVIDED, Role
+from plumbfit.data.expression import BUILT_IN, MATHS, PROVIDED, Role
 from plumbfit.data.limits import MAX_WEIGHTS, check_weights
 from plumbfit.errors import InputError, suggestion
 
 # Expanding `*`, `:` and `**` makes this many products in about a second.
 _MOST_PRODUCTS = 20 * MAX_WEIGHTS
+
+# What to write for the functions of R, Bambi and pocket calculators.
+_ELSEWHERE = {
+    **dict.fromkeys(("factor", "c"), " Write C(g) for labels, and [1, 2] for a list."),
+    "T": " Write C(g, Treatment('level')).",
+    "S": " Write C(g, Sum).",
+    "ln": " The natural logarithm is log().",
+    "ns": " A natural spline is cr(x, df=5).",
+    "offset": " Subtract it from the response: I(y - z) ~ x.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +93,11 @@ def split(text: str) -> tuple[str | None, str]:
     left, right = text[: tildes[0]].strip(), text[tildes[0] + 1 :].strip()
     if len(tildes) > 1 or not right:
         raise InputError(f"Cannot read the formula {text!r}: write it as 'y ~ x'.")
+    if _operators(left, "-"):
+        raise InputError(
+            f"In a formula, '-' drops a term. Write I({left}) to subtract, or `{left}` for a "
+            "column of that name."
+        )
     return f"0 + {left}" if left else None, right
 
 
@@ -109,12 +123,17 @@ def side_of(text: str, scope: Mapping[str, Any], columns: Collection[str]) -> Si
     variables: dict[str, None] = {}
     captured: dict[str, Any] = {}
     for name, role in _names(text):
-        known = scope.get(name)
+        known = scope.get(name, math.pi if name == "pi" else None)
         if role == "function":
-            if name not in PROVIDED and callable(known):
+            if name in PROVIDED:
+                continue
+            # math.sqrt takes one number, and means what np.sqrt does.
+            is_usual = name in MATHS and any(known is getattr(m, name, ()) for m in (np, math))
+            if callable(known) and not is_usual:
                 captured[name] = known
-            elif name not in PROVIDED and not hasattr(builtins, name):
-                raise InputError(f"There is no function {name}().{suggestion(name, PROVIDED)}")
+            elif name not in BUILT_IN:
+                hint = _ELSEWHERE.get(name) or suggestion(name, [*PROVIDED, *MATHS])
+                raise InputError(f"There is no function {name}().{hint}")
         elif role in ("column", "category") or name in columns:
             variables[name] = None
         elif name in PROVIDED or name in ("bool", "float", "int", "str"):
@@ -154,8 +173,8 @@ def _factors(text: str) -> tuple[Factor, ...]:
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> SimpleFormula:
     try:
-        if any(mark in text for mark in "*:^"):
-            _check_products(DefaultFormulaParser().get_ast(text), text)
+        if any(mark in text for mark in "*:^/"):
+            _check_operators(DefaultFormulaParser().get_ast(text), text)
         formula = Formula(text)
     except (FormulaicError, SyntaxError) as error:
         raise _unreadable(text, error) from None
@@ -164,8 +183,8 @@ def _parsed(text: str) -> SimpleFormula:
     return formula
 
 
-def _check_products(root: Any, text: str) -> None:
-    """Refuse to expand a formula that would make an enormous number of terms."""
+def _check_operators(root: Any, text: str) -> None:
+    """Refuse operators that were meant as arithmetic, or would make a vast number of terms."""
     nodes, counts = [root], dict[int, float]()
     for node in nodes:
         nodes += node.args if isinstance(node, ASTNode) else ()
@@ -181,7 +200,17 @@ def _check_products(root: Any, text: str) -> None:
 
 def _products(node: ASTNode, counts: Mapping[int, float]) -> float:
     sizes = [counts[id(argument)] for argument in node.args]
-    match node.operator.symbol, str(list(node.args)[-1]):
+    first, last = str(next(iter(node.args))), str(list(node.args)[-1])
+    match node.operator.symbol, last:
+        # Until the columns are known, "1" stands in for ".".
+        case "**" | "^", power if sizes[0] == 1 and "1" not in (first, power):
+            raise InputError(
+                f"In a formula, {first}{node.operator.symbol}{power} crosses {first} with itself, "
+                f"and adds nothing. Write I({first}**{power}) for that power, or powers(x, M) for "
+                "all up to M."
+            )
+        case "/", _ if first == "1":
+            raise InputError(f"In a formula, '/' nests terms. To divide, write I(1 / {last}).")
         case "*", _:
             return math.prod(size + 1 for size in sizes) - 1
         case ":", _:
@@ -208,7 +237,13 @@ def _within(token: Any, text: str, symbol: str) -> Iterator[int]:
 
 def _unreadable(text: str, error: Exception) -> InputError:
     reason = str(error).partition("\n")[0]
+    if "Operator `|`" in reason:
+        return InputError(
+            "Group-level terms such as (1|g) are not supported. Write C(g) for an intercept for "
+            "each group, and x:C(g) for a slope."
+        )
     return InputError(
         f"Cannot read the formula at {text.removeprefix('0 + ')!r}: {reason} "
-        "A name with spaces or signs goes between backticks, as in `mass (kg)`."
+        "Arithmetic goes inside I(), and a name with spaces or signs between backticks, as in "
+        "`mass (kg)`."
     )

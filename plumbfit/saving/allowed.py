@@ -27,7 +27,8 @@ _CONTRASTS = ("treatment", "SAS", "sum", "helmert", "diff", "poly")
 ELEMENTWISE = {
     **{f"np.{name}": getattr(np, name).nin for name in _UFUNCS.split()},
     **{"np.where": 3, "np.clip": 3, "np.round": 2, "np.sinc": 1},
-    **dict.fromkeys(("I", "abs", "log", "log2", "log10", "exp", "exp2"), 1),
+    **dict.fromkeys(("I", "abs", "log", "log2", "log10", "exp", "exp2", "exp10"), 1),
+    **dict.fromkeys(expression.MATHS, 1),
 }
 BASES = {"powers", "fourier", "rbf", "sigmoids", "bs", "cr", "cs", "cc", "poly"}
 CODINGS = {"Treatment", "Sum", "Helmert", "Diff", "Poly", *(f"contr.{c}" for c in _CONTRASTS)}

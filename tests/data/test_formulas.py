@@ -72,6 +72,21 @@ def test_new_points_get_the_columns_of_the_fit(data, right):
         assert_allclose(points(observed.design, new).phi, observed.rows.phi[rows], atol=1e-14)
 
 
+def test_elementary_functions_need_no_prefix_and_can_be_saved(data, tmp_path):
+    formula = "y ~ 0 + sqrt(z) + sin(2 * pi * x)"
+    expected = np.c_[np.sqrt(data.z), np.sin(2 * math.pi * data.x)]
+    assert_allclose(observe(formula, data).rows.phi, expected)
+    sqrt = math.sqrt  # noqa: F841
+    (fit := pf.fit(formula, data)).save(tmp_path / "fit.nc")
+    assert_allclose(pf.load(tmp_path / "fit.nc").predict(data)["mean"], expected @ fit.mean.values)
+    sin, pi = np.negative, 3  # noqa: F841
+    assert_allclose(observe(formula, data).rows.phi[:, 1], -6 * data.x)
+
+
+def test_a_power_of_the_dot_crosses_the_other_columns(data):
+    assert pf.fit("y ~ .^2", data[["y", "x", "z"]]).terms == ("Intercept", "x", "z", "x:z")
+
+
 def test_the_four_bases():
     x = np.array([0.0, 1, 3, 4])
     data, z = {"x": x, "y": x}, (x[:, None] - [0, 2, 4]) / 2
@@ -156,6 +171,13 @@ def test_an_unknown_level_is_named_with_its_place(data, right):
         ("y ~", "write it as"),
         ("x + z", "no response"),
         ("y ~ x | g", "several parts"),
+        ("y ~ x + (1|g)", "Group-level terms"),
+        ("y ~ x + x^2", r"adds nothing. Write I\(x\*\*2\)"),
+        ("y ~ log(z) ** 3", r"adds nothing. Write I\(log\(z\)\*\*3\)"),
+        ("y ~ I(x^2)", r"written \*\* and not"),
+        ("y ~ z + 1/x", r"I\(1 / x\)"),
+        ("y - z ~ x", r"I\(y - z\)"),
+        ("y ~ factor(k)", r"C\(g\)"),
         ("y ~ 0", "no terms"),
         ("g ~ x", "response must be numbers, but g holds labels"),
         ("y + z ~ x", "response must be one column"),
