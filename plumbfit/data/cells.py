@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,11 @@ def share(sample: Counter[str], pattern: str) -> float:
     return sum(count for cell, count in sample.items() if match(cell)) / sample.total()
 
 
+def quoted(text: pd.Series, row: int | np.integer, place: Place) -> str:
+    """A cell and where it is, to begin a message."""
+    return f"{text.name} has {text.iloc[int(row)]!r} in {place(int(row))}"
+
+
 def is_number(cell: str) -> bool:
     return bool(decimals_of(cell))
 
@@ -66,12 +72,13 @@ def numbers(text: pd.Series, given: str | None, signs: frozenset[str], place: Pl
         given: The decimal mark, if the user gave it.
         signs: The decimal marks that the rest of the file shows signs of.
     """
-    if given == "." or (given is None and signs == {"."}):
-        try:
-            return _cast(text)
-        except pa.ArrowInvalid:
-            pass
-    text = plain = text.mask(matching(text, MISSING)).str.replace("−", "-")
+    expected = {given} if given else signs
+    if (values := _plain_numbers(text, expected)) is not None:
+        return values
+    text = text.mask(matching(text, MISSING))
+    if (values := _plain_numbers(text, expected)) is not None:
+        return values
+    text = plain = text.str.replace("−", "-")
     if (spaced := matching(text, _SPACED)).any():
         plain = text.mask(spaced, text.str.replace("[^0-9.,+-]", "", regex=True))
     fits = {mark: matching(plain, _NUMBER[mark]) | plain.isna().to_numpy() for mark in _OTHER}
@@ -84,13 +91,23 @@ def numbers(text: pd.Series, given: str | None, signs: frozenset[str], place: Pl
             else "Mend the cell, or give missing= that mark if it stands for a missing value. "
             f"If the column holds labels, write C({text.name})."
         )
-        raise InputError(
-            f"{text.name} has {text.iloc[row]!r} in {place(row)}, which is not a number. {advice}"
-        )
+        raise InputError(f"{quoted(text, row, place)}, which is not a number. {advice}")
     if given is None:
         _check_unambiguous(plain, decimal, signs, not fits[_OTHER[decimal]].all(), place)
     plain = plain.str.replace(_OTHER[decimal], "").str.replace(decimal, ".")
     return _cast(plain.str.replace("[dD]", "e", regex=True).str.removeprefix("+"))
+
+
+def _plain_numbers(text: pd.Series, marks: Set[str]) -> Array | None:
+    """The quick way, where the decimal mark is beyond doubt and no cell needs tidying."""
+    if marks == {","} and not text.str.contains(".", regex=False).any():
+        text = text.str.replace(",", ".")
+    elif marks != {"."}:
+        return None
+    try:
+        return _cast(text)
+    except pa.ArrowInvalid:
+        return None
 
 
 def _check_unambiguous(
@@ -114,7 +131,7 @@ def _check_unambiguous(
     cell = text.iloc[row]
     mark = "." if "." in cell else ","
     raise InputError(
-        f"{text.name} has {cell!r} in {place(row)}, which could be {cell.replace(mark, '.')} or "
+        f"{quoted(text, row, place)}, which could be {cell.replace(mark, '.')} or "
         f"{cell.replace(mark, '')}. Give decimal={mark!r} for the first, or thousands={mark!r} "
         "for the second."
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
-from plumbfit.data.cells import matching, share
+from plumbfit.data.cells import matching, quoted, share
 from plumbfit.data.reading import SECONDS_IN, Reading
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
@@ -119,7 +119,7 @@ def settled(style: str, text: pd.Series, reading: Reading, place: Place) -> str:
     if style == "short year":
         row = int(matching(text, _STYLES[style]).argmax())
         raise InputError(
-            f"{text.name} has {text.iloc[row]!r} in {place(row)}, which leaves the century and the "
+            f"{quoted(text, row, place)}, which leaves the century and the "
             "order open. Give date_format=, such as '%d/%m/%y', '%m/%d/%y' or '%d-%b-%y'."
         )
     return _day_order(text, reading, place) if style == "year last" else style
@@ -130,16 +130,14 @@ def dates(text: pd.Series, style: str, place: Place) -> pd.Series:
     parsed = _parsed(text, style)
     bad = (parsed.isna() & text.notna()).to_numpy()
     if bad.any():
-        row = int(bad.argmax())
         raise InputError(
-            f"{text.name} has {text.iloc[row]!r} in {place(row)}, which is not a date like the "
+            f"{quoted(text, bad.argmax(), place)}, which is not a date like the "
             f"others ({style}). Mend it, or give date_format= ('none' if they are not dates)."
         )
     zoned = matching(text, _ZONE)
     if zoned.any() and (bare := ~zoned & text.notna().to_numpy()).any():
-        row = int(bare.argmax())
         raise InputError(
-            f"{text.name} has {text.iloc[row]!r} in {place(row)}, without the time zone that "
+            f"{quoted(text, bare.argmax(), place)}, without the time zone that "
             "other dates in it have."
         )
     return parsed if zoned.any() else parsed.dt.tz_localize(None)
@@ -149,8 +147,7 @@ def durations(text: pd.Series, place: Place) -> pd.Series:
     """Cells such as 1:30:05 or 12:15, in hours, minutes and seconds."""
     bad = ~matching(text, DURATION) & text.notna().to_numpy()
     if bad.any():
-        row = int(bad.argmax())
-        raise InputError(f"{text.name} has {text.iloc[row]!r} in {place(row)}, not a time as h:mm.")
+        raise InputError(f"{quoted(text, bad.argmax(), place)}, not a time as h:mm.")
     return pd.to_timedelta(
         text.str.replace(",", ".").str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
     )
@@ -164,7 +161,7 @@ def _day_order(text: pd.Series, reading: Reading, place: Place) -> str:
     if dayfirst is None:
         row = int(np.argmax(parts[0].notna().astype(int) + (abs(parts[0] - parts[1]) > 0)))
         raise InputError(
-            f"{text.name} has {text.iloc[row]!r} in {place(row)}, and no date there shows whether "
+            f"{quoted(text, row, place)}, and no date there shows whether "
             "the day or the month comes first. Give dayfirst=True or dayfirst=False."
         )
     return "day first" if dayfirst else "month first"

@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from plumbfit.data.reading import Reading
@@ -96,25 +97,34 @@ def _parquet(file: File) -> Source:
 
     with file.reading(pa.ArrowException), pq.ParquetFile(file.path) as parquet:
         schema, length = parquet.schema_arrow, parquet.metadata.num_rows
-    names = tuple(schema.names)
+    # pandas stores an index as columns or, if it is evenly spaced, as a range.
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    ranges = {r["name"]: r for r in index if isinstance(r, dict) and r["name"] not in schema.names}
+    ranges.pop(None, None)
+    names = (*schema.names, *ranges)
+
+    def column(batch: Any, name: str, start: int) -> Any:
+        if name in ranges:
+            return ranges[name]["start"] + ranges[name]["step"] * (start + np.arange(len(batch)))
+        return batch.column(name).to_pandas().array
 
     def table(batch: Any, picked: Mapping[str, int], start: int) -> Table:
-        columns = {name: batch.column(names[j]).to_pandas().array for name, j in picked.items()}
+        columns = {name: column(batch, names[j], start) for name, j in picked.items()}
         frame = pd.DataFrame(columns, pd.RangeIndex(start, start + len(batch)), copy=False)
         return Table(frame, file.name, progress=(start + len(batch)) / max(length, 1))
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         if not length:
             yield table(schema.empty_table(), picked, 0)
-        start, columns = 0, [names[j] for j in picked.values()] or list(names[:1])
+        stored = [names[j] for j in picked.values() if names[j] not in ranges]
+        start, columns = 0, stored or list(names[:1])
         opened = pq.ParquetFile(file.path, pre_buffer=False, buffer_size=1 << 20)
         with file.reading(pa.ArrowException), opened:
             for batch in opened.iter_batches(max(PART_CELLS // len(columns), 1), columns=columns):
                 yield table(batch, picked, start)
                 start += len(batch)
 
-    stored_index = (schema.pandas_metadata or {}).get("index_columns", [])
-    levels = sum(isinstance(name, str) for name in stored_index)
+    levels = sum(isinstance(level, str) for level in index) + len(ranges)
     return Source(names, read, file.name, (), levels, lambda width: length * width > LARGE_CELLS)
 
 

@@ -157,7 +157,7 @@ def _text(column: pd.Series, reading: Reading, missing: str) -> pd.Series:
     if pd.api.types.infer_dtype(column) != "string":
         column = column.astype(object).map(_cell_text, na_action="ignore")
     text = column.astype("str").str.strip()
-    lacking = cells.matching(text, missing)
+    lacking = cells.matching(text, missing) if missing else (text == "").to_numpy()
     if reading.missing:
         lacking = lacking | text.isin(reading.missing.split()).to_numpy()
     return text.mask(lacking) if lacking.any() else text

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from plumbfit.data import cells, dates
 from plumbfit.data.checks import counted
-from plumbfit.data.table import matches
+from plumbfit.data.table import letters, matches
 from plumbfit.errors import InputError
 
 # How far down a header is looked for; and how many rows and columns show the table's shape.
@@ -20,6 +21,7 @@ _SHOWN, _WIDE = 20, 50
 _COMMENT = re.compile(r"(#(?![A-Z/0]+[!?]|N/A|NV)|//|%)+\s*")
 _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|gesamt):?")
 _STATISTIC = re.compile(r"(?i)(sum|summe|average|mean):?")
+_REMARK = re.compile(r"[^\W\d_]+( [^\W\d_]+)*:( .*)?")
 _NO_LABEL = re.compile(r"[-:=\s]*|[(\[].*[)\]]")
 
 type Row = list[str]
@@ -65,7 +67,7 @@ class Layout:
         self, records: Sequence[Record], file: str, used: Collection[int], skipped: Counter[str]
     ) -> Iterator[Record]:
         """The records that are data. The others are counted in `skipped`."""
-        totals = self._totals(records, used)
+        totals, footer = self._totals(records, used), self._footer(records)
         width, names = len(self.names), list(self.names)
         for line, row in records:
             if not any(row):
@@ -78,6 +80,8 @@ class Layout:
                 skipped["repeat of the header"] += 1
             elif line in totals:
                 skipped["line of totals"] += 1
+            elif line in footer:
+                skipped["line of text"] += 1
             elif len(row) < self.least or any(row[width:]):
                 raise InputError(
                     f"Line {line} of {file} has {counted(_width(row), 'cell')}, but the table has "
@@ -85,6 +89,19 @@ class Layout:
                 )
             else:
                 yield Record(line, row if len(row) >= width else row + [""] * width)
+
+    def _footer(self, records: Sequence[Record]) -> set[int]:
+        """The last lines, such as "Source: Smith, 2020", that have words where numbers belong."""
+
+        def is_remark(record: Record) -> bool:
+            row = record.cells
+            is_prose = row[0][:1].isalpha() and not (
+                _is_missing(row[0]) or any(map(_is_value, row))
+            )
+            return bool(_REMARK.fullmatch(row[0])) or (is_prose and len(self.names) > 1)
+
+        ends = (record for record in reversed(records) if any(record.cells))
+        return {line for line, _ in takewhile(is_remark, ends)} if 0 in self.valued else set()
 
     def _totals(self, records: Sequence[Record], used: Collection[int]) -> set[int]:
         """The last lines that start with a word such as Total, which no other row has."""
@@ -123,7 +140,10 @@ def is_comment(start: str) -> bool:
 def _mentioning(records: Sequence[Record], wanted: Sequence[str]) -> Iterator[int]:
     """The records that could name the wanted columns, down to the first that surely does."""
     wanted, seen = wanted[:5], set()
+    sought = re.compile("|".join(map(letters, wanted)))
     for k, (_, row) in enumerate(records):
+        if not sought.search(letters(" ".join(row))):
+            continue
         if tuple(row) in seen or all(_is_value(cell) or not cell for cell in row[:_WIDE]):
             continue
         seen.add(tuple(row))

@@ -147,6 +147,11 @@ class Source:
         )
 
 
+def letters(text: str) -> str:
+    """What all spellings share: a name can match only text whose letters hold its own."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
 def matches(name: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that `name` fits best: letter case and units may differ."""
     if name in names and names.count(name) == 1:

@@ -17,6 +17,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from plumbfit.data import bulk
 from plumbfit.data.files import File
 from plumbfit.data.layout import HEAD_LINES, Layout, Record, find_layout, is_comment
 from plumbfit.data.reading import Reading
@@ -36,7 +37,6 @@ _SPACINGS = {
     "words or timestamps": re.compile(rf'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|{_UNIT})?)'),
 }
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_BULK_LINES = 2000
 
 
 def open_text(file: File, wanted: Sequence[str], reading: Reading) -> Source:
@@ -160,7 +160,7 @@ def _tables(
         is_last = len(block) == len(ahead)
         block, ahead = (block, []) if is_last else (block[:-HEAD_LINES], block[-HEAD_LINES:])
         skipped: Counter[str] = Counter()
-        columns = _regular(block, sep, layout, picked)
+        columns = bulk.columns(block, sep, layout.names, picked)
         if columns is None:
             rest = iter(ahead)
             records, taken = _records(block, chain(rest, stream), sep, line, name)
@@ -195,34 +195,6 @@ def _records(
     return records, taken
 
 
-def _regular(
-    block: list[str], sep: str, layout: Layout, picked: Mapping[str, int]
-) -> dict[str, Any] | None:
-    """The columns of a long block in which every line is a full row, split by Arrow for speed."""
-    if len(block) < _BULK_LINES or sep in _SPACINGS or not sep.isascii() or not picked:
-        return None
-    import pyarrow as pa
-    from pyarrow import csv as arrow
-
-    text, names = "".join(block), [str(j) for j in range(len(layout.names))]
-    odd = ("#", "%", "//", f'{sep} "', sep.join(layout.names), sep * (len(names) - 1) + "\n")
-    if any(mark in text for mark in odd) or text.count('"') % 2:
-        return None
-    try:
-        table = arrow.read_csv(
-            pa.BufferReader(text.encode()),
-            arrow.ReadOptions(column_names=names),
-            arrow.ParseOptions(delimiter=sep, newlines_in_values=True),
-            arrow.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
-                include_columns=[str(j) for j in picked.values()],
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return dict(zip(picked, table.columns, strict=True)) if len(table) == len(block) else None
-
-
 @contextmanager
 def _opened(file: File, reading: Reading) -> Iterator[tuple[IO[str], IO[bytes]]]:
     """The text, with any line end as a newline, and the bytes beneath it."""
@@ -240,5 +212,6 @@ def _opened(file: File, reading: Reading) -> Iterator[tuple[IO[str], IO[bytes]]]
 def _not_text(file: File, reading: Reading) -> InputError:
     return InputError(
         f"{file.name} is not {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or give its "
-        "encoding=, such as 'cp1252' (Windows) or 'utf-16'."
+        "encoding=, such as 'cp1252' (Windows) or 'utf-16'. Besides text, workbooks, Parquet and "
+        "NetCDF can be read."
     )

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import plumbfit as pf
-from plumbfit.data import text
+from plumbfit.data import bulk, text
 from plumbfit.data.design import observe
 
 X, Y = [0.5, 1, 2.25], [-1.5, 1250.75, 3]
@@ -279,6 +279,43 @@ def test_long_files_keep_every_digit_and_line_number(saved, monkeypatch, size):
     line = content[: content.index("\n6000,")].count("\n") + 2
     with pytest.raises(pf.InputError, match=f"'6ooo' in line {line} "):
         columns(saved(content.replace("\n6000,", "\n6ooo,")))
+
+
+ODD_LINES = ["", "# a,b,c", "% 1 2 3", "x,y,note", ",,", "Run 2,,", '"Run, 2",,', "7,,n", "7,8"]
+
+
+@pytest.mark.parametrize("odd", ["7,8,5%", *ODD_LINES, "7,8,n,9", '7,8,"a, b"', "7,8,n # so"])
+@pytest.mark.parametrize(
+    ("sep", "end"), [(",", ""), (",", ","), ("\t", ""), (" ", ""), ("   ", "")]
+)
+def test_long_runs_are_split_as_single_lines_are(saved, monkeypatch, sep, end, odd):
+    def read(least_lines):
+        monkeypatch.setattr(bulk, "_LEAST_LINES", least_lines)
+        try:
+            observed = observe("y ~ x", path)
+        except pf.InputError as error:
+            return str(error)
+        return observed.rows.frame.to_dict("list"), observed.notes
+
+    monkeypatch.setattr(text, "HEAD_LINES", 30)
+    lines = ["x,y,note", *(f"{k},{k / 8},n" for k in range(150))]
+    lines.insert(70, odd)
+    path = saved("".join(f"{line}{end}\n" for line in lines).replace(",", sep))
+    assert read(50) == read(10**6)
+
+
+@pytest.mark.parametrize("footer", ["Source: Smith, 2020", "\nNote: x, y\nSee the log"])
+def test_a_footer_may_hold_the_separator(saved, footer):
+    assert columns(saved(CLEAN + footer)) == columns(saved("x y\n" + SPACED + footer)) == [X, Y]
+    with pytest.raises(pf.InputError, match="line 2"):
+        columns(saved("x,y\nError: jam,2\n" + BODY))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_evenly_spaced_index_is_a_column_of_a_parquet_file(tmp_path, monkeypatch, stream):
+    monkeypatch.setattr("plumbfit.data.files.PART_CELLS", 2)
+    pd.DataFrame({"y": Y}, pd.RangeIndex(2000, 2015, 5, name="x")).to_parquet(tmp_path / "data")
+    assert columns(tmp_path / "data", stream=stream) == [[2000, 2005, 2010], Y]
 
 
 def test_standard_input_is_read_twice_without_heavy_imports():
