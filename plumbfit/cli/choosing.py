@@ -81,6 +81,8 @@ def compare(
     if sweep is not None:
         table = pf.sweep(formulas[0], sweep, file, test=test, **shared)
         answer = _tabulated(table, "value")
+        chosen = pf.fit(formulas[0].replace("{}", str(table.attrs["best"])), file, **shared)
+        answer.data = numbers_of(chosen) | answer.data
     else:
         table = pf.validation_curve(formulas[0], file, lambdas or None, test=test, **shared)
         answer = _tabulated(table, "lambda")

@@ -86,6 +86,8 @@ def update(
     files = Files(save, plot, report)
     updated = pf.load(saved).update(file, **options.given(keywords))
     answer = _described(updated)
+    if save is None:
+        answer.sections.append((f"{saved} is unchanged. To keep this fit, give --save.",))
     files.write(updated)
     return answer
 

@@ -31,7 +31,7 @@ def given(keywords: dict[str, Any]) -> dict[str, Any]:
 
 def only_reading(keywords: dict[str, Any]) -> dict[str, Any]:
     """The given keywords that say how to read a file."""
-    return given({field.name: keywords[field.name] for field in fields(Reading)})
+    return given({field.name: keywords.get(field.name) for field in fields(Reading)})
 
 
 def _reading_option(field: Field[Any]) -> Decorator:

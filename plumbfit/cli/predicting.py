@@ -25,6 +25,9 @@ _BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_uppe
 @click.argument("saved", metavar="FIT", type=SOURCE)
 @click.argument("file", metavar="NEW_FILE", type=SOURCE)
 @click.option("--out", type=TARGET, help="Write the predictions as CSV.")
+@click.option(
+    "--keep", metavar="COLUMN", multiple=True, help="Copy a column, such as an ID, to the output."
+)
 @options.new_sigma
 @options.prob
 @click.option("--quantile", type=float, metavar="P", multiple=True, help="Add a quantile.")
@@ -49,6 +52,7 @@ def predict(
     saved: str,
     file: str,
     out: str | None,
+    keep: tuple[str, ...],
     sigma: float | str | None,
     prob: float,
     quantile: tuple[float, ...],
@@ -78,7 +82,7 @@ def predict(
     }
     if loss is not None:
         columns |= {str(k): x for k, x in fitted.decide(loss=loss, of=of, **asked).items()}
-    table = _inputs(fitted, asked).rename(
+    table = _inputs(fitted, asked, keep).rename(
         columns=lambda name: f"{name} (input)" if name in columns else name
     )
     table = table.assign(**{name: x.to_numpy().ravel() for name, x in columns.items()})
@@ -151,8 +155,17 @@ def _with_formula(fitted: "Fit") -> "Fit":
     return replace(fitted, problem=replace(fitted.problem, design=design))
 
 
-def _inputs(fitted: "Fit", asked: dict[str, Any]) -> "pd.DataFrame":
-    """The columns that the predictions were made from, with dates as dates."""
+def _inputs(fitted: "Fit", asked: dict[str, Any], keep: tuple[str, ...]) -> "pd.DataFrame":
+    """The columns to `keep`, and those that the predictions were made from, with dates as dates."""
     frame, clocks = fitted.points(**asked).frame, fitted.problem.design.dates
     assert frame is not None
-    return frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})
+    frame = frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})
+    if others := [name for name in keep if name not in frame]:
+        from plumbfit.data.reading import Reading
+        from plumbfit.data.sources import open_source
+
+        wanted = [*others, *map(str, frame)]
+        source = open_source(asked["new"], wanted, Reading.of(options.only_reading(asked)))
+        kept = source.whole(source.pick(wanted)).frame[others]
+        frame = kept.assign(**{str(name): column.array for name, column in frame.items()})
+    return frame

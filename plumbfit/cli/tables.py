@@ -1,6 +1,7 @@
 """DataFrames for a terminal and for CSV."""
 
 import math
+import re
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from plumbfit.reports.digits import number
 from plumbfit.reports.sheet import Grid
 
 _MOST_ROWS = 60
+_NEGATIVE = re.compile(r"-[0-9][0-9.,]*([eE][+-]?[0-9]+)?")
 
 
 def shown(
@@ -46,7 +48,7 @@ def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _as_text(cell: Any) -> Any:
     risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell
+    return f"'{cell}" if risky and not _NEGATIVE.fullmatch(cell) else cell
 
 
 def _cells(column: tuple[Any, ...], decimals: int | None) -> list[str]:

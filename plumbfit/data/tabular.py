@@ -67,6 +67,8 @@ def table_points(design: Design, new: Any, error_bars: Any, reading: Reading) ->
     wanted = [*design.predictors, *([error_bars] if isinstance(error_bars, str) else [])]
     usual = [design.error_column] if design.error_column and error_bars is None else []
     source = open_source(new, wanted, reading)
+    if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
+        source = replace(source, names=design.predictors)
     picked = source.pick(wanted, usual)
     found = source.whole(picked)
     error_bars = next((name for name in usual if name in picked), error_bars)

@@ -142,9 +142,24 @@ def test_sweeps(run):
     sweep = ("compare", "line.csv", "y ~ powers(x, {})", "--sweep", "0:3", "--test", "line.csv")
     found = run(*sweep, "--json").json
     assert ([m["value"] for m in found["models"]], found["best"]) == ([0, 1, 2, 3], 1)
+    assert found["mean"] == pytest.approx(run("fit", *LINE, "--json").json["mean"])
     assert "chooses 1." in run(*sweep).out
     assert run("compare", *LINE, "--lambdas", "1e-3,1e3", "--json").json["best"] == 1e-3
     assert "loo_rms" in run("compare", *LINE, "--lambdas", "auto").out
+
+
+def test_predict_takes_bare_values_and_keeps_a_column(run):
+    run("fit", *LINE, "--save", "fit.nc")
+    Path("bare.txt").write_text("2.5\n7\n8\n")
+    Path("new.csv").write_text("ID,x\n007,2.5\n-1+1,7\n-1.5,8\n")
+    bare = run("predict", "fit.nc", "bare.txt").out.splitlines()
+    kept = run("predict", "fit.nc", "new.csv", "--keep", "ID").out.splitlines()
+    assert kept == [f"{a},{b}" for a, b in zip(["ID", "007", "'-1+1", "-1.5"], bare, strict=True)]
+
+
+def test_update_says_when_nothing_is_saved(run):
+    run("fit", *LINE, "--save", "fit.nc")
+    assert "fit.nc is unchanged" in run("update", "fit.nc", "line.csv").out
 
 
 def test_predict_and_decide(run, line):
