@@ -68,11 +68,16 @@ class Axis:
             x = x - (self.to_t(x) - t) / self.density(x)
         return np.asarray(x)
 
-    def refined_at(self, node: int) -> Self:
-        """The axis with nodes twice as dense around one of them."""
+    def refined_at(self, node: int, alive: np.ndarray) -> Self:
+        """The axis with nodes twice as dense around one of them, cut to those that are `alive`."""
         x = self.x[node : node + 1]
-        scale = 1 / float(self.density(x)[0])
-        return replace(self, centres=(*self.centres, float(x[0])), scales=(*self.scales, scale))
+        centres, scales, added = self.centres, self.scales, float(self.density(x)[0])
+        # Each centre costs nodes all along the tails, so one that is here already gives way.
+        if len(centres) > 1 and abs(centres[-1] - x[0]) < scales[-1] / 4:
+            centres, scales, added = centres[:-1], scales[:-1], added + 1 / scales[-1]
+        first, last = np.flatnonzero(alive)[[0, -1]]
+        low, high = self.x[max(first - 1, 0) : last + 2][[0, -1]]
+        return type(self)((*centres, float(x[0])), (*scales, 1 / added), low, high)
 
     def extended(self, below: bool, above: bool) -> Self:
         reach = 2 * (self.x[-1] - self.x[0])

@@ -130,7 +130,7 @@ def maximum_evidence(problem: Problem) -> Point:
         problem=problem,
         alpha=math.inf if endless_a else point.alpha,
         beta=math.inf if endless_b else point.beta,
-        log_evidence=None if problem.prior.flat_directions else float(best),
+        log_evidence=None if problem.prior.flat_directions else float(best) + surface.constant,
     )
 
 
@@ -150,7 +150,7 @@ def _given(surface: Surface, a: float, b: float) -> Point:
     """w_N, V_N and γ = β tr(Φᵀ Φ V_N) at one pair."""
     _, spectrum, at = next(surface.spectra(np.array([b])))
     gaussian = Gaussians.at(spectrum, np.array([a]), at)
-    v = spectrum.origin + spectrum.basis @ gaussian.mean[0]
+    v = spectrum.origin + gaussian.mean_of(spectrum.basis)[:, 0]
     effective = math.exp(at[0]) * gaussian.variance_of(np.diag(spectrum.c)).sum()
     alpha = math.exp(a) if len(surface.problem.prior.root) else 0.0
     return Point(surface.problem, v, alpha, math.exp(b), float(effective), spread=gaussian)
@@ -215,14 +215,10 @@ def _likeliest_scatter(problem: Problem, rows: Rows) -> float:
         summary = _with_scatter(rows, math.exp(log_variance[0]))
         return _log_likelihood(summary, _least_squares(problem, summary), 1.0)
 
-    least, misfit = (
-        float(rows.err.min()),
-        rows.y - rows.phi @ _least_squares(problem, problem.summary),
-    )
-    scan = np.arange(2 * math.log(least) - 6, 2 * math.log(max(least, *np.abs(misfit))) + 1)[
-        :, None
-    ]
-    best = _climb(profile, max(scan, key=profile), np.ones(1))
+    misfit = rows.y - rows.phi @ _least_squares(problem, problem.summary)
+    least = rows.err.min()
+    scan = np.arange(2 * math.log(least) - 6, 2 * math.log(np.abs(misfit).max(initial=least)) + 1)
+    best = _climb(profile, max(scan[:, None], key=profile), np.ones(1))
     gain = profile(best) - profile(np.array([-np.inf]))
     return math.exp(best[0]) if gain > 1e-12 * len(rows) else 0.0
 

@@ -4,7 +4,7 @@ Known α and β are the case of one node.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,7 @@ from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.moments import Moments
 from plumbfit.analytic.posterior import Hyperparameter
-from plumbfit.analytic.quadrature import Grid, Tilt, integrate
+from plumbfit.analytic.quadrature import Grid, Tilt, covering, integrate
 from plumbfit.analytic.scalar import ScalarMarginal
 from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import EPS, Array
@@ -30,10 +30,6 @@ _HYPERPARAMETERS = {"sigma": (1, -0.5), "alpha": (0, 1.0), "beta": (1, 1.0)}
 
 def _power(axis: int, power: float) -> Tilt:
     return lambda a, b: power * (a, b)[axis]
-
-
-# How the variance grows in each kind of direction: flat prior, both, no data.
-_VARIANCES: tuple[Tilt, ...] = (_power(1, -1), lambda a, b: -np.logaddexp(a, b), _power(0, -1))
 
 
 def solve(problem: Problem) -> "ExactPosterior":
@@ -65,31 +61,12 @@ def _solve(surface: Surface) -> "ExactPosterior":
             f"prior, {beta.hyperprior} ({problem.summary.n:,} rows, {len(problem.basis):,} "
             "weights). Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
         )
-    powers = (_HYPERPARAMETERS[name] for name in problem.hyperparameters)
-    moments = [_highest_moment(surface, axis, power) for axis, power in powers]
-    tilts = [tilt for tilt in moments if tilt] + _variance_tilts(surface)
-    return ExactPosterior(surface, integrate(surface.log_density, *surface.spans(), tilts))
+    grid = integrate(surface.log_density, *surface.spans(), surface.variance_tilts)
+    return ExactPosterior(surface, grid)
 
 
 def _finite_moments(surface: Surface, axis: int, power: float) -> int:
     return sum(surface.converges(_power(axis, order * power)) for order in (1, 2))
-
-
-def _highest_moment(surface: Surface, axis: int, power: float) -> Tilt | None:
-    order = _finite_moments(surface, axis, power)
-    return _power(axis, order * power) if order else None
-
-
-def _variance_tilts(surface: Surface) -> list[Tilt]:
-    """What a grid must cover for V_N, beyond what the moments of σ ask."""
-    spectrum = surface.spectrum
-    needed = [
-        spectrum.both.stop > spectrum.both.start and not surface.converges(_VARIANCES[0]),
-        spectrum.both.stop < len(spectrum.c) and surface.hyperpriors[0] is not None,
-    ]
-    return [
-        t for t, need in zip(_VARIANCES[1:], needed, strict=True) if need and surface.converges(t)
-    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +87,7 @@ class ExactPosterior:
     @cached_property
     def nodes(self) -> tuple[Array, Array, Array]:
         """log α, log β and log weight of each component."""
-        noise = [_VARIANCES[0]] if self.surface.converges(_VARIANCES[0]) else []
-        return self.grid.nodes(noise + _variance_tilts(self.surface))
+        return self.grid.nodes(self.surface.variance_tilts)
 
     @cached_property
     def weight(self) -> Array:
@@ -132,7 +108,7 @@ class ExactPosterior:
         """log p(y), every constant included."""
         if reason := self.improper_prior:
             raise InputError(f"The evidence is undefined under an improper prior: {reason}.")
-        return self.grid.log_integral
+        return self.grid.log_integral + self.surface.constant
 
     @property
     def improper_prior(self) -> str | None:
@@ -145,13 +121,15 @@ class ExactPosterior:
 
     @cached_property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
-        found = {}
-        for name in self.problem.hyperparameters:
-            axis, power = _HYPERPARAMETERS[name]
-            top = self.grid.log_weight.max(axis=1 - axis, keepdims=True)
-            log_mass = top.ravel() + np.log(np.exp(self.grid.log_weight - top).sum(axis=1 - axis))
-            moments = _finite_moments(self.surface, axis, power)
-            marginal = ScalarMarginal((self.grid.a, self.grid.b)[axis], log_mass, power, moments)
+        """Their moments can lie far out in a tail, so the grid is taken there only for them."""
+        forms = {name: _HYPERPARAMETERS[name] for name in self.problem.hyperparameters}
+        finite = {name: _finite_moments(self.surface, *form) for name, form in forms.items()}
+        tilts = [_power(k, finite[name] * p) for name, (k, p) in forms.items() if finite[name]]
+        grid, found = covering(self.grid, self.surface.log_density, tilts), {}
+        for name, (axis, power) in forms.items():
+            top = grid.log_weight.max(axis=1 - axis, keepdims=True)
+            log_mass = top.ravel() + np.log(np.exp(grid.log_weight - top).sum(axis=1 - axis))
+            marginal = ScalarMarginal((grid.a, grid.b)[axis], log_mass, power, finite[name])
             found[name] = Hyperparameter((name,), marginal)
         return found
 
@@ -175,17 +153,6 @@ class ExactPosterior:
             offsets,
             variances[0] if len(variances) == 1 else np.hstack(variances),
         )
-
-    def at_nodes(self, keep: np.ndarray, weight: Array) -> "ExactPosterior":
-        """The same posterior under another rule: some of the nodes, with new weights."""
-        other = replace(self)
-        a, b, _ = self.nodes
-        vars(other).update(
-            nodes=(a[keep], b[keep], np.log(weight)),
-            _moments=self._moments._replace(offsets=self._moments.offsets[keep]),
-            _mean_noise_variance=self._mean_noise_variance,
-        )
-        return other
 
     def curve_sd(self, phi: Array) -> Array:
         """`curve(phi).sd`, at a cost free of the number of nodes."""
@@ -214,9 +181,8 @@ class ExactPosterior:
 
     def _loadings(self, phi: Array) -> Array:
         basis = self.problem.basis
-        if (
-            len(phi) == len(basis) and phi is basis.to_named
-        ):  # Mostly the identity, and up to 5,000 square.
+        # T is mostly the identity, and up to 5,000 square.
+        if len(phi) == len(basis) and phi is basis.to_named:
             return basis.named(self.surface.spectrum.basis.T).T
         return phi @ self.surface.spectrum.basis
 
@@ -224,14 +190,14 @@ class ExactPosterior:
     def _moments(self) -> Moments:
         spectrum = self.surface.spectrum
         flat, rank = spectrum.both.start, spectrum.both.stop
-        heavy = [not self.surface.converges(tilt) for tilt in _VARIANCES]
+        heavy = [not finite for finite in self.surface.finite_variances]
         heavy[0] &= spectrum.level is None
         counts = [flat, rank - flat, len(spectrum.c) - rank]
         return Moments.of(spectrum, self.components, self.nodes[2], np.repeat(heavy, counts))
 
     @cached_property
     def _mean_noise_variance(self) -> float:
-        if not self.surface.converges(_VARIANCES[0]):
+        if not self.surface.finite_variances[0]:
             return math.inf
         _, b, log_weight = self.nodes
         return float(bounded_exp(log_weight - b).sum())

@@ -13,10 +13,12 @@ from plumbfit.arrays import Array
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:
-    """N(w_N, V_N) for K pairs, in the coordinates u of one spectrum. Arrays are (K, D).
+    """N(w_N, V_N) for K pairs, in the coordinates u of one spectrum: a row for each pair.
 
     Attributes:
-        log_variance: Without a `level` in the prior, V_N is diagonal, with these logs.
+        mean: Of the coordinates that the data move. The rest have mean 0.
+        log_variance: Without a `level` in the prior, V_N is diagonal, with these logs. They stop
+            at the first coordinate that is not moved, as the rest differ only by their s.
         coupling: With one, V_N has h hᵀ taken off it (Sherman-Morrison), where h is this, over
             the coordinates that the data move. The first variance has had its share taken off
             already, as the difference could cancel.
@@ -31,23 +33,27 @@ class Gaussians:
     def at(cls, spectrum: Spectrum, a: Array, b: Array) -> Self:
         """V_N⁻¹ = α s² + β c² and w_N = V_N β c d, at α = exp(a) and β = exp(b)."""
         c, s, d, g, m = spectrum.c, spectrum.s, spectrum.d, spectrum.level, spectrum.moved
-        mean = np.zeros((len(a), len(c)))
-        with np.errstate(divide="ignore"):
-            log_variance, from_data = -2 * np.log(s) - a[:, None], b[:, None] + 2 * np.log(c[:m])
-        log_variance[:, :m] = -np.logaddexp(from_data, -log_variance[:, :m])
-        mean[:, :m] = np.exp(from_data + log_variance[:, :m]) * (d / np.where(c > 0, c, 1.0))[:m]
+        s, both = s[: m + 1], spectrum.both
+        flat, unseen = slice(both.start), slice(both.stop, None)
+        top, beta, precision = spectrum.precisions(a, b)
+        mean, log_variance = np.zeros((len(a), m)), np.empty((len(a), len(s)))
+        mean[:, flat], mean[:, both] = d[flat] / c[flat], (beta / precision).T * (c * d)[both]
+        log_variance[:, flat] = -2 * np.log(c[flat]) - b[:, None]
+        log_variance[:, both] = -(top + np.log(precision)).T
+        log_variance[:, unseen] = -2 * np.log(s[unseen]) - a[:, None]
         if g is None:
             return cls(spectrum, mean, log_variance)
         g = g[:m]
         gain = bounded_exp(log_variance[:, :m]) * g
         rest = 1 + gain[:, 1:] @ g[1:]
         spread = rest + gain[:, 0] * g[0]
-        mean[:, :m] -= gain * (mean[:, :m] @ g / spread)[:, None]
-        log_variance[:, 0] = -np.logaddexp(from_data[:, 0], np.log(g[0] ** 2 / rest))
+        mean -= gain * (mean @ g / spread)[:, None]
+        log_variance[:, 0] = -np.logaddexp(-log_variance[:, 0], np.log(g[0] ** 2 / rest))
         return cls(spectrum, mean, log_variance, gain / np.sqrt(spread)[:, None])
 
-    def __len__(self) -> int:
-        return len(self.mean)
+    def mean_of(self, u: Array) -> Array:
+        """u·w_N for M rows of loadings, of shape (M, K)."""
+        return u[:, : self.spectrum.moved] @ self.mean.T
 
     def variance_of(self, u: Array) -> Array:
         """uᵀ V_N u for M rows of loadings, of shape (M, K)."""
@@ -66,7 +72,7 @@ class Gaussians:
         It is summed in logs, as a heavy tail pairs tiny weights with huge variances.
         """
         m, s = self.spectrum.moved, self.spectrum.s
-        diagonal = bounded_exp(log_weight[:, None] + self.log_variance[:, : m + 1]).sum(axis=0)
+        diagonal = bounded_exp(log_weight[:, None] + self.log_variance).sum(axis=0)
         diagonal = np.r_[diagonal[:m], diagonal[m:] * (s[m : m + 1] / s[m:]) ** 2]
         block = np.diag(diagonal[:size])
         if self.coupling is not None:
@@ -77,15 +83,16 @@ class Gaussians:
 
     @cached_property
     def _variance(self) -> Array:
-        return bounded_exp(self.log_variance[:, : self.spectrum.moved + 1])
+        return bounded_exp(self.log_variance)
 
     def draw(self, which: np.ndarray, rng: np.random.Generator) -> Array:
         """Working weights v: one draw from each of the Gaussians picked by `which`."""
+        m, s = self.spectrum.moved, self.spectrum.s
         sd = bounded_exp(self.log_variance[which] / 2)
+        sd = np.hstack([sd[:, :m], sd[:, m:] * (s[m : m + 1] / s[m:])])
         z = rng.standard_normal(sd.shape)
         if self.coupling is not None:
             # In these units the rest have covariance I - k kᵀ, and the first has correlations r.
-            m = self.spectrum.moved
             h = self.coupling[which] / np.maximum(sd[:, :m], 1e-300)
             k, r = h[:, 1:], -h[:, :1] * h[:, 1:]
             left = 1 - np.sum(k**2, axis=1, keepdims=True)
@@ -93,5 +100,6 @@ class Gaussians:
             slope = r / left
             own = np.sqrt(np.maximum(1 - np.sum(slope * r, axis=1), 0.0))
             z[:, 0] = own * z[:, 0] + np.sum(slope * z[:, 1:m], axis=1)
-        u = self.mean[which] + sd * z
+        u = sd * z
+        u[:, :m] += self.mean[which]
         return np.asarray(self.spectrum.origin + u @ self.spectrum.basis.T)

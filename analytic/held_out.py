@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from plumbfit.analytic.exact import ExactPosterior, solve
 from plumbfit.analytic.gaussians import Gaussians
+from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.posterior import Marginals, Posterior
 from plumbfit.analytic.rules import Rule, by_cheapest_rule
 from plumbfit.analytic.surface import Surface
@@ -20,8 +21,6 @@ from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.parallel import map_blocks
 from plumbfit.spec import Problem
-
-LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
 
 
 class HeldOut(NamedTuple):
@@ -101,7 +100,7 @@ def _on_rule(surface: Surface, rule: Rule, rows: Rows, at: np.ndarray) -> Array:
         residuals, variances = [], []
         for run, gaussians in runs:
             u = part.phi @ run.spectrum.basis
-            residuals.append(part.y - part.phi @ run.spectrum.origin - gaussians.mean @ u.T)
+            residuals.append(part.y - part.phi @ run.spectrum.origin - gaussians.mean_of(u).T)
             noise = np.outer(np.exp(-run.b), run.scale(part) ** 2)
             variances.append(noise + gaussians.variance_of(u).T)
         residual, sd = np.vstack(residuals), np.sqrt(np.vstack(variances))
@@ -121,8 +120,9 @@ def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
     base = posterior.grid.log_integral
     while len(pending):
         first, pending = pending[:1], pending[1:]
-        grid = solve(_joined(posterior.problem, rows[first])).grid
-        log_density[first] = grid.log_integral - base
+        joint = solve(_joined(posterior.problem, rows[first]))
+        grid, misfit = joint.grid, posterior.surface.constant - joint.surface.constant
+        log_density[first] = grid.log_integral - base - misfit
         if len(pending):
             spacing = grid.a.log_spacing[:, None] + grid.b.log_spacing
             log_weight = posterior.surface.log_density(grid.a.x, grid.b.x) + spacing - base

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, stdtr
 
-from plumbfit.analytic.held_out import LOG_ROOT_2PI, in_blocks
+from plumbfit.analytic.held_out import in_blocks
+from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_marginals import student_logpdf
 from plumbfit.arrays import Array

@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import logsumexp, ndtr, stdtr
 
-from plumbfit.analytic.held_out import LOG_ROOT_2PI
-from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.mixture import LOG_ROOT_2PI, Mixture
 from plumbfit.analytic.posterior import Posterior
 from plumbfit.analytic.sampled_marginals import StudentReadings, student_logpdf
 from plumbfit.arrays import Array, blocks

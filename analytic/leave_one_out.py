@@ -16,8 +16,9 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from plumbfit.analytic.exact import ExactPosterior
-from plumbfit.analytic.held_out import LOG_ROOT_2PI, cross_validate, held_out, in_blocks
+from plumbfit.analytic.held_out import cross_validate, held_out, in_blocks
 from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.rules import Rule, Run, by_cheapest_rule
 from plumbfit.arrays import Array
 from plumbfit.data.rows import Rows

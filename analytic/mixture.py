@@ -10,7 +10,7 @@ from scipy.special import ndtr, ndtri
 
 from plumbfit.arrays import Array, blocks
 
-_LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
+LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Mixture:
             return np.asarray(top + np.log(np.exp(terms - top[:, None]).sum(axis=1)))
 
         with np.errstate(over="ignore", divide="ignore"):
-            return np.asarray(self._each(of, x) - _LOG_ROOT_2PI)
+            return np.asarray(self._each(of, x) - LOG_ROOT_2PI)
 
     def quantile(self, p: ArrayLike) -> Array:
         if len(self.weight) == 1:

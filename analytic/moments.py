@@ -37,10 +37,10 @@ class Moments(NamedTuple):
         size, weight = common.moved if shared else len(common.c), np.exp(log_weight)
         means, block = [], np.zeros((size, size))
         for run, g in components:
-            mean, (within, rest) = g.mean[:, :size], g.covariance(log_weight[run], size)
+            mean, (within, rest) = g.mean, g.covariance(log_weight[run], size)
             if not shared:
                 turn = np.linalg.solve(common.basis, g.spectrum.basis)
-                mean, within = mean @ turn.T, turn @ within @ turn.T
+                mean, within = g.mean_of(turn).T, turn @ within @ turn.T
             means.append(mean)
             block += within
         # Taken from one node first, so that equal means differ by exactly zero.

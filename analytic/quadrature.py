@@ -16,6 +16,7 @@ from plumbfit.errors import InputError
 
 TOLERANCE = 1e-9
 _NEGLIGIBLE = 1e-13
+_DEAD = 1e-40  # Ends of an axis with less mass than this are not worth refining.
 _REACH = 200.0  # Further than this from the mode, a precision is as good as 0 or infinite.
 _MAX_NODES = 4_000_000
 
@@ -54,25 +55,37 @@ def log_sum(values: Array) -> float:
 
 def integrate(log_density: LogDensity, a: Span, b: Span, tilts: Sequence[Tilt] = ()) -> Grid:
     """Each span is a fixed value, or a range that holds the modes, give or take a few units."""
-    axes = _initial_axes(log_density, (a, b))
+    first, second = _initial_axes(log_density, (a, b))
+    return _settled(log_density, first, second, _log_mass(log_density, first, second), tilts)
+
+
+def covering(grid: Grid, log_density: LogDensity, tilts: Sequence[Tilt]) -> Grid:
+    """The grid, with any more nodes that further tilts need."""
+    return _settled(log_density, grid.a, grid.b, grid.log_weight + grid.log_integral, tilts)
+
+
+def _log_mass(log_density: LogDensity, a: Axis, b: Axis) -> Array:
+    return log_density(a.x, b.x) + a.log_spacing[:, None] + b.log_spacing
+
+
+def _settled(
+    log_density: LogDensity, a: Axis, b: Axis, log_mass: Array, tilts: Sequence[Tilt]
+) -> Grid:
     for _ in range(60):
-        first, second = axes
-        log_mass = log_density(first.x, second.x) + first.log_spacing[:, None] + second.log_spacing
-        stack = np.array([log_mass, *(log_mass + t(first.x[:, None], second.x) for t in tilts)])
+        stack = np.array([log_mass, *(log_mass + tilt(a.x[:, None], b.x) for tilt in tilts)])
         tops = stack.max(axis=(1, 2), keepdims=True)
         mass = np.exp(np.maximum(stack - tops, -200.0))
         totals = mass.sum(axis=(1, 2), keepdims=True)
         mass /= totals
         tolerance = max(TOLERANCE, 64 * EPS * float(np.abs(tops).max()))
-        axes = [
-            _improved(first, mass, tolerance),
-            _improved(second, mass.swapaxes(1, 2), tolerance),
-        ]
-        if axes[0] is first and axes[1] is second:
+        better = _improved(a, mass, tolerance), _improved(b, mass.swapaxes(1, 2), tolerance)
+        if better == (a, b):
             log_integral = float(tops.flat[0] + np.log(totals.flat[0]))
-            return Grid(first, second, log_mass - log_integral, log_integral)
-        if len(axes[0].x) * len(axes[1].x) > _MAX_NODES or max(x.high - x.low for x in axes) > 1e11:
+            return Grid(a, b, log_mass - log_integral, log_integral)
+        a, b = better
+        if len(a.x) * len(b.x) > _MAX_NODES or max(a.high - a.low, b.high - b.low) > 1e11:
             break
+        log_mass = _log_mass(log_density, a, b)
     raise InputError(
         "The posterior of α and β is improper, or too nearly so to integrate. "
         "Give them hyperpriors with lighter tails, such as LogNormal."
@@ -94,15 +107,17 @@ def _improved(axis: Axis, mass: Array, tolerance: float) -> Axis:
     sd = np.sqrt((marginal * offset**2).sum(axis=1, keepdims=True))
     tests = np.stack([np.broadcast_to(sign, offset.shape), sign * offset / (4 * sd + 1)], axis=1)
     errors = np.abs(tests @ mass).sum(axis=2).max(axis=1)
+    alive = marginal.max(axis=0) > _DEAD
     if errors.max() > tolerance:
         padded = np.pad(mass[errors.argmax()], ((12, 12), (0, 0)))
-        return axis.refined_at(int(np.abs(np.diff(padded, 24, axis=0)).sum(axis=1).argmax()))
+        roughest = np.abs(np.diff(padded, 24, axis=0)).sum(axis=1).argmax()
+        return axis.refined_at(int(roughest), alive)
     # On a plateau the density is smooth but the Gaussians that it mixes still change. Nodes h apart
     # in log precision leave a ripple in their CDF of about the density times exp(-π² / h).
     spacing = np.exp(axis.log_spacing)
     ripple = marginal[0] / spacing * np.exp(-(np.pi**2) / (2 * spacing))
     ripple[np.abs(axis.x - axis.centres[0]) > _REACH] = 0.0
-    return axis.refined_at(int(ripple.argmax())) if ripple.max() > 10 * tolerance else axis
+    return axis.refined_at(int(ripple.argmax()), alive) if ripple.max() > 10 * tolerance else axis
 
 
 def _initial_axes(log_density: LogDensity, spans: tuple[Span, Span]) -> list[Axis]:

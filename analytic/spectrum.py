@@ -8,6 +8,7 @@ SVD of the data's factor and the prior's root, so it needs neither to be inverti
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -72,29 +73,42 @@ class Spectrum:
         rank = self.both.stop
         return len(self.c) if self.level is not None and self.level[rank:].any() else rank
 
-    @property
+    @cached_property
     def squares(self) -> Array:
         """d² where both constrain, and no less than y's rounding (see `Summary.least_squares`)."""
         return np.maximum(self.d[self.both] ** 2, self.summary.rounding / self.summary.n)
 
     def log_evidence(self, a: Array, b: Array) -> Array:
-        """log p(y | α, β) for vectors of pairs; up to a constant, if the prior is improper."""
+        """log p(y | α, β) + β rss / 2 at each pair; up to a constant, if the prior is improper."""
         parts = blocks(len(a), self.both.stop + 1)
         return np.concatenate([self._log_evidence(a[part], b[part]) for part in parts])
 
+    def misfit(self, b: Array) -> Array:
+        """β rss / 2: what the part of y that no weights can fit takes off the log evidence."""
+        rss = self.summary.least_squares.rss
+        return bounded_exp(b + math.log(rss / 2)) if rss else np.zeros(len(b))
+
+    def precisions(self, a: Array, b: Array) -> tuple[Array, Array, Array]:
+        """log max(α, β); and in that unit, so that no tail overflows, β and β c² + α s².
+
+        The last has a row for each direction that both constrain, and a column for each pair.
+        """
+        top = np.maximum(a, b)
+        relative = np.exp([b - top, a - top])
+        return top, relative[0], self._squared_lengths @ relative
+
+    @cached_property
+    def _squared_lengths(self) -> Array:
+        return np.column_stack([self.c[self.both], self.s[self.both]]) ** 2
+
     def _log_evidence(self, a: Array, b: Array) -> Array:
         flat, rank = self.both.start, self.both.stop
-        c2, s2 = self.c[self.both] ** 2, self.s[self.both] ** 2
-        # Precisions in units of max(α, β), so that no tail overflows.
-        top = np.maximum(a, b)
-        alpha, beta = np.exp(a - top), np.exp(b - top)
-        precision = np.column_stack([c2, s2]) @ np.array([beta, alpha])
+        top, beta, precision = self.precisions(a, b)
         log_det = np.log(precision).sum(axis=0) + (rank - flat) * (top - a) + flat * b
         log_det += 2 * np.log(self.c[:flat]).sum() + 2 * np.log(self.s[rank:]).sum()
         variance = 1 / precision
-        error = bounded_exp(a + b - top + np.log((self.squares * s2) @ variance + 1e-300))
-        if rss := self.summary.least_squares.rss:
-            error += bounded_exp(b + math.log(rss))
+        conflict = (self.squares * self.s[self.both] ** 2) @ variance
+        error = bounded_exp(a + b - top + np.log(conflict + 1e-300))
         if self.level is not None:
             # The level's prior acts as one more observation: of `level @ u`, with value 0.
             g, c, d = self.level, self.c, self.d

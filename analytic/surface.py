@@ -15,6 +15,9 @@ from plumbfit.arrays import Array
 from plumbfit.data.summary import Summary
 from plumbfit.spec import Problem, Unknown
 
+# How the variance grows in each kind of direction: flat prior (as the noise does), both, no data.
+_VARIANCES: tuple[Tilt, ...] = (lambda _, b: -b, lambda a, b: -np.logaddexp(a, b), lambda a, _: -a)
+
 
 class Surface:
     """The evidence and the hyperpriors of one problem, over a = log α and b = log β.
@@ -47,14 +50,25 @@ class Surface:
             typical = -np.logaddexp(self._log_error_variance, -b[run])
             yield run, self._with_scatter(float(b[run][0])), typical + self._log_error_variance
 
+    @cached_property
+    def constant(self) -> float:
+        """-β rss / 2 for a known β. It can be huge, and would round away what α does to a table."""
+        if isinstance(beta := self.precisions[1], Unknown):
+            return 0.0
+        _, spectrum, at = next(self.spectra(np.log([beta])))
+        return -float(spectrum.misfit(at)[0])
+
     def log_evidence(self, a: Array, b: Array) -> Array:
-        """The table of log p(y | α, β)."""
-        all_a, all_b = np.tile(a, len(b)), np.repeat(b, len(a))
-        parts = [spectrum.log_evidence(all_a[run], at) for run, spectrum, at in self.spectra(all_b)]
-        return np.concatenate(parts).reshape(len(b), len(a)).T
+        """The table of log p(y | α, β), less `constant`."""
+        parts = []
+        for _, spectrum, at in self.spectra(b):
+            pairs = np.repeat(a, len(at)), np.tile(at, len(a))
+            part = spectrum.log_evidence(*pairs).reshape(len(a), len(at))
+            parts.append(part - spectrum.misfit(at) if self.hyperpriors[1] else part)
+        return np.hstack(parts)
 
     def log_density(self, a: Array, b: Array) -> Array:
-        """The table of log p(y, a, b)."""
+        """The table of log p(y, a, b), less `constant`."""
         table = self.log_evidence(a, b)
         for hyperprior, x in zip(self.hyperpriors, (a[:, None], b), strict=True):
             if hyperprior:
@@ -104,6 +118,22 @@ class Surface:
         a, b, slope = self._rays
         far = 2.0**70
         return bool(np.all(slope + (tilt(far * a, far * b) / far if tilt else 0.0) < 0))
+
+    @cached_property
+    def finite_variances(self) -> list[bool]:
+        """Whether 1/β, 1/(α + β) and 1/α have finite means."""
+        return [self.converges(tilt) for tilt in _VARIANCES]
+
+    @cached_property
+    def variance_tilts(self) -> list[Tilt]:
+        """What a grid must cover for V_N and the noise variance, where they are finite."""
+        both, finite = self.spectrum.both, self.finite_variances
+        needed = [
+            self.hyperpriors[1] is not None,
+            both.stop > both.start and not finite[0],
+            self.hyperpriors[0] is not None and both.stop < len(self.spectrum.c),
+        ]
+        return [tilt for tilt, *uses in zip(_VARIANCES, needed, finite, strict=True) if all(uses)]
 
     @cached_property
     def _rays(self) -> Array:

@@ -5,15 +5,40 @@ predictions span few dimensions. So a few of the nodes, with new positive weight
 CDFs (Carathéodory's theorem). The rule is fitted on some of the points and checked on others.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 from scipy.special import ndtr
 
 from plumbfit.analytic.exact import ExactPosterior
+from plumbfit.analytic.moments import Moments
 from plumbfit.arrays import Array
 from plumbfit.data.rows import Points
 
 _PROBES = 200
 _TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class _Thinned(ExactPosterior):
+    """The nodes of `whole` that have a `new_weight`. Its means and variances stay as they are."""
+
+    whole: ExactPosterior
+    new_weight: Array
+
+    @cached_property
+    def nodes(self) -> tuple[Array, Array, Array]:
+        (a, b, _), kept = self.whole.nodes, self.new_weight > 0
+        return a[kept], b[kept], np.log(self.new_weight[kept])
+
+    @cached_property
+    def _moments(self) -> Moments:
+        moments = self.whole._moments
+        return moments._replace(offsets=moments.offsets[self.new_weight > 0])
+
+    def noise_variance(self, points: Points) -> Array:
+        return self.whole.noise_variance(points)
 
 
 def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPosterior:
@@ -43,4 +68,4 @@ def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPost
         return posterior
     if np.abs(table @ (weight - posterior.weight)).max() > _TOLERANCE:
         return posterior
-    return posterior.at_nodes(weight > 0, weight[weight > 0])
+    return _Thinned(posterior.surface, posterior.grid, posterior, weight)
