@@ -9,7 +9,6 @@ import numpy as np
 from plumbfit.analytic.bands import tails
 from plumbfit.analytic.inverse import Density, NewReadings, Region
 from plumbfit.api.core import FitCore
-from plumbfit.api.places import points_of
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError, listing, suggestion
@@ -96,9 +95,7 @@ def invert(
     seen = _fitted_values(problem, name)
 
     def evaluated(x: Any) -> Points:
-        return points_of(
-            problem, {name: x} | {column: [value] * len(x) for column, value in at.items()}
-        )
+        return fit.points({name: x} | {column: [value] * len(x) for column, value in at.items()})
 
     if np.shape(between) == (2,) and name in problem.design.dates:
         frame = evaluated(list(between)).frame

@@ -21,7 +21,6 @@ from plumbfit.analytic.held_out import rms
 from plumbfit.analytic.leave_one_out import leave_one_out
 from plumbfit.api.candidates import fit_all, split_options
 from plumbfit.api.fit import Fit, fit
-from plumbfit.api.places import points_of
 from plumbfit.api.splitting import split
 from plumbfit.api.validation import held_out_rows
 from plumbfit.arrays import Array, as_floats
@@ -152,7 +151,7 @@ class Average:
         used = [one for one, share in zip(self.fits.values(), weight, strict=True) if share]
         if isinstance(new, str | os.PathLike):
             new = whole_table(new, reading, [one.problem.design.formula or "" for one in used])
-        models = [(one.posterior, points_of(one.problem, new, sigma, **reading)) for one in used]
+        models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
         attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
         return (
             models[0][1]

@@ -10,8 +10,9 @@ import numpy as np
 from plumbfit.analytic import ExactPosterior, Posterior, solve
 from plumbfit.analytic.bands import bands, tails
 from plumbfit.analytic.draws import draw_prior
-from plumbfit.api.places import points_of
 from plumbfit.arrays import Array, check_count
+from plumbfit.data.design import points
+from plumbfit.data.rows import Points
 from plumbfit.draws import as_dataset
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem
@@ -127,9 +128,17 @@ class FitCore:
             `mean`; `curve_sd`, `curve_lower` and `curve_upper` for the curve itself; `noise_sd`;
             and `sd`, `lower` and `upper` for a reading, with sd² = curve_sd² + noise_sd².
         """
-        at = points_of(self.problem, new, sigma, **reading)
+        at = self.points(new, sigma, **reading)
         attrs = {"method": self._method, "prob": prob}
         return at.labelled(bands(self.posterior, at, prob)).assign_attrs(attrs)
+
+    def points(self, new: Any = None, sigma: Any = None, **reading: Any) -> Points:
+        """The arguments of `predict`, read and evaluated in this fit's basis."""
+        if new is not None:
+            return points(self.problem.design, new, sigma, reading)
+        if sigma is not None:
+            raise InputError("sigma= gives the error bars of new points, so it needs those points.")
+        return self.problem.all_rows("Predicting at the fitted rows")
 
     def draw(
         self,

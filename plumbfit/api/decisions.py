@@ -9,7 +9,6 @@ import numpy as np
 from plumbfit.analytic import Marginals, decisions
 from plumbfit.api.calibration import Inversion, invert
 from plumbfit.api.core import FitCore
-from plumbfit.api.places import points_of
 from plumbfit.arrays import Array, as_floats, as_vector, blocks, check_count
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError
@@ -52,10 +51,7 @@ class Decisions(FitCore):
         **reading: Any,
     ) -> "xr.DataArray":
         """The probability of exceeding `threshold`: a number, or one for each point."""
-        at, limit = (
-            self.points(new, sigma, **reading),
-            as_floats(threshold, "The threshold"),
-        )
+        at, limit = self.points(new, sigma, **reading), as_floats(threshold, "The threshold")
         if np.isnan(limit).any():
             raise InputError("The threshold must be a number, not NaN.")
         limit = (
@@ -121,10 +117,6 @@ class Decisions(FitCore):
             prob: The probability inside the intervals.
         """
         return invert(self, readings, between, sigma, at or {}, prob)
-
-    def points(self, new: Any = None, sigma: Any = None, **reading: Any) -> Points:
-        """The arguments of `predict`, read and evaluated in this fit's basis."""
-        return points_of(self.problem, new, sigma, **reading)
 
     def _answers(
         self, at: Points, of: Target, lines: int, answer: Callable[[Marginals, slice], Any]

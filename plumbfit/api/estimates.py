@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from plumbfit.analytic.bands import tails
 from plumbfit.analytic.estimates import Point, maximum_evidence, maximum_likelihood, posterior_mode
 from plumbfit.analytic.held_out import scored
-from plumbfit.api.places import points_of
 from plumbfit.api.storage import Storage
 from plumbfit.api.validation import Score, held_out_rows, json_safe
 
@@ -83,7 +82,7 @@ class Estimate:
 
         This is the plug-in N(w·φ, 1/β). Empirical Bayes adds φᵀ V_N φ at its α and β.
         """
-        at = points_of(self._fit.problem, new, sigma, **reading)
+        at = self._fit.points(new, sigma, **reading)
         marginals = self._point.reading(at)
         lower, upper = marginals.quantile(tails(prob))
         values = {"mean": marginals.mean, "sd": marginals.sd, "lower": lower, "upper": upper}
