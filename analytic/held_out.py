@@ -51,7 +51,9 @@ def scored(reading: Callable[[Rows], Marginals], rows: Rows, size: int = 1) -> H
 
     def score(part: Rows) -> Array:
         marginals = reading(part)
-        return np.array([marginals.logpdf(part.y), marginals.cdf(part.y), part.y - marginals.mean])
+        # A plug-in fit that interpolates its rows has no noise, so it has no density.
+        log_density = np.where(marginals.sd == 0, -np.inf, marginals.logpdf(part.y))
+        return np.array([log_density, marginals.cdf(part.y), part.y - marginals.mean])
 
     return HeldOut(*in_blocks(score, rows, np.arange(len(rows)), size))
 
@@ -124,8 +126,7 @@ def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
         grid, misfit = joint.grid, posterior.surface.constant - joint.surface.constant
         log_density[first] = grid.log_integral - base - misfit
         if len(pending):
-            spacing = grid.a.log_spacing[:, None] + grid.b.log_spacing
-            log_weight = posterior.surface.log_density(grid.a.x, grid.b.x) + spacing - base
+            log_weight = posterior.surface.log_density(grid.a.x, grid.b.x) + grid.log_spacing - base
             rule = Rule.on_grid(grid, log_weight)
             log_density[pending], *_, trusted = _on_rule(posterior.surface, rule, rows, pending)
             pending = pending[trusted == 0]

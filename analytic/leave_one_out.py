@@ -9,13 +9,14 @@ by that density, so 1 / p(y_n | the others) is the posterior mean of its inverse
 which the grid or the subtraction 1 - h is not good enough are refitted.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, ndtr
 
-from plumbfit.analytic.exact import ExactPosterior
+from plumbfit.analytic.exact import ExactPosterior, solve
 from plumbfit.analytic.held_out import cross_validate, held_out, in_blocks
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
@@ -59,9 +60,15 @@ def leave_one_out(posterior: ExactPosterior, which: np.ndarray | None = None) ->
     )
     table[:3, doubtful] = np.nan
     if len(doubtful) and problem.has_all_rows:
-        refitted = cross_validate(problem, list(np.unique(positions[doubtful])[:, None]))
-        table[:3, doubtful] = np.array(refitted)[:, positions[doubtful]]
         table[4, doubtful] = held_out(posterior, rows[positions[doubtful]]).log_density
+        if problem.summary.n == problem.summary.least_squares.rank + 1 and not problem.needs_rows:
+            with suppress(InputError):  # Improper without a row: the refits will say so.
+                typical = positions[table[3].argmin()]
+                *scores, trusted = _with_one_to_spare(posterior, rows, positions[doubtful], typical)
+                table[:3, doubtful], doubtful = scores, doubtful[trusted == 0]
+        if len(doubtful):
+            refitted = cross_validate(problem, list(np.unique(positions[doubtful])[:, None]))
+            table[:3, doubtful] = np.array(refitted)[:, positions[doubtful]]
     return LeftOut(*table)
 
 
@@ -86,6 +93,37 @@ def _on_rule(posterior: ExactPosterior, rule: Rule, rows: Rows, at: np.ndarray) 
         ])  # fmt: skip
 
     return in_blocks(score, rows, at, len(weight))
+
+
+def _with_one_to_spare(
+    posterior: ExactPosterior, rows: Rows, at: np.ndarray, typical: int
+) -> Array:
+    """For N = rank + 1, where any row holds all of rss, and without it β is free to grow.
+
+    The grid of a refit without one `typical` row then serves for the others. Far along it the two
+    terms of z² - β rss are huge, so they are cancelled by hand, using e_LS² = rss (1 - h_LS).
+    """
+    surface, spectrum = posterior.surface, posterior.surface.spectrum
+    grid = solve(posterior.problem.on(rows[np.arange(len(rows)) != typical])).grid
+    log_evidence = posterior.grid.log_integral + surface.constant
+    rule = Rule.on_grid(grid, surface.log_hyperprior(grid.a.x, grid.b.x) + grid.log_spacing)
+    rule = replace(rule, log_weight=rule.log_weight + spectrum.log_evidence(rule.a, rule.b))
+    smoother, b = _Smoother(*rule.runs(surface)), rule.b[:, None]
+
+    def score(part: Rows) -> Array:
+        least_e, least_slack, more_e, more_slack, scale = smoother.parts(part)
+        e, slack = least_e + more_e, least_slack + more_slack
+        excess = more_e * (least_e + e) - spectrum.summary.least_squares.rss * more_slack
+        log_factor = 0.5 * (np.exp(b) * excess / slack - np.log(slack) - b)
+        log_mass, without, trusted = rule.tilted(log_factor)
+        return np.array([
+            log_evidence - log_mass - np.log(scale) - LOG_ROOT_2PI,
+            np.einsum("kn,kn->n", without, ndtr(e * np.sqrt(np.exp(b) / slack))),
+            np.einsum("kn,kn->n", without, e / slack) * scale,
+            trusted & (least_slack > _LEAST_SLACK),
+        ])  # fmt: skip
+
+    return in_blocks(score, rows, at, len(b))
 
 
 class _Smoother:
@@ -116,18 +154,22 @@ class _Smoother:
             loading = gain / np.sqrt(own + gain @ (g[:rank] / c))[:, None]
             self.level = loading, loading @ self.d
 
-    def apply(self, rows: Rows) -> tuple[Array, Array, Array, np.ndarray]:
-        """e, 1 - h and log σ, each (K, M), and which rows these can be relied on for."""
+    def parts(self, rows: Rows) -> tuple[Array, Array, Array, Array, Array]:
+        """e_LS and 1 - h_LS; what the prior adds to each, (K, M); and the unit of e in each row."""
         spectrum, scale = self.run.spectrum, self.run.scale(rows)
         u = self.to_orthonormal.T @ rows.phi.T / scale
         squares = u * u
-        e, slack = (self.share * self.d) @ u, self.share @ squares
+        e, slack = self.share @ (self.d[:, None] * u), self.share @ squares
         if self.level:
             pull = self.level[0] @ u
             e += pull * self.level[1][:, None]
             slack += pull * pull
         least_e = (rows.y - rows.phi @ spectrum.origin) / scale - self.d @ u
-        least_slack = 1 - squares.sum(axis=0)
+        return least_e, 1 - squares.sum(axis=0), e, slack, scale
+
+    def apply(self, rows: Rows) -> tuple[Array, Array, Array, np.ndarray]:
+        """e, 1 - h and log σ, each (K, M), and which rows these can be relied on for."""
+        least_e, least_slack, e, slack, scale = self.parts(rows)
         if self.interpolates:
             # The least-squares terms are zero but for rounding. That cancels the rounding of U in
             # directions that the data barely see, so it is dropped only where it would swamp 1 - h.
@@ -135,7 +177,7 @@ class _Smoother:
             e, slack = e + kept * least_e, slack + kept * least_slack
         else:
             e, slack = e + least_e, np.maximum(slack + least_slack, 0.0)
-            rss = spectrum.summary.least_squares.rss
+            rss = self.run.spectrum.summary.least_squares.rss
             sound = least_e**2 <= _LARGEST_SHARE * rss * np.maximum(least_slack, _LEAST_SLACK)
             sound &= slack.min(axis=0) > _LEAST_SLACK
         return e * scale, slack, np.log(scale) - self.run.b[:, None] / 2, sound

@@ -36,6 +36,11 @@ class Grid:
     log_weight: Array
     log_integral: float
 
+    @property
+    def log_spacing(self) -> Array:
+        """The log of each node's area."""
+        return self.a.log_spacing[:, None] + self.b.log_spacing
+
     def nodes(self, tilts: Sequence[Tilt] = ()) -> tuple[Array, Array, Array]:
         """a, b and log weight of the fewest nodes that keep the tolerance, for the tilts too."""
         a, b, log_weight = self.a.x[::2], self.b.x[::2], self.log_weight[::2, ::2]

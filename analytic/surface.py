@@ -69,11 +69,15 @@ class Surface:
 
     def log_density(self, a: Array, b: Array) -> Array:
         """The table of log p(y, a, b), less `constant`."""
-        table = self.log_evidence(a, b)
-        for hyperprior, x in zip(self.hyperpriors, (a[:, None], b), strict=True):
-            if hyperprior:
-                table += hyperprior.log_density(x)
-        return table
+        return self.log_evidence(a, b) + self.log_hyperprior(a, b)
+
+    def log_hyperprior(self, a: Array, b: Array) -> Array:
+        """The table of log p(a, b)."""
+        of_a, of_b = (
+            prior.log_density(x) if prior else np.zeros(len(x))
+            for prior, x in zip(self.hyperpriors, (a, b), strict=True)
+        )
+        return of_a[:, None] + of_b
 
     def draw_weights(self, a: Array, b: Array, rng: np.random.Generator) -> Array:
         """One draw of v for each pair, from N(w_N, V_N) at that α and β."""

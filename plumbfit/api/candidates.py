@@ -115,10 +115,8 @@ def _require_same_rows(fits: Mapping[Any, Fit]) -> None:
         if len(theirs) != len(ours):
             why = f"they have {len(ours):,} and {len(theirs):,} rows"
         elif (differs := theirs.y != ours.y).any():
-            i, (a, b) = (
-                differs.argmax(),
-                (fits[k].problem.design.response_name for k in (first, name)),
-            )
+            i = differs.argmax()
+            a, b = (fits[k].problem.design.response_name for k in (first, name))
             why = f"at position {i} they have {a} = {ours.y[i]:g} and {b} = {theirs.y[i]:g}"
         else:
             continue

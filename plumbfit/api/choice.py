@@ -26,7 +26,7 @@ from plumbfit.api.validation import held_out_rows
 from plumbfit.arrays import Array, as_floats
 from plumbfit.data.rows import Rows
 from plumbfit.data.tabular import whole_table
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, listing
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -168,9 +168,13 @@ def average(models: Any, data: Any = None, *, weights: Any = "stacking", **optio
 
     Args:
         weights: "stacking", the mixture that best predicts left-out rows; "evidence", the models'
-            posterior probabilities; or a number for each model.
+            posterior probabilities; or a number for each model, in order or by name.
     """
     fits = fit_all(models, data, options)
+    if isinstance(weights, Mapping | pd.Series):
+        if set(weights.keys()) != set(fits):
+            raise InputError(f"weights= must name each of the models: {listing(list(fits))}.")
+        weights = [weights[name] for name in fits]
     if not isinstance(weights, str):
         shares = as_floats(weights, "weights=")
         if shares.shape != (len(fits),) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):

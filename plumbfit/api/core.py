@@ -152,7 +152,7 @@ class FitCore:
         import xarray as xr
 
         count = check_count("draws", draws) * check_count("chains", chains)
-        rng = np.random.default_rng(seed if seed is None else check_count("seed", seed, least=0))
+        rng = seeded(seed)
         if group == "prior":
             values = draw_prior(self.problem, count, rng)
         elif group == "posterior":
@@ -171,6 +171,11 @@ class FitCore:
         labelled = _template(self.terms, dims).copy(deep=False, data=values.copy())
         labelled.attrs = {"method": self._method}
         return labelled
+
+
+def seeded(seed: int | None) -> np.random.Generator:
+    """The generator for a user's `seed=`."""
+    return np.random.default_rng(seed if seed is None else check_count("seed", seed, least=0))
 
 
 @lru_cache(maxsize=16)

@@ -8,7 +8,7 @@ import numpy as np
 
 from plumbfit.analytic import Marginals, decisions
 from plumbfit.api.calibration import Inversion, invert
-from plumbfit.api.core import FitCore
+from plumbfit.api.core import FitCore, seeded
 from plumbfit.arrays import Array, as_floats, as_vector, blocks, check_count
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError
@@ -87,8 +87,7 @@ class Decisions(FitCore):
         import xarray as xr
 
         at, count = self.points(new, **reading), check_count("draws", draws)
-        rng = np.random.default_rng(seed if seed is None else check_count("seed", seed, least=0))
-        values = self.posterior.draw(count, rng)["v"] @ at.phi.T
+        values = self.posterior.draw(count, seeded(seed))["v"] @ at.phi.T
         places = at.labelled({"position": np.arange(len(at), dtype=np.float64)})["position"]
         return xr.DataArray(
             values.reshape(count, *places.shape),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plumbfit.arrays import check_count
+from plumbfit.api.core import seeded
 from plumbfit.data.kinds import kind_of, typed
 from plumbfit.data.reading import Reading
 from plumbfit.data.tabular import whole_table
@@ -59,7 +59,7 @@ def split(
         raise InputError(f"Splitting {n:,} rows this way leaves none to train on.")
     part = np.repeat([0, 1, 2], [n - sum(sizes), *sizes])
     if shuffle:
-        np.random.default_rng(seed if seed is None else check_count("seed", seed, 0)).shuffle(part)
+        seeded(seed).shuffle(part)
     pieces = (tuple(getattr(a, "iloc", a)[part == k] for a in arrays) for k in range(3))
     return Split(*(piece if isinstance(data, tuple) else piece[0] for piece in pieces))
 

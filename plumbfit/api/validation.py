@@ -14,6 +14,7 @@ from plumbfit.analytic.importance import Reweighted, good_k, importance_loo
 from plumbfit.analytic.leave_one_out import LeftOut, leave_one_out
 from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_tails import Tails
+from plumbfit.api.core import seeded
 from plumbfit.api.storage import Storage
 from plumbfit.arrays import Array, check_count
 from plumbfit.data.rows import Rows
@@ -74,10 +75,8 @@ class Validation(Storage):
         from plumbfit.api.elpd import Loo, fields
 
         pointwise, notes = self.loo_terms._asdict(), self.loo_notes
-        fitted, draws = (
-            pointwise.pop("fitted_log_density"),
-            0 if self.exact else self.posterior.size,
-        )
+        fitted = pointwise.pop("fitted_log_density")
+        draws = 0 if self.exact else self.posterior.size
         return Loo(
             **fields(self.problem.all_rows("Leave-one-out"), pointwise, fitted, notes),
             method=self.loo_method,
@@ -187,8 +186,7 @@ def _fold_numbers(folds: Any, rows: Rows, seed: int | None, shuffle: bool) -> np
         if check_count("folds", folds, least=2) > n:
             raise InputError(f"folds={folds} is more than the {n:,} rows.")
         numbers = np.arange(n) * folds // n
-        rng = np.random.default_rng(seed if seed is None else check_count("seed", seed, least=0))
-        return rng.permutation(numbers) if shuffle else numbers
+        return seeded(seed).permutation(numbers) if shuffle else numbers
     if np.shape(folds) != (n,):
         raise InputError(
             f"folds= needs a label for each of the {n:,} fitted rows, but has shape "

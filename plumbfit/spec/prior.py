@@ -18,6 +18,9 @@ from plumbfit.spec.options import Options
 # How many spreads of y a weak prior lets the curve stray from the constant fit.
 WEAK_WIDTH = 10.0
 
+# Beyond this, or its inverse, the variances in the tails of a posterior overflow.
+_LARGEST_SPREAD = 1e120
+
 # Marginally a Cauchy of scale 0.05 on each standardised weight: most are near 0, a few are large.
 ARD_HYPERPRIOR = Gamma(0.5, 0.5 * 0.05**2)
 
@@ -69,7 +72,13 @@ def scale_of(summary: Summary, basis: Basis, known_variance: float = 0.0) -> Sca
     squares = float(np.sum((y - summary.r[:, :-1] @ constant) ** 2))
     if squares <= summary.rounding and not known_variance:
         squares = float(y @ y) or summary.precision
-    return Scale(constant, math.sqrt(squares / summary.precision + known_variance))
+    spread = math.sqrt(squares / summary.precision + known_variance)
+    if not 1 / _LARGEST_SPREAD < spread < _LARGEST_SPREAD:
+        raise InputError(
+            f"y and its noise vary by about {spread:.0e}, and must lie within "
+            f"{1 / _LARGEST_SPREAD:g} to {_LARGEST_SPREAD:g}. Use other units."
+        )
+    return Scale(constant, spread)
 
 
 def choose_prior(options: Options, basis: Basis, summary: Summary, scale: Scale) -> Prior:
@@ -157,6 +166,8 @@ def _normal(normal: Normal, basis: Basis) -> Prior:
             raise InputError(
                 f"The prior's sd must be positive, but {basis.terms[bad]} has {sd[bad]:g}."
             )
+        if sd.min() < 1e-150:
+            raise InputError(f"The prior's sd={sd.min():g} is out of range: the least is 1e-150.")
         proper = np.isfinite(sd)
         root, log_det = basis.to_named[proper] / sd[proper, None], -float(np.log(sd[proper]).sum())
     else:

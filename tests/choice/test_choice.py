@@ -193,3 +193,12 @@ def test_the_parts_of_a_file_hold_numbers(data, tmp_path):
     train = pf.split(tmp_path / "data.csv").train
     assert_allclose(train[["x", "y"]], pf.split(data).train)
     assert set(train.remark) == {"fine"}
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_weights_by_name_go_to_the_models_of_those_names(kind, line):
+    models = {"slope": "y ~ x", "level": "y ~ 1"}
+    pooled = pf.average(models, line, weights=kind({"level": 1.0, "slope": 3.0}))
+    assert pooled.weights.to_dict() == {"slope": 0.75, "level": 0.25}
+    with pytest.raises(pf.InputError, match="name each of the models"):
+        pf.average(models, line, weights=kind({"level": 1.0, "curve": 3.0}))

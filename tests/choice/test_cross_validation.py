@@ -235,3 +235,27 @@ def test_a_prior_that_tames_raw_powers_keeps_the_digits(n, degree):
     for model in ((phi, y), (f"y ~ powers(x, {degree})", {"x": x, "y": y})):
         loo = pf.fit(*model, alpha=5e-3, beta=11.1).loo()
         assert_allclose(loo.elpd_i, expected, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("options", [*KNOWN.values(), *UNKNOWN.values()][:-2])
+def test_one_row_more_than_weights_matches_refits(options):
+    fit = pf.fit("y ~ x + z", awkward(4, outlier=0.0), **options)
+    refits = held_out_module.cross_validate(fit.problem, list(np.arange(4)[:, None]))
+    assert_allclose(lines(fit.loo()), refits, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"prior": "shrink"}, {"alpha": 1.0, "beta": 1.0}])
+def test_one_row_more_than_weights_needs_few_refits(options, monkeypatch):
+    rng = np.random.default_rng(4)
+    phi = np.column_stack([np.ones(40), rng.standard_normal((40, 38))])
+    fit, refitted = pf.fit(phi, phi[:, 1] + rng.standard_normal(40), **options), []
+
+    def counted(problem, folds):
+        refitted.extend(folds)
+        return held_out_module.cross_validate(problem, folds)
+
+    monkeypatch.setattr("plumbfit.analytic.leave_one_out.cross_validate", counted)
+    some = np.arange(0, 40, 8)
+    refits = np.array(held_out_module.cross_validate(fit.problem, list(some[:, None])))
+    assert_allclose(lines(fit.loo())[:, some], refits[:, some], atol=1e-6)
+    assert len(refitted) <= 4

@@ -142,3 +142,9 @@ def test_empirical_bayes_at_its_limits(arrays):
 def test_student_noise_has_no_closed_form(line, name):
     with pytest.raises(pf.InputError, match="nu="):
         getattr(pf.fit("y ~ x", line, nu=4), name)
+
+
+def test_least_squares_through_every_point_gives_new_rows_no_density():
+    fit = pf.fit("y ~ x", {"x": [0.0, 1.0], "y": [1.0, 3.0]})
+    score = fit.ml.score({"x": [2.0, 3.0], "y": [6.0, 6.0]})
+    assert (score.elpd, score.coverage, score.rms) == (-np.inf, 0.0, pytest.approx(1.0))

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.special import logsumexp
+
+import plumbfit as pf
+
+PHI = np.column_stack([np.ones(6), np.arange(6.0)])
+Y = np.array([1.1, 2.9, 5.2, 6.8, 9.1, 10.9])
+
+
+@pytest.mark.parametrize("unit", [1e-115, 1e115])
+@pytest.mark.parametrize("prior", ["auto", "shrink"])
+def test_the_largest_units_only_scale_the_answer(unit, prior):
+    plain, scaled = (pf.fit(PHI, Y * k, prior=prior) for k in (1.0, unit))
+    assert_allclose(scaled.summary()[:3] / unit, plain.summary()[:3], rtol=1e-5)
+    assert_allclose(
+        scaled.predict().to_dataarray() / unit, plain.predict().to_dataarray(), rtol=1e-7
+    )
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1e140])
+def test_units_whose_variances_would_overflow_are_refused(unit):
+    with pytest.raises(pf.InputError, match="other units"):
+        pf.fit(PHI, Y * unit)
+
+
+def test_a_prior_sd_whose_square_underflows_is_refused():
+    with pytest.raises(pf.InputError, match="out of range"):
+        pf.fit(PHI, Y, prior=pf.Normal(sd=1e-200))
+
+
+@pytest.mark.parametrize("sigma", [1e-8, 1e-12])
+def test_a_known_sigma_far_below_the_residuals_leaves_alpha_conjugate(sigma):
+    fit = pf.fit(PHI, Y, alpha=pf.Gamma(2, 1), sigma=sigma)
+    w, (rss,), *_ = np.linalg.lstsq(PHI, Y)
+    alpha = stats.gamma(2 + 2 / 2, scale=1 / (1 + w @ w / 2))
+    expected = [alpha.mean(), alpha.std(), *alpha.interval(0.95)]
+    assert_allclose(fit.summary().loc["alpha"], expected, rtol=1e-5)
+    assert fit.log_evidence == pytest.approx(-rss / sigma**2 / 2, rel=1e-11)
+
+
+def test_the_moments_of_a_wide_fit_reach_beyond_its_grid():
+    rng = np.random.default_rng(0)
+    phi = np.column_stack([np.ones(10), rng.standard_normal((10, 29))])
+    fit = pf.fit(phi, phi[:, 1] + rng.standard_normal(10))
+    a, b = np.arange(-25, 75, 0.25), np.arange(-10, 1100, 0.2)
+    log_mass = logsumexp(fit.posterior.surface.log_density(a, b), axis=0)
+    log_mean, log_square = (logsumexp(log_mass + k * b) - logsumexp(log_mass) for k in (1, 2))
+    beta = fit.summary().loc["beta"]
+    assert_allclose(np.log([beta["mean"], beta["sd"]]), [log_mean, log_square / 2], atol=1e-7)
+    assert fit.posterior.grid.b.x[-1] < b[(log_mass + 2 * b).argmax()]
