@@ -79,6 +79,9 @@ class Axis:
         low, high = self.x[max(first - 1, 0) : last + 2][[0, -1]]
         return type(self)((*centres, float(x[0])), (*scales, 1 / added), low, high)
 
+    def reaching(self, x: float) -> Self:
+        return replace(self, high=x) if x > self.x[-1] else self
+
     def extended(self, below: bool, above: bool) -> Self:
         reach = 2 * (self.x[-1] - self.x[0])
         return replace(self, low=self.low - reach * below, high=self.high + reach * above)

@@ -125,7 +125,9 @@ class ExactPosterior:
         forms = {name: _HYPERPARAMETERS[name] for name in self.problem.hyperparameters}
         finite = {name: _finite_moments(self.surface, *form) for name, form in forms.items()}
         tilts = [_power(k, finite[name] * p) for name, (k, p) in forms.items() if finite[name]]
-        grid, found = covering(self.grid, self.surface.log_density, tilts), {}
+        orders = finite.get("alpha", 0), finite.get("beta", 0)
+        far = np.array([self.surface.plateau_peak(k, order) for k, order in enumerate(orders)])
+        grid, found = covering(self.grid, self.surface.log_density, tilts, far), {}
         for name, (axis, power) in forms.items():
             top = grid.log_weight.max(axis=1 - axis, keepdims=True)
             log_mass = top.ravel() + np.log(np.exp(grid.log_weight - top).sum(axis=1 - axis))

@@ -64,9 +64,12 @@ def integrate(log_density: LogDensity, a: Span, b: Span, tilts: Sequence[Tilt] =
     return _settled(log_density, first, second, _log_mass(log_density, first, second), tilts)
 
 
-def covering(grid: Grid, log_density: LogDensity, tilts: Sequence[Tilt]) -> Grid:
-    """The grid, with any more nodes that further tilts need."""
-    return _settled(log_density, grid.a, grid.b, grid.log_weight + grid.log_integral, tilts)
+def covering(grid: Grid, log_density: LogDensity, tilts: Sequence[Tilt], far: Array) -> Grid:
+    """The grid, with any more nodes that further tilts need. They may peak as `far` up as this."""
+    a, b = grid.a.reaching(far[0]), grid.b.reaching(far[1])
+    same = (a, b) == (grid.a, grid.b)
+    log_mass = grid.log_weight + grid.log_integral if same else _log_mass(log_density, a, b)
+    return _settled(log_density, a, b, log_mass, tilts)
 
 
 def _log_mass(log_density: LogDensity, a: Axis, b: Axis) -> Array:

@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from plumbfit.analytic.axis import STEP
 from plumbfit.analytic.gaussians import Gaussians
 from plumbfit.analytic.hyperpriors import log_precision
 from plumbfit.analytic.quadrature import Span, Tilt
@@ -112,6 +113,19 @@ class Surface:
             return float(min(marks)), float(max(marks))
 
         return span(0, for_alpha), span(1, for_beta)
+
+    def plateau_peak(self, axis: int, order: int) -> float:
+        """Where a moment of α (axis 0) or β (1) peaks on the evidence's plateau; -inf without one.
+
+        The evidence levels off as α grows, and as β does if the rows need no unknown noise. However
+        low that level, the hyperprior's tail can raise a moment there above the mode's share of it.
+        """
+        hyperprior, summary = self.hyperpriors[axis], self.problem.summary
+        levels_off = axis == 0 or self.problem.needs_rows or summary.n == self.spectrum.both.stop
+        if not (order and levels_off and hyperprior and hyperprior.centre is not None):
+            return -math.inf
+        x = hyperprior.centre + np.sinh(np.arange(0, 10, STEP))
+        return float(x[np.argmax(hyperprior.log_density(x) + order * x)])
 
     def converges(self, tilt: Tilt | None = None) -> bool:
         """Whether ∫ p(y, a, b) exp(tilt) is finite, for a tilt that ends up linear along each ray.
