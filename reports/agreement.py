@@ -51,7 +51,9 @@ def band_errors(fit: "FitCore", draws: Any, phi: Array, probabilities: list[floa
     """
     parameters, p = Parameters(fit, draws), np.array(probabilities)[:, None]
     chains = parameters.chains(fit.terms[0]).shape
-    curves = phi @ fit.problem.basis.working(parameters.draws["w"]).reshape(-1, phi.shape[1]).T
+    found = parameters.draws
+    v = found["v"] if "v" in found else fit.problem.basis.working(found["w"])
+    curves = phi @ v.reshape(-1, phi.shape[1]).T
     exact = fit.exact_posterior("The error of a band").curve(phi)
     below = (curves < exact.quantile(p)[..., None]).astype(np.float64)
     ess = mixing(below.reshape(-1, *chains)).ess.reshape(below.shape[:2])

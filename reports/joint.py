@@ -154,7 +154,7 @@ def pair_density(
         weight, _, covariances = _components(curve, np.linalg.solve(root, phi))
         order = np.argsort(covariances[:, 0, 0])
         (a, b), (_, c) = covariances[order[np.searchsorted(np.cumsum(weight[order]), 0.5)]]
-        b = b / np.sqrt(a * c) if 1e-4 < a / c < 1e4 else 0.0
+        b = b / np.sqrt(a) / np.sqrt(c) if 1e-4 < a / c < 1e4 else 0.0
         root = root @ np.diag(np.sqrt([a, c])) @ [[1, 0], [b, np.sqrt(max(1 - b * b, 1e-12))]]
     white = np.linalg.solve(root, phi)
     weight, offsets, covariances = _components(curve, white)

@@ -11,7 +11,7 @@ from plumbfit.analytic import Marginals
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.sampled import SampledPosterior
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, check_count
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.reports.conflict import log_quantiles
 from plumbfit.reports.residuals import medians
@@ -104,8 +104,9 @@ def sampled_posterior(fit: "FitCore", draws: Any) -> tuple[SampledPosterior, boo
 
 def working_draws(fit: "FitCore", count: int, group: Any, seed: int) -> Array:
     """Working weights from the prior or the posterior, of shape (count, D)."""
-    if group == "posterior" and not fit.exact:
-        return fit.posterior.draw(count, np.random.default_rng(seed))["v"]
+    if group == "posterior":
+        rng = np.random.default_rng(check_count("seed", seed, least=0))
+        return fit.posterior.draw(check_count("count", count), rng)["v"]
     return fit.problem.basis.working(fit.draw(count, seed, group=group)[group]["w"].to_numpy()[0])
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from plumbfit.analytic import Posterior
+from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_state import State
 from plumbfit.arrays import Array
 from plumbfit.data.rows import Rows
@@ -58,8 +59,13 @@ class Residuals:
 
     @cached_property
     def typical(self) -> State:
-        """The weights at their mean, and the hyperparameters at their medians."""
+        """The weights at their mean, and the hyperparameters at their medians.
+
+        Those of `log_sigma` are weights too: they are correlated, so their medians make no curve.
+        """
         values = {"w": self.problem.basis.named(self.posterior.mean), **medians(self.posterior)}
+        if isinstance(self.posterior, SampledPosterior):
+            values["g"] = self.posterior.state.g.mean(axis=0)
         return State.of(self.problem, {name: x[None, None] for name, x in values.items()})
 
     @cached_property

@@ -118,3 +118,9 @@ def test_a_failure_leaves_the_old_file(fit, tmp_path):
     assert path.read_text() == "old"
     with pytest.raises(pf.InputError, match="Cannot write"):
         fit.report(tmp_path / "absent" / "r.html")
+
+
+def test_a_report_is_written_in_tiny_units(line, tmp_path):
+    fit = pf.fit("y ~ x", line | {"y": [1e-100 * y for y in line["y"]]})
+    path = fit.report(tmp_path / "report.html", fit.draw(250, seed=0, chains=4))
+    assert "agree with the posterior in all" in path.read_text(encoding="utf-8")
