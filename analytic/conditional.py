@@ -52,12 +52,14 @@ def whitened_weights(problem: Problem, state: State, rng: np.random.Generator) -
     return Whitened(*map(np.vstack, zip(*parts, strict=True)))
 
 
-def sensitivity(problem: Problem, state: State, errors: Array) -> Array:
-    """How far errors of these sizes in the named weights can move each draw, in conditional sds.
+def sensitivity(problem: Problem, state: State, errors: Array, named: bool) -> Array:
+    """How far errors of these sizes in w, if `named`, or else in v, can move each draw.
 
-    It depends on the draws' scales alone, so draws can be picked by it without biasing w.
+    It is in conditional sds, and depends on the draws' scales alone, so draws can be picked by it
+    without biasing w.
     """
-    sizes = np.abs(problem.basis.named_columns(_stacked(problem)[0])) @ errors
+    columns = _stacked(problem)[0]
+    sizes = np.abs(problem.basis.named_columns(columns) if named else columns) @ errors
 
     def moved(part: State) -> Array:
         roots = _root_precisions(problem, part, lambda rows: np.exp(part.log_scale(problem, rows)))

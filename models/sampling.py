@@ -13,14 +13,13 @@ import xarray as xr
 
 import plumbfit
 from plumbfit.arrays import Array, check_count
-from plumbfit.draws import MARK, as_dataset
+from plumbfit.draws import MARK, WORKING, as_dataset
 from plumbfit.errors import InputError
 from plumbfit.models import forms, nuts
 from plumbfit.models import pointwise as by_row
 from plumbfit.models.diagnostics import SamplingWarning, diagnose
 from plumbfit.models.pilot import Pilot
 from plumbfit.models.target import Target
-from plumbfit.models.weights import WORKING
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.spec import Problem
 
@@ -44,7 +43,7 @@ def sample(
 ) -> xr.DataTree:
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
     if not isinstance(model, pm.Model | None):
-        raise InputError(f"model= must be a PyMC model, not a {type(model).__name__}.")
+        raise InputError(f"model= must be a PyMC model, not {type(model).__name__}.")
     is_plain = (
         forms.check_form(form) == "fast" and model is None and problem.sampled_because is None
     )

@@ -12,13 +12,11 @@ import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
 from plumbfit.data.basis import Basis
+from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
 from plumbfit.models import hyperpriors
 from plumbfit.models.symbolic import Part, Tensor, held
 from plumbfit.spec import Prior, Problem, Unknown
-
-# The names of the working weights.
-WORKING = {"w": "v", "gamma": "g"}
 
 
 def textbook(problem: Problem, dims: str | None = None) -> Tensor:

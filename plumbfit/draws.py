@@ -6,6 +6,12 @@ beta    (chain, draw)
 alpha   (chain, draw)          or (chain, draw, shrunk) under prior="ard"
 nu      (chain, draw)
 gamma   (chain, draw, noise_term)    the weights of `log_sigma`, as named
+
+High powers of a distant x lose their digits as named. So where a basis has polynomials, a tree
+from `fit.sample` also has a group `working`, with the same draws in the working basis:
+
+v       (chain, draw, term)          w = T v
+g       (chain, draw, noise_term)    the same for gamma
 """
 
 from collections.abc import Mapping
@@ -22,6 +28,8 @@ if TYPE_CHECKING:
 
 # The attribute by which a group says that its `alpha` and `beta` are precisions.
 MARK = "plumbfit_version"
+# The names of the working weights.
+WORKING = {"w": "v", "gamma": "g"}
 
 
 def as_dataset(problem: Problem, values: Mapping[str, Array]) -> "xr.Dataset":
@@ -34,6 +42,7 @@ def as_dataset(problem: Problem, values: Mapping[str, Array]) -> "xr.Dataset":
         "alpha": ("shrunk", problem.prior.shrunk),
         "gamma": ("noise_term", noise_basis.terms if noise_basis else ()),
     }
+    labels |= {short: labels[name] for name, short in WORKING.items()}
     chains, count = values["w"].shape[:2]
     coords = {"chain": np.arange(chains), "draw": np.arange(count)}
     variables = {}

@@ -35,10 +35,8 @@ class Checking(Sampling):
         """
         from plumbfit.verify.judge import check_level, judge
         from plumbfit.verify.naming import read_draws
-        from plumbfit.verify.sources import open_source
 
         check_level(level)
-        source = open_source(self.sample(seed=seed) if draws is None else draws)
-        found = read_draws(self.problem, source, names)
+        found = read_draws(self.problem, self.sample(seed=seed) if draws is None else draws, names)
         posterior = self.exact_posterior("The verdict") if self.exact else None
-        return judge(self.problem, posterior, found, level, seed, source.working)
+        return judge(self.problem, posterior, found, level, seed)

@@ -13,6 +13,7 @@ from plumbfit.analytic.bands import tails
 from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_tables import outlier_table, relevance_table
 from plumbfit.api.sampling import Sampling
+from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -93,10 +94,14 @@ class Sampled(Sampling):
         self._require_sampled("fit.with_draws()")
         if not isinstance(draws, xr.DataTree):
             raise InputError(
-                f"fit.with_draws() takes what fit.sample() returns, not a {type(draws).__name__}."
+                f"fit.with_draws() takes what fit.sample() returns, not {type(draws).__name__}."
             )
-        own, fit = draws.copy(), replace(self)
-        own["posterior"] = read_draws(self.problem, draws)
+        own, fit = draws.drop_nodes("working", errors="ignore").copy(), replace(self)
+        found = read_draws(self.problem, draws)
+        working = [name for name in WORKING.values() if name in found]
+        own["posterior"] = found.drop_vars(working)
+        if working:
+            own["working"] = found[working]
         vars(fit)["own_draws"] = own
         return fit
 

@@ -17,7 +17,8 @@ class Sampling(FitCore):
 
         Args:
             form: `"textbook"` is the one to read and extend: a row at a time, with `y` observed.
-                `"fast"` has the same density, in coordinates that suit NUTS.
+                `"fast"` has the same density, in coordinates that suit NUTS. It is made of
+                potentials, so PyMC's prior and posterior predictive sampling need the textbook one.
         """
         from plumbfit.models import build
 

@@ -2,13 +2,11 @@
 
 import xarray as xr
 
-from plumbfit.draws import as_dataset
+from plumbfit.draws import WORKING, as_dataset
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.spec import Problem
 
 _LAST_DIMENSION = {"w": "term", "alpha": "shrunk", "gamma": "noise_term"}
-# The same weights in the working basis, where high powers would lose digits as named.
-_WORKING = {"v": "w", "g": "gamma"}
 
 
 def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> Json:
@@ -16,7 +14,7 @@ def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> J
         values = draws["posterior"][name].to_numpy()
         last = [_LAST_DIMENSION[name]] if values.ndim > 2 else []
         variables.put(f"draws_{name}", values, "chain", "draw", *last)
-    for short, name in _WORKING.items():
+    for name, short in WORKING.items():
         if short in draws.children.get("working", ()):
             values = draws["working"][short].to_numpy()
             variables.put(f"draws_{short}", values, "chain", "draw", _LAST_DIMENSION[name])
@@ -40,7 +38,7 @@ def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTr
     groups = {"posterior": posterior}
     if working := {
         short: posterior[name].copy(data=variables[f"draws_{short}"].values)
-        for short, name in _WORKING.items()
+        for name, short in WORKING.items()
         if f"draws_{short}" in variables
     }:
         groups["working"] = xr.Dataset(working)

@@ -140,6 +140,8 @@ def _hyperprior(verdict: Verdict) -> str | None:
 def _wrong_width(verdict: Verdict) -> str | None:
     """Every sd is off by one factor; or the means are right and some directions too wide."""
     checks, sd = verdict.checks, verdict.evidence.checks[1]
+    if np.abs(verdict.evidence.checks[0].error).max() > 5:
+        return None  # So far out, the scores' spread is not that of the draws.
     failed = checks[~checks["passed"]]
     widths = failed[failed["check"] == "sd"]
     too_wide = len(widths) > 0 and (widths["z"] > 0).all() and "mean" not in set(failed["check"])

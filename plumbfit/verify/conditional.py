@@ -6,6 +6,7 @@ Only what the sampler drew is tested, and only against densities from `plumbfit.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,34 +18,40 @@ from plumbfit.analytic.conditional import (
 )
 from plumbfit.analytic.conditional_density import hyperpriors
 from plumbfit.analytic.sampled_state import State
-from plumbfit.arrays import EPS, Array
+from plumbfit.arrays import Array
 from plumbfit.errors import listing
 from plumbfit.spec import Problem
+from plumbfit.verify.chains import Mixing
 from plumbfit.verify.checks import Checks, Evidence, normal_checks
 from plumbfit.verify.conditional_balance import balance_checks, joint_balance, relevance_balance
 from plumbfit.verify.joint import radius_checks
-from plumbfit.verify.sample import stored_precision
+from plumbfit.verify.sample import ARITHMETIC, stored_precision
 
 # Whitening takes a QR for each draw. Past this many operations it skips some, down to this many.
 _MOST_WORK, _FEWEST_DRAWS = 2e10, 1000
 # How far, in conditional sds, the rounding of the draws may move them.
 _MOST_BLUR = 0.05
+# How far σ √β may be from 1, which leaves room for draws kept in few digits.
+_MOST_MISMATCH = 0.01
 
 
 def conditional_evidence(
     problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> Evidence:
-    """`draws` holds `w` and every hyperparameter."""
+    """`draws` holds `w`, every hyperparameter, and any working weights."""
     state, w = State.of(problem, draws), draws["w"]
-    errors = (8 * EPS + stored_precision(w)) * np.median(np.abs(w), axis=(0, 1))
+    stored = draws.get("v", w)
+    errors = (ARITHMETIC + stored_precision(stored)) * np.median(np.abs(stored), axis=(0, 1))
+    blurring = partial(sensitivity, problem, errors=errors, named=stored is w)
 
     def resolved(state: State) -> np.ndarray:
-        return ~(sensitivity(problem, state, errors) > _MOST_BLUR)
+        return ~(blurring(state) > _MOST_BLUR)
 
     with np.errstate(all="ignore"):
-        blur = sensitivity(problem, state, errors)
+        blur = blurring(state)
         weights = _weight_checks(problem, state, len(w), blur, rng)
         rest, notes = _hyperparameter_checks(problem, state, len(w), resolved)
+    rest += _contradiction(draws)
     notes = [
         f"A model with {problem.sampled_because} has no exact posterior, so the draws were checked "
         "through its conditionals.",
@@ -61,6 +68,19 @@ def conditional_evidence(
         notes.append(f"{blurred} Only a gross error would show in those.")
     share = 1 - count / len(state)
     return Evidence(weights + rest, notes, gains=(share, share))
+
+
+def _contradiction(draws: Mapping[str, Array]) -> list[Checks]:
+    """The conditionals read only β. So a σ that is not β^(-1/2) gets a check, which it fails."""
+    if "sigma" not in draws:
+        return []
+    products = (draws["sigma"] * np.sqrt(draws["beta"])).ravel()
+    worst, none = products[[np.abs(products - 1).argmax()]], np.full(1, np.nan)
+    if abs(worst[0] - 1) < _MOST_MISMATCH:
+        return []
+    z, mixed = 10 * (worst - 1) / _MOST_MISMATCH, Mixing(none, none, none, none)
+    kind = "product with √beta"
+    return [Checks("hyperparameters", kind, ("sigma",), np.ones(1), worst, worst - 1, z, mixed)]
 
 
 def _weight_checks(

@@ -46,8 +46,13 @@ def details(verdict: "Verdict") -> list[str]:
 
 def footnotes(verdict: "Verdict") -> list[str]:
     """The level, how well the chains mixed, and what was read."""
-    rhat = "" if math.isnan(verdict.rhat) else f", largest R-hat {verdict.rhat:.3f}"
-    return [f"Level {verdict.level:g}, smallest ESS {verdict.ess:,.0f}{rhat}.", *verdict.notes]
+    mixed = "" if math.isnan(verdict.rhat) else f", largest R-hat {rhat(verdict)}"
+    return [f"Level {verdict.level:g}, smallest ESS {verdict.ess:,.0f}{mixed}.", *verdict.notes]
+
+
+def rhat(verdict: "Verdict") -> str:
+    """Chains that never move give a vast one, whose digits are only rounding."""
+    return f"{verdict.rhat:.3f}" if verdict.rhat < 1e6 else "inf"
 
 
 def as_text(verdict: "Verdict") -> str:

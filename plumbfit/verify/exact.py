@@ -19,14 +19,11 @@ from plumbfit.verify.sample import Sample
 
 
 def exact_evidence(
-    posterior: ExactPosterior,
-    draws: Mapping[str, Array],
-    rng: np.random.Generator,
-    working: Array | None = None,
+    posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> Evidence:
-    """`draws` holds `w`, and any of the hyperparameters."""
+    """`draws` holds `w`, and any of `v` and the hyperparameters."""
     problem, notes, obstacles = posterior.problem, [], []
-    sample, terms = Sample(posterior, draws["w"], rng, working), problem.basis.terms
+    sample, terms = Sample(posterior, draws["w"], rng, draws.get("v")), problem.basis.terms
     weights = sample.project(problem.basis.to_named)
     checks = projected_checks("weights", terms, weights)
     if weights.blurred.any():

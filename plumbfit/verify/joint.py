@@ -105,10 +105,7 @@ def _conditional_squares(sample: Sample, hyper: Mapping[str, Array]) -> Array:
     """The distance of each draw from the Gaussian that its own α and β give."""
     posterior, to_u, count = sample.posterior, sample.to_u, sample.centred.shape[1]
     spectrum = posterior.surface.spectrum
-    alpha, beta = (
-        np.clip(np.asarray(sample.precision(name, hyper)).ravel(), 1e-200, 1e200)
-        for name in ("alpha", "beta")
-    )
+    alpha, beta = (np.ravel(np.asarray(sample.precision(n, hyper))) for n in ("alpha", "beta"))
     u = to_u @ sample.centred + (to_u @ (posterior.mean - spectrum.origin))[:, None]
     whitening = Whitening(spectrum, alpha, beta)
     with np.errstate(over="ignore", invalid="ignore"):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior
-from plumbfit.arrays import Array, check_count
+from plumbfit.arrays import check_count
 from plumbfit.errors import InputError
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.spec import Problem
@@ -37,7 +37,6 @@ def judge(
     draws: "xr.Dataset",
     level: float = 0.001,
     seed: int | None = None,
-    working: Array | None = None,
 ) -> Verdict:
     """The verdict on draws from `read_draws`.
 
@@ -45,7 +44,6 @@ def judge(
         posterior: None for a family with no closed form, whose conditionals are checked instead.
         level: The most that right draws fail, over all checks together.
         seed: For the noise that some checks simulate. The same draws always get the same verdict.
-        working: The draws as working weights, which keep more digits, if the sampler gave them.
     """
     level = check_level(level)
     rng = np.random.default_rng([_STREAM, check_count("seed", seed or 0, least=0)])
@@ -56,7 +54,7 @@ def judge(
 
             evidence = conditional_evidence(problem, values, rng)
         else:
-            evidence = exact_evidence(posterior, values, rng, working)
+            evidence = exact_evidence(posterior, values, rng)
         checks, notes = list(evidence.checks), [*draws.attrs[READING].splitlines(), *evidence.notes]
         if problem.has_all_rows:
             checks.append(likelihood_check(problem, values["w"]))

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plumbfit.arrays import Array, as_floats
-from plumbfit.draws import as_dataset
+from plumbfit.data.basis import Basis
+from plumbfit.draws import WORKING, as_dataset
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
-from plumbfit.verify.sources import Source, Variable, open_source
+from plumbfit.verify.sample import ARITHMETIC
+from plumbfit.verify.sources import RAGGED, Source, Variable, open_source
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,6 +27,8 @@ _AMBIGUOUS = ("alpha", "beta", "gamma")
 
 def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr.Dataset":
     """Anyone's draws, checked and named as in `plumbfit.draws`.
+
+    Working weights are kept beside the named ones, if the draws have any that still give those.
 
     Args:
         source: A DataTree, Dataset or dict of (chain, draw, …) arrays, an array of `w`, an ArviZ
@@ -46,6 +50,9 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
     elif "beta" in values:
         values["sigma"] = values["beta"] ** -0.5
     ordered = {name: values[name] for name in ("w", *problem.hyperparameters) if name in values}
+    for name, basis in (("w", problem.basis), ("gamma", noise_basis)):
+        if basis and name in values:
+            ordered |= finder.working(WORKING[name], basis, values[name])
     absent = [name for name in problem.hyperparameters if name not in values]
     return as_dataset(problem, ordered).assign_attrs({READING: "\n".join(finder.account(absent))})
 
@@ -138,6 +145,20 @@ class _Finder:
             )
         return values
 
+    def working(self, name: str, basis: Basis, named: Array) -> dict[str, Array]:
+        """Under their name, if they give `named` to within rounding: so they hide no edit."""
+        if name not in self.source.variables:
+            return {}
+        v = self.source.variables[name].values
+        if v.shape != named.shape or v.dtype != np.float64:
+            return {}
+        with np.errstate(all="ignore"):
+            rounding = ARITHMETIC * np.abs(v) @ np.abs(basis.to_named).T
+            if not (np.isfinite(v) & (np.abs(basis.named(v) - named) <= rounding)).all():
+                return {}
+        self.used.add(name)
+        return {name: v} if basis.polynomials else {}
+
     def account(self, absent: Sequence[str]) -> list[str]:
         """Sentences that say what was used and what ignored."""
         more = f" and {len(self.uses) - 12:,} more" if len(self.uses) > 12 else ""
@@ -151,6 +172,8 @@ class _Finder:
                 f"The meaning of {listing(doubtful)} is never guessed: if it is the same as here, "
                 f"say so with names={ {name: name for name in doubtful} }."
             )
+        if "beta" in ignored and "sigma" in self.used and "beta" not in self.names:
+            lines.append("'beta' is not sigma⁻² in these draws, so it was not checked.")
         if count := self.source.divergences:
             lines.append(f"The sampler reported {count:,} divergence{'s' * (count > 1)}.")
         return lines
@@ -183,9 +206,11 @@ class _Finder:
             shapes = " and ".join(
                 f"{n!r} has shape {p.values.shape}" for n, p in zip(given, parts, strict=True)
             )
+            flat = [part.values.shape[1:] for part in parts] == [(len(terms),)]
+            hint = " If it is a single chain, add an axis in front." * flat
             raise InputError(
                 f"{ours} must have shape (chain, draw, {len(terms)}), for {listing(terms)}, but "
-                f"{shapes or 'names= leaves it out'}."
+                f"{shapes or 'names= leaves it out'}.{hint}"
             )
         self._record(ours, given)
         if len(parts) > 1:
@@ -209,6 +234,8 @@ class _Finder:
                 f"The draws have no variable {name!r}.{hint} They have {listing(variables)}."
             )
         whole, position = (name, None) if name in variables else self.elements[name]
+        if variables[whole] is RAGGED:
+            raise InputError(f"The chains of {name!r} differ in length or shape.")
         given, labels = variables[whole]
         values = as_floats(
             given if position is None else given[..., position], f"The variable {name!r}"

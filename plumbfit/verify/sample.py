@@ -14,7 +14,7 @@ from plumbfit.spec import Unknown
 from plumbfit.verify.scores import Scores, normal_scores, spike_blur, typical_width
 
 # The roundings that a sampler and the exact side may each add to a weight.
-_ARITHMETIC = 8 * EPS
+ARITHMETIC = 8 * EPS
 
 
 class Projected(NamedTuple):
@@ -35,8 +35,7 @@ class Sample:
     """Draws `w` of shape (chain, draw, term), beside the posterior that they should come from.
 
     Attributes:
-        working: The same draws as working weights, if the sampler kept them. They are used only
-            if they still give `w`.
+        working: The same draws as working weights, if the sampler kept them.
     """
 
     posterior: ExactPosterior
@@ -58,8 +57,8 @@ class Sample:
     @cached_property
     def centred(self) -> Array:
         """The same for the working weights v."""
-        if self._v is not None:
-            return np.asarray(self._v - self.posterior.mean).T
+        if self.working is not None:
+            return np.asarray(self.working.reshape(-1, self.w.shape[2]) - self.posterior.mean).T
         return self.posterior.problem.basis.working(self.offsets.T).T
 
     @cached_property
@@ -100,7 +99,7 @@ class Sample:
         """
         basis, count = self.posterior.problem.basis, self.centred.shape[1]
         arithmetic, storage = self._errors
-        if self._v is None:
+        if self.working is None:
             phi, arithmetic = basis.named_columns(phi), np.abs(basis.to_named) @ arithmetic
         arithmetic, storage = np.abs(phi) @ arithmetic, np.sqrt(phi**2 @ storage**2)
         least = 2 * count**0.5 * arithmetic + 3 * count**0.25 * storage
@@ -116,17 +115,8 @@ class Sample:
         moved = self.centred[:, some] + (posterior.mean - spectrum.origin)[:, None]
         u = np.quantile(np.abs(self.to_u @ moved), 0.95, axis=1)
         size = np.abs(spectrum.origin) + np.abs(posterior.mean) + np.abs(spectrum.basis) @ u
-        stored = stored_precision(w) if self._v is None else 0.0
-        return _ARITHMETIC * size, stored * np.quantile(np.abs(w), 0.75, axis=0)
-
-    @cached_property
-    def _v(self) -> Array | None:
-        if self.working is None or self.working.shape != self.w.shape:
-            return None
-        to_named = self.posterior.problem.basis.to_named
-        v, w = (x.reshape(-1, len(to_named)) for x in (self.working, self.w))
-        rounding = _ARITHMETIC * np.abs(v) @ np.abs(to_named).T
-        return v if (np.abs(v @ to_named.T - w) <= rounding).all() else None
+        stored = stored_precision(w) if self.working is None else 0.0
+        return ARITHMETIC * size, stored * np.quantile(np.abs(w), 0.75, axis=0)
 
 
 def stored_precision(values: Array) -> float:

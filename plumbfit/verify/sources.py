@@ -20,25 +20,25 @@ class Variable(NamedTuple):
     labels: tuple[Any, ...] | None = None
 
 
+# Stands for nested lists that make no array. They matter only if they are asked for.
+RAGGED = Variable(np.empty(0))
+
+
 class Source(NamedTuple):
     """Someone's draws.
 
     Attributes:
         ours: Whether they are marked as using plumbfit's names.
-        working: The working weights v, which `fit.sample` adds where w cannot hold their digits.
     """
 
     variables: dict[str, Variable]
     ours: bool = False
     divergences: int = 0
-    working: np.ndarray | None = None
 
 
 def open_source(source: Any) -> Source:
     import xarray as xr
 
-    if isinstance(source, Source):
-        return source
     if isinstance(source, str | os.PathLike):
         source = [source]
     if (
@@ -69,10 +69,10 @@ def _from_tree(tree: Any) -> Source:
         )
     found = open_source(tree.children.get("posterior", tree).to_dataset())
     diverging = tree.children.get("sample_stats", {}).get("diverging")
-    working = tree.children.get("working", {}).get("v")
+    working = _from_mapping(tree["working"].data_vars if "working" in tree.children else {})
     return found._replace(
+        variables=working.variables | found.variables,
         divergences=0 if diverging is None else int(diverging.sum()),
-        working=None if working is None else working.values,
     )
 
 
@@ -80,6 +80,8 @@ def _from_mapping(arrays: Mapping[Any, Any]) -> Source:
     variables = {}
     for name, array in arrays.items():
         labels = None
+        if "draw" in getattr(array, "dims", ()) and "chain" not in array.dims:
+            array = array.expand_dims("chain")
         if {"chain", "draw"} <= set(getattr(array, "dims", ())):
             if array.dims[:2] != ("chain", "draw"):
                 array = array.transpose("chain", "draw", ...)
@@ -88,7 +90,7 @@ def _from_mapping(arrays: Mapping[Any, Any]) -> Source:
         try:
             variables[str(name)] = Variable(np.asanyarray(array), labels)
         except ValueError:
-            raise InputError(f"The chains of {name!r} differ in length or shape.") from None
+            variables[str(name)] = RAGGED
     return Source(variables)
 
 

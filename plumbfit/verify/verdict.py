@@ -70,7 +70,8 @@ class Verdict:
         if count < MIN_DRAWS:
             return (*found, f"Too few draws: {count:,}, and a pass needs {MIN_DRAWS}.")
         if self.rhat > MAX_RHAT:
-            found.append(f"The chains have not mixed: R-hat is {self.rhat:.3f}, over {MAX_RHAT}.")
+            rhat = display.rhat(self)
+            found.append(f"The chains have not mixed: R-hat is {rhat}, over {MAX_RHAT}.")
         if self.ess < MIN_ESS:
             found.append(f"Too few effective draws: {self.ess:.0f}, and a pass needs {MIN_ESS}.")
         if any(np.isnan(batch.z).any() for batch in self.evidence.checks):
@@ -84,9 +85,16 @@ class Verdict:
 
     @cached_property
     def ess(self) -> float:
-        """The smallest effective sample size of any check but those of the tails."""
-        sizes = [b.mixing.ess for b in self.evidence.checks if not b.kind.endswith("tail")]
-        return float(np.fmin.reduce(np.concatenate(sizes)))
+        """The smallest effective sample size of any check but those of the tails.
+
+        Draws that are far off have scores too extreme to vary, which says nothing of their mixing.
+        """
+        mixed = [b.mixing for b in self.evidence.checks if not b.kind.endswith("tail")]
+        sizes = np.concatenate([m.ess for m in mixed])
+        varying = ~np.isnan(np.concatenate([m.rhat for m in mixed]))
+        if self.findings and varying.any():
+            sizes = sizes[varying]
+        return float(np.fmin.reduce(sizes))
 
     @cached_property
     def rhat(self) -> float:

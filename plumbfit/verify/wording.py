@@ -11,13 +11,21 @@ _LATER = ("correlations", "radius", "tails", "curve", "readings", "whitened")
 
 
 def findings(outcomes: Sequence[tuple[Checks, np.ndarray]]) -> tuple[str, ...]:
-    """A line for each quantity that failed. Its tails are named only if nothing else is off."""
+    """A line for each quantity that failed. Its tails are named only if nothing else is off.
+
+    Normal scores are squeezed far out in a heavy tail, so there their spread is not the draws'.
+    """
     parts: dict[str, list[str]] = {}
     ranks: dict[str, tuple[int, float]] = {}
+    far: set[str] = set()
     for batch, failed in outcomes:
         for k in np.flatnonzero(failed):
             name = batch.names[k].removesuffix(" (normal score)")
             if batch.kind.endswith("tail") and name in parts:
+                continue
+            if batch.kind == "mean" and abs(batch.error[k]) > 1:
+                far.add(name)
+            elif name in far and name != batch.names[k]:
                 continue
             if batch.group == "summary":
                 name = "the fit's summary"

@@ -110,3 +110,11 @@ def test_the_hyperparameters_are_needed():
     fit = pf.fit("y ~ x", DATA, nu=pf.Gamma(2, 0.1), sigma=1)
     with pytest.raises(pf.InputError, match="needs draws of 'nu'"):
         fit.verify({"w": made_up(fit)["w"]})
+
+
+def test_a_sigma_that_contradicts_beta_fails():
+    fit = pf.fit("y ~ x", DATA)
+    draws = fit.draw(1000, seed=0, chains=4)["posterior"].to_dataset()
+    assert conditional_verdict(fit, draws.astype("float32")).status == "pass"
+    verdict = conditional_verdict(fit, draws.assign(sigma=1.5 * draws["sigma"]))
+    assert verdict.findings == ("sigma: product with √beta 1.5, not 1",)

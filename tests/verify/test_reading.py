@@ -143,3 +143,31 @@ def test_cmdstan_chains_must_match(problem, tmp_path):
     longer = write_chain(tmp_path / "b.csv", 1, before="0,0,9,9,9\n")
     with pytest.raises(pf.InputError, match="has 6 draws"):
         read_draws(problem, [write_chain(tmp_path / "a.csv", 0), longer], {"w": "b"})
+
+
+def test_a_ragged_variable_that_is_not_needed_is_ignored(problem):
+    found = read_draws(problem, {"w": W, "steps": [[1], [1, 2]]})
+    assert "Ignored 'steps'" in found.attrs["reading"]
+
+
+def test_one_chain_picked_by_its_label_is_a_chain(problem):
+    found = read_draws(problem, labelled(W, ["Intercept", "x"]).isel(chain=1))
+    np.testing.assert_array_equal(found["w"], W[1:])
+    with pytest.raises(pf.InputError, match="single chain, add an axis"):
+        read_draws(problem, W[1])
+
+
+def test_a_beta_that_contradicts_sigma_is_pointed_out(problem):
+    for power, said in ((-2.0, False), (-1.0, True)):
+        found = read_draws(problem, {"w": W, "sigma": SIGMA, "beta": SIGMA**power})
+        assert ("'beta' is not sigma⁻²" in found.attrs["reading"]) == said
+
+
+def test_working_weights_are_kept_only_if_they_give_w(line):
+    problem = pf.fit("y ~ powers(x, 2)", line).problem
+    v = RNG.normal(size=(2, 5, 3))
+    w = problem.basis.named(v)
+    found = read_draws(problem, {"w": w, "v": v})
+    np.testing.assert_array_equal(read_draws(problem, found)["v"], v)
+    for other in (v * (1 + 1e-12), v[:, :3], v * np.inf):
+        assert "v" not in read_draws(problem, {"w": w, "v": other})

@@ -242,3 +242,26 @@ def test_a_verdict_imports_no_sampler():
         "assert not {'arviz', 'pymc', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("prior", ["weak", "shrink"])
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_verdict_holds_in_extreme_units(line, unit, prior):
+    fit = pf.fit("y ~ x", line | {"y": unit * np.array(line["y"])}, prior=prior)
+    draws = fit.draw(1000, seed=0, chains=4)["posterior"].to_dataset()
+    assert fit.verify(draws).status == "pass"
+    assert fit.verify(draws.assign(beta=1.5 * draws["beta"])).status == "fail"
+
+
+def test_draws_that_are_only_far_off_are_called_neither_narrow_nor_few(line):
+    fit = pf.fit("y ~ x", line)
+    draws = fit.draw(1000, seed=0, chains=4)["posterior"].to_dataset()
+    verdict = fit.verify(draws.assign(w=draws["w"] + 50 * fit.summary()["sd"].to_numpy()[:2]))
+    assert {"Intercept: mean 50 sd too high", "x: mean 50 sd too high"} <= set(verdict.findings)
+    assert (verdict.doubts, verdict.cause) == ((), None)
+
+
+def test_chains_that_never_move_have_no_finite_rhat(line):
+    fit = pf.fit("y ~ x", line, sigma="err", errors="relative")
+    verdict = fit.verify(fit.draw(1, seed=0, chains=4).isel(draw=[0] * 200))
+    assert "R-hat is inf," in str(verdict)
