@@ -157,7 +157,7 @@ class _Finder:
             if not (np.isfinite(v) & (np.abs(basis.named(v) - named) <= rounding)).all():
                 return {}
         self.used.add(name)
-        return {name: v} if basis.polynomials else {}
+        return {name: v}
 
     def account(self, absent: Sequence[str]) -> list[str]:
         """Sentences that say what was used and what ignored."""
