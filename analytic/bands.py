@@ -1,6 +1,6 @@
 """Predictions with their intervals, for any number of points in bounded memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -38,12 +38,10 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
 
     def fill(rows: slice) -> None:
         part = points[rows]
-        (mean, variance, *rest), noise = curves(part), posterior.noise_variance(part)
-        table[0, rows] = mean
+        table[0, rows], variance = curves(part, table[4:, rows])
+        noise = posterior.noise_variance(part)
         for row, value in enumerate((variance + noise, variance, noise), start=1):
             np.sqrt(value, out=table[row, rows])
-        for row, value in enumerate(rest, start=4):
-            table[row, rows] = value
 
     list(map_blocks(fill, blocks(len(points), cost + points.phi.shape[1], 1 << 18)))
     return dict(zip(names, table, strict=True))
@@ -51,16 +49,20 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
 
 def _route(
     posterior: Posterior, points: Points, ends: Array
-) -> tuple[Callable[[Points], Sequence[Array]], int]:
-    """The quickest way to the curve's mean, its variance and the edges; and its cost a point."""
+) -> tuple[Callable[[Points, Array], tuple[Array, Array]], int]:
+    """The quickest way to the bands, and its cost a point.
+
+    It returns the curve's mean and variance, and writes the rows from `lower` on into its argument.
+    """
     if isinstance(posterior, ExactPosterior) and len(points) >= _MANY and posterior.size > 1:
         if shortcut := ProportionalBands.of(posterior, points, ends):
             return shortcut, 4
         posterior = thinned(posterior, points, ends)
 
-    def from_marginals(part: Points) -> Sequence[Array]:
+    def from_marginals(part: Points, rest: Array) -> tuple[Array, Array]:
         curve, reading = posterior.curve(part.phi), posterior.reading(part)
         error = [] if posterior.exact else [curve.mcse]  # type: ignore[attr-defined]
-        return curve.mean, curve.sd**2, *reading.quantile(ends), *curve.quantile(ends), *error
+        rest[:] = *reading.quantile(ends), *curve.quantile(ends), *error
+        return curve.mean, curve.sd**2
 
     return from_marginals, 4 * posterior.size

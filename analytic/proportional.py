@@ -27,12 +27,12 @@ class ProportionalBands:
 
     Attributes:
         loadings: Φ @ loadings has the columns: the mean, δ / |d|, then a root of h.
-        series: For each edge, the Chebyshev coefficients in z / |d| and in 2ρ - 1.
+        series: For each edge, the coefficients of the powers of z / |d| and of ρ.
         variances: The curve's variance is their product with (h, δ² / |d|²).
     """
 
     loadings: Array
-    series: list[Array]
+    series: Array
     variances: tuple[float, float]
 
     @classmethod
@@ -66,30 +66,40 @@ class ProportionalBands:
                 root = spectrum.basis / spectrum.c
                 loadings = np.column_stack([posterior.mean, root @ spectrum.d / length, root])
                 moments = (float(weight @ variance), float(weight @ offset**2))
-                return cls(loadings, list(series[:, :rows, :columns]), moments)
+                series = (
+                    _to_powers(rows, -1) @ series[:, :rows, :columns] @ _to_powers(columns, 0).T
+                )
+                return cls(loadings, series, moments)
         return None
 
-    def __call__(self, points: Points) -> tuple[Array, ...]:
-        """The mean, the curve's variance, the reading's edges and the curve's edges."""
+    def __call__(self, points: Points, edges: Array) -> tuple[Array, Array]:
+        """The curve's mean and variance. The reading's edges, then the curve's, go into `edges`."""
         projected = self.loadings.T @ points.phi.T
         mean, delta, root = projected[0], projected[1], projected[2:]
-        leverage = np.einsum("ij,ij->j", root, root) + 1e-300
+        leverage = np.einsum("ij,ij->j", root, root)
+        leverage += 1e-300
         total = leverage + (1.0 if points.err is None else points.err**2)
-        edges = []
-        for scale, rho in ((np.sqrt(total), 2 * leverage / total - 1), (np.sqrt(leverage), 1.0)):
-            z = delta / scale
-            edges += [
-                mean + scale * _evaluate([_evaluate(row, rho) for row in s], z) for s in self.series
-            ]
-        return mean, self.variances[0] * leverage + self.variances[1] * delta**2, *edges
+        _offsets(self.series, np.sqrt(total), delta, leverage / total, edges[:2])
+        _offsets(self.series.sum(axis=2, keepdims=True), np.sqrt(leverage), delta, 1.0, edges[2:])
+        edges += mean
+        return mean, self.variances[0] * leverage + self.variances[1] * delta**2
 
 
-def _evaluate(coefficients: "list[Array | float] | Array", x: Array | float) -> Array | float:
-    """Σ c_k T_k(x) by Clenshaw's recurrence, which for a constant touches no array."""
-    if len(coefficients) == 1:
-        return coefficients[0]
-    ahead = coefficients[-1]
-    further: Array | float = 0.0
-    for coefficient in coefficients[-2:0:-1]:
-        ahead, further = coefficient + 2 * x * ahead - further, ahead
-    return coefficients[0] + x * ahead - further
+def _to_powers(count: int, low: float) -> Array:
+    """Column k has the coefficients of 1, x, x², … in the k-th Chebyshev polynomial on [low, 1]."""
+    return np.linalg.solve(
+        np.vander(low + (1 - low) * (chebyshev.chebpts1(count) + 1) / 2, increasing=True),
+        chebyshev.chebvander(chebyshev.chebpts1(count), count - 1),
+    )
+
+
+def _offsets(series: Array, scale: Array, delta: Array, rho: Array | float, out: Array) -> None:
+    """scale Σ series[edge, i, j] z^i ρ^j at z = δ / scale, as one matrix product."""
+    _, rows, columns = series.shape
+    terms = np.empty((rows, columns, len(scale)))
+    terms[0, 0] = scale
+    for j in range(1, columns):
+        np.multiply(terms[0, j - 1], rho, out=terms[0, j])
+    for i in range(1, rows):
+        np.multiply(terms[i - 1], delta / scale, out=terms[i])
+    np.matmul(series.reshape(len(series), -1), terms.reshape(rows * columns, -1), out=out)

@@ -8,7 +8,7 @@ out imports and the per-row groups. Every contender's own figures go to stderr.
 
 A peer is stopped at the time limit, or sooner once it can no longer catch another peer. It is then
 credited with 4,000 effective draws, or as many as plumbfit had if that is more, and reported as a
-bound. Where the target is too high to show within the limit, the limit rises, up to two minutes.
+bound. Where the target is too high to show within the limit, the limit rises, up to four minutes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from benchmarks.nuts_cases import CASES
 from benchmarks.nuts_contenders import CHAINS, CONTENDERS, DRAWS
 from plumbfit.parallel import cores
 
-LIMIT, LONGEST = 20.0, 120.0
+LIMIT, LONGEST = 20.0, 240.0
 
 
 def run(arguments: Sequence[str], limit: float = LONGEST, cold: bool = False) -> dict[str, float]:
