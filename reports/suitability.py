@@ -56,7 +56,7 @@ def check_autocorrelation(residuals: Residuals) -> Finding:
     detail = f"Neighbours {how} have a correlation of {r:z.2f}"
     if p >= LEVEL or abs(r - expected) < LEAST_CORRELATION:
         verdict = "which chance can give" if p >= LEVEL else "too little to matter"
-        headline = "No sign of autocorrelation"
+        headline = "No clear sign of autocorrelation"
         return Finding("autocorrelation", "ok", headline, f"{detail}, {verdict}.", p=p)
     if r > expected:
         factor = math.sqrt((1 + r) / max(1 - r, 1e-6))
@@ -176,7 +176,9 @@ def check_chi_square(problem: Problem, residuals: Residuals | None) -> Finding |
     )
     detail = f"χ² is {number(chi2)} for {free:,} degrees of freedom"
     if p >= LEVEL or 1 / LEAST_SCALE_ERROR < ratio < LEAST_SCALE_ERROR:
-        return Finding("chi_square", "ok", f"χ² agrees with {given}", f"{detail}.", p=p)
+        return Finding(
+            "chi_square", "ok", f"χ² is not clearly at odds with {given}", f"{detail}.", p=p
+        )
     detail += (
         f": the rows scatter {number(ratio, 2)} times as much as stated, so the intervals are too "
         f"{'narrow' if ratio > 1 else 'wide'}."

@@ -44,6 +44,7 @@ def scipy_logpdf(hyperprior, x):
             return stats.halfcauchy.logpdf(x, scale=scale)
         case pf.HalfStudentT(nu, scale):
             return stats.t.logpdf(x, nu, scale=scale) + np.log(2)
+    return -np.log(x) if isinstance(hyperprior, pf.Jeffreys) else 0 * x
 
 
 def on_precision(hyperprior):

@@ -14,6 +14,7 @@ from plumbfit.models.hyperpriors import LogDensity
 from plumbfit.models.pilot import Pilot
 from plumbfit.models.target import INTERPRETED
 from plumbfit.spec import Unknown
+from tests.analytic.reference import scipy_logpdf
 from tests.models.cases import FORMULA, NOISES, PRIORS, fit_of, table, wide
 
 HYPERPRIORS = [
@@ -31,23 +32,6 @@ PAIRS = sorted(
     {(prior, noise) for prior in PRIORS for noise in ("unknown", "log_sigma")}
     | {(prior, noise) for prior in ("shrink", "ard", "ard, heavy tail") for noise in NOISES}
 )
-
-
-def scipy_log_pdf(hyperprior, x):
-    match hyperprior:
-        case pf.Gamma(shape, rate):
-            return stats.gamma.logpdf(x, shape, scale=1 / rate)
-        case pf.Exponential(rate):
-            return stats.expon.logpdf(x, scale=1 / rate)
-        case pf.LogNormal(mu, sigma):
-            return stats.lognorm.logpdf(x, sigma, scale=np.exp(mu))
-        case pf.HalfNormal(scale):
-            return stats.halfnorm.logpdf(x, scale=scale)
-        case pf.HalfCauchy(scale):
-            return stats.halfcauchy.logpdf(x, scale=scale)
-        case pf.HalfStudentT(nu, scale):
-            return np.log(2) + stats.t.logpdf(x, nu, scale=scale)
-    return -np.log(x) if isinstance(hyperprior, pf.Jeffreys) else 0 * x
 
 
 def scipy_gaussian(prior, basis, w, alpha):
@@ -76,7 +60,7 @@ def scipy_density(problem, at):
     rows, prior, noise, basis = problem.rows, problem.prior, problem.noise, problem.basis
     total = scipy_gaussian(prior, basis, at["w"], at.get("alpha", prior.alpha))
     for name, hyperprior in unknowns(problem).items():
-        total += np.sum(scipy_log_pdf(hyperprior, at[name]) + np.log(at[name]))
+        total += np.sum(scipy_logpdf(hyperprior, at[name]) + np.log(at[name]))
     err, beta = 1.0 if rows.err is None else rows.err, at.get("beta", noise.beta)
     sd = np.sqrt(err**2 + 1 / beta if noise.kind == "scatter" else err**2 / beta)
     if noise.gamma:
