@@ -122,7 +122,7 @@ class Sampled(Sampling):
             )
         rows, ends = self.problem.all_rows("fit.outliers()"), tails(prob)
         table = outlier_table(self._from_draws, rows, ends, np.random.default_rng(self.seed))
-        frame = pd.DataFrame(table, index=None if rows.frame is None else rows.frame.index)
+        frame = pd.DataFrame(table, index=rows.labels)
         frame.attrs = {"method": "sampled", "prob": prob}
         return frame.sort_values("weight")
 
@@ -138,7 +138,7 @@ class Sampled(Sampling):
             self.problem, rows, np.random.default_rng(self.seed)
         )
         shape = (self.own_draws["posterior"].sizes["chain"], -1, len(rows))
-        coords = {} if rows.frame is None else {"obs": rows.frame.index.to_numpy()}
+        coords = {"obs": np.asarray(rows.labels)}
         return xr.DataArray(values.reshape(shape), coords, ("chain", "draw", "obs"), "sigma")
 
     def relevance(self, prob: float = 0.95) -> "pd.DataFrame":

@@ -63,7 +63,7 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
 
 
 def _places(rows: Rows, picked: np.ndarray) -> list[str]:
-    labels = picked if rows.frame is None else rows.frame.index[picked]
+    labels = rows.labels[picked]
     return [f"row {label}" for label in labels]
 
 

@@ -133,3 +133,12 @@ def test_poor_draws_are_retried_then_flagged(fits, monkeypatch, r_hats, outcome)
     else:
         assert fit.own_draws.attrs["r_hat"] == 1.0
     assert not left
+
+
+def test_rows_of_an_array_keep_their_numbers_when_one_is_left_out():
+    x = np.arange(20.0)
+    y = x + 0.1 * np.random.default_rng(0).normal(size=20)
+    y[2], y[10] = np.nan, 40.0
+    fit = pf.fit(np.column_stack([np.ones(20), x]), y, nu=4)
+    assert fit.outliers().index[0] == 10
+    assert fit.noise_draws().mean(("chain", "draw")).idxmax() == 10
