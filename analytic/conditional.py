@@ -89,7 +89,7 @@ def _stacked(problem: Problem) -> tuple[Array, Array]:
         factor, target = rows.phi, rows.y
     else:
         factor, target, _ = problem.summary.least_squares
-    held = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+    held = prior.stacked
     return np.vstack([factor, held]), np.r_[target, held @ prior.mean]
 
 

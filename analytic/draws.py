@@ -65,7 +65,7 @@ def _draw_log(precision: Precision, count: int, rng: np.random.Generator) -> Arr
 
 
 def _draw_weights(prior: Prior, a: Array, rng: np.random.Generator) -> Array:
-    root = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+    root = prior.stacked
     z = rng.standard_normal((len(a), len(root)))
     z[:, : len(prior.root)] *= bounded_exp(-a / 2)
     return np.asarray(prior.mean + np.linalg.solve(root, z.T).T)

@@ -17,7 +17,6 @@ from plumbfit.analytic.gsvd import diagonalise
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.arrays import Array, blocks
 from plumbfit.data.summary import Summary
-from plumbfit.errors import InputError
 from plumbfit.spec import Prior
 
 
@@ -50,7 +49,7 @@ class Spectrum:
     def of(cls, summary: Summary, prior: Prior, log_ratio: float | None = None) -> Self:
         """Diagonalise at α/β = exp(log_ratio); by default, where data and prior weigh alike."""
         factor, target, _ = summary.least_squares
-        _require_determined(factor, prior)
+        prior.require_determined(summary)
         rank, flat = len(factor), summary.width - len(prior.root)
         scale = _balance(factor, prior.root) if log_ratio is None else math.exp(log_ratio / 2)
         basis, left, c, s, log_det = diagonalise(factor, scale * prior.root)
@@ -119,21 +118,6 @@ class Spectrum:
             log_det += log_spread
             error += mean**2 * np.exp(-log_spread)
         return np.asarray(self.constant + 0.5 * (self.summary.n * b - log_det - error))
-
-
-def _require_determined(factor: Array, prior: Prior) -> None:
-    width = factor.shape[1]
-    if width in (len(factor), len(prior.root) + (prior.level is not None)):
-        return
-    parts = [part / (np.linalg.norm(part, axis=1, keepdims=True)) for part in (factor, prior.root)]
-    stack = np.vstack(parts)
-    rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
-    if rank < width:
-        raise InputError(
-            f"The posterior is improper: the prior is flat where the rows say nothing. Together "
-            f"they determine {rank} of {width} weights, as there are too few rows or collinear "
-            "columns. Drop terms, or use a proper prior such as prior='shrink'."
-        )
 
 
 def _balance(factor: Array, root: Array) -> float:

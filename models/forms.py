@@ -58,7 +58,7 @@ def fast(problem: Problem, pilot: Pilot) -> pm.Model:
     log of each precision, the `likelihood`, and the `jacobian` of the map from the free variables.
     """
     residual = pilot.frame.misfit(*_equations(problem))
-    z = pilot.frame.from_prior_mean(weights.stacked(problem.prior))
+    z = pilot.frame.from_prior_mean(problem.prior.stacked)
     with pm.Model(coords=_coords(problem)) as model:
         model.add_coord("direction", np.arange(len(problem.basis)))
         pair = pilot.precisions.declare()

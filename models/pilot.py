@@ -12,7 +12,6 @@ import numpy as np
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.data.summary import Summary
-from plumbfit.errors import InputError
 from plumbfit.models import ard, log_sigma, normal, student
 from plumbfit.models.families import size_of
 from plumbfit.models.frame import Frame
@@ -104,7 +103,7 @@ class Pilot:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        _require_determined(problem)
+        problem.prior.require_determined(problem.summary)
         better = Guess.first(problem)
         for _ in range(_ROUNDS):
             guess, frame = better, better.frame()
@@ -209,18 +208,3 @@ def _is_settled(guess: Guess, better: Guess) -> bool:
     if guess.problem.needs_rows or a.ndim:
         return bool(max(np.abs(a).max(), np.abs(b).max()) < _SETTLED)
     return bool(abs(a - b) < _FRAME_RANGE)
-
-
-def _require_determined(problem: Problem) -> None:
-    """Refuse a prior that is flat where the rows say nothing."""
-    factor, width = problem.summary.least_squares.factor, problem.summary.width
-    if len(factor) == width or not problem.prior.flat_directions:
-        return
-    stack = np.vstack([factor, problem.prior.root])
-    stack /= np.linalg.norm(stack, axis=1, keepdims=True)
-    rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
-    if rank < width:
-        raise InputError(
-            f"The posterior is improper: the rows and the prior determine {rank} of {width} "
-            "weights. Drop collinear terms, or use a proper prior such as prior='shrink'."
-        )

@@ -31,7 +31,7 @@ def textbook(problem: Problem, dims: str | None = None) -> Tensor:
 def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
     """log α, and log p(w, log α), from z = [root; level] (v - mean)."""
     prior = problem.prior
-    scaled = held(np.arange(len(stacked(prior))) < len(prior.root), "has_alpha")
+    scaled = held(np.arange(len(prior.stacked)) < len(prior.root), "has_alpha")
     log_p = log_normal(z, scaled * log_alpha, prior, problem.basis)
     return Part(log_alpha, log_p + hyperpriors.fast("alpha", prior.alpha, log_alpha))
 
@@ -50,20 +50,15 @@ def record(working: Tensor, basis: Basis, name: str, dims: str) -> float:
 
 def log_normal(z: Tensor, log_precision: Tensor, prior: Prior, basis: Basis) -> Tensor:
     """The density of the weights as named, where each z_k is normal about zero."""
-    constant = _log_det(prior, basis) - len(stacked(prior)) / 2 * math.log(2 * math.pi)
+    constant = _log_det(prior, basis) - len(prior.stacked) / 2 * math.log(2 * math.pi)
     return held(constant, "prior_constant") + 0.5 * pt.sum(
         log_precision - pt.exp(log_precision) * z**2
     )
 
 
-def stacked(prior: Prior) -> Array:
-    """The prior's root, with its level as one more row."""
-    return prior.root if prior.level is None else np.vstack([prior.root, prior.level])
-
-
 def gaussian(name: str, prior: Prior, basis: Basis, sd: Tensor, dims: str) -> Tensor:
     """The weights as named, with root (w - w0) ~ N(0, sd²)."""
-    root = basis.named_columns(stacked(prior))
+    root = basis.named_columns(prior.stacked)
     if not len(root):
         return pm.Flat(name, dims=dims)
     mean = pm.Data(f"{name}_mean", basis.named(prior.mean), dims=dims)
@@ -100,7 +95,7 @@ def _random(mean: Array, root: Array, sd: Array, _: Array, rng: Any, size: Any) 
 
 def _log_det(prior: Prior, basis: Basis) -> float:
     """log |det| of the root that acts on the weights as named."""
-    if not len(stacked(prior)):
+    if not len(prior.stacked):
         return 0.0
     return prior.log_det - _log_det_named(basis)
 

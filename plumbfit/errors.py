@@ -19,3 +19,9 @@ def suggestion(name: str, known: Iterable[object]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
     near = get_close_matches(name, [str(other) for other in known], n=1)
     return f" Did you mean {near[0]!r}?" if near else ""
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '2,000 rows', '2 lines of text'."""
+    head, of, tail = noun.partition(" of ")
+    return f"{count:,} {head}{'s' * (count != 1)}{of}{tail}"

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import special
 
 from plumbfit.arrays import Array
+from plumbfit.errors import counted
 from plumbfit.reports.findings import LEVEL, Finding
 from plumbfit.reports.residuals import Projection, Residuals
 from plumbfit.spec import Unknown
-from plumbfit.spec.words import counted
 
 MOST_DELETED = 100
 # The least share of the squared residuals at which outliers are worth a warning.

@@ -112,7 +112,7 @@ def working_draws(fit: "FitCore", count: int, group: Any, seed: int) -> Array:
 
 def prior_curve(prior: Prior, phi: Array, nodes: int = 200) -> Mixture:
     """The prior of v·φ for each row of `phi`. Its `sd` is that at the median α; inf if flat."""
-    root = prior.root if prior.level is None else np.vstack([prior.root, prior.level])
+    root = prior.stacked
     if prior.flat_directions:
         loadings = np.linalg.lstsq(root.T, phi.T)[0].T
         flat = np.linalg.norm(loadings @ root - phi, axis=1) > 1e-6 * np.linalg.norm(phi, axis=1)

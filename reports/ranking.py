@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from plumbfit.errors import InputError, listing
+from plumbfit.errors import InputError, counted, listing
 from plumbfit.reports import provenance
 from plumbfit.reports.choice import plot_comparison, plot_evidence, require_columns
 from plumbfit.reports.curves import plot_fit
 from plumbfit.reports.page import Exhibit, exhibit, write_page
 from plumbfit.reports.sheet import Grid
-from plumbfit.spec.words import counted, describe
+from plumbfit.spec.words import describe
 
 if TYPE_CHECKING:
     from plumbfit.api.showing import Showing

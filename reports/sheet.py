@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from plumbfit.errors import counted
 from plumbfit.reports.digits import estimate, number
-from plumbfit.spec.words import Statement, counted, describe, title
+from plumbfit.spec.words import Statement, describe, title
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -10,7 +10,7 @@ import numpy as np
 
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.data.rows import Place
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, counted
 
 # Up to this many numbers are copied, so that later changes to the user's arrays cannot reach a fit.
 COPY_LIMIT = 1 << 20
@@ -74,12 +74,6 @@ class Tally:
             return next(iter(self.missing))
         shown = [f"{name} ({count:,})" for name, count in self.missing.most_common(5)]
         return ", ".join(shown) + " and others" * (len(self.missing) > 5)
-
-
-def counted(count: int, noun: str) -> str:
-    """'1 row', '2,000 rows', '2 lines of text'."""
-    head, of, tail = noun.partition(" of ")
-    return f"{count:,} {head}{'s' * (count != 1)}{of}{tail}"
 
 
 def error_bars_of(values: Any, length: int, place: Place) -> Array | None:

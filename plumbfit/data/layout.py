@@ -9,9 +9,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from plumbfit.data import cells, dates
-from plumbfit.data.checks import counted
 from plumbfit.data.table import letters, matches
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, counted
 
 # How far down a header is looked for; and how many rows and columns show the table's shape.
 HEAD_LINES = 1000

@@ -11,7 +11,6 @@ import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.data import formula, terms
-from plumbfit.data.checks import counted
 from plumbfit.data.dates import Clock, origin_of
 from plumbfit.data.design import Design
 from plumbfit.data.formula import Columns, Side
@@ -20,7 +19,7 @@ from plumbfit.data.kinds import LABELS, NUMBERS, Kind, kind_of
 from plumbfit.data.reading import Reading
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
-from plumbfit.errors import InputError, listing
+from plumbfit.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from plumbfit.arrays import Array
 from plumbfit.data import streaming, terms
 from plumbfit.data.basis import Basis
-from plumbfit.data.checks import counted, shared_index
+from plumbfit.data.checks import shared_index
 from plumbfit.data.dates import Clock
 from plumbfit.data.design import Design, Observed
 from plumbfit.data.formula import Columns
@@ -19,7 +19,7 @@ from plumbfit.data.request import Request, column_notes, earliest, known_kinds, 
 from plumbfit.data.rows import Points
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, counted
 
 
 def observe_table(

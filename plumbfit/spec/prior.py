@@ -55,6 +55,26 @@ class Prior:
     def flat_directions(self) -> int:
         return len(self.mean) - len(self.root) - (self.level is not None)
 
+    @property
+    def stacked(self) -> Array:
+        """`root`, with `level` as one more row."""
+        return self.root if self.level is None else np.vstack([self.root, self.level])
+
+    def require_determined(self, summary: Summary) -> None:
+        """Refuse to be flat where the rows say nothing."""
+        factor, width = summary.least_squares.factor, summary.width
+        if len(factor) == width or not self.flat_directions:
+            return
+        stack = np.vstack([factor, self.root])
+        stack /= np.linalg.norm(stack, axis=1, keepdims=True)
+        rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
+        if rank < width:
+            raise InputError(
+                "The posterior is improper: the prior is flat where the rows say nothing. Together "
+                f"they determine {rank} of {width} weights, as there are too few rows or collinear "
+                "columns. Drop terms, or use a proper prior such as prior='shrink'."
+            )
+
 
 class Scale(NamedTuple):
     """The constant fit's working weights, and s, the spread of y about it."""

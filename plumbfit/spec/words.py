@@ -4,6 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
+from plumbfit.errors import counted
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
 from plumbfit.spec.prior import WEAK_WIDTH, Prior
 from plumbfit.spec.problem import Problem
@@ -26,11 +27,6 @@ def title(problem: Problem) -> str:
 def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
     """The curve, the noise and the prior."""
     return _curve(problem), _noise(problem), _prior(problem.prior)
-
-
-def counted(number: int, noun: str) -> str:
-    """'1 row', '2,000 rows'."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _curve(problem: Problem) -> Statement:
