@@ -25,3 +25,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             scratch.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from None
+
+
+def write_bytes(path: str | os.PathLike[str], contents: bytes) -> None:
+    """Replace the file at `path`, or else leave it as it was.
+
+    NetCDF files are built in memory and written with this. HDF5 must never write to the disk
+    itself: after a failed write it cannot close the file, and crashes the process.
+    So can a view of a `BytesIO` that an error keeps alive, which is why this takes `bytes`.
+    """
+    with replacing(path) as scratch:
+        scratch.write_bytes(contents)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import plumbfit as pf
-from plumbfit.atomic import replacing
+from plumbfit.atomic import write_bytes
 from plumbfit.cli import options, values
 from plumbfit.cli.command import SOURCE, TARGET, Command
 from plumbfit.cli.output import Answer, Status
@@ -86,8 +86,7 @@ def verify(
     else:
         sampled = fitted.own_draws
     if save_draws:
-        with replacing(save_draws) as scratch:
-            sampled.to_netcdf(scratch, engine="h5netcdf")
+        write_bytes(save_draws, bytes(sampled.to_netcdf(engine="h5netcdf")))
     return _judged(fitted, sampled, files, {}, level)
 
 

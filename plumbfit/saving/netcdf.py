@@ -1,6 +1,7 @@
 """The container: a NetCDF-4 file of numeric variables and one JSON header, under a checksum."""
 
 import hashlib
+import io
 import json
 import os
 from pathlib import Path
@@ -12,11 +13,12 @@ import numpy as np
 
 from plumbfit import __version__
 from plumbfit.arrays import Array
-from plumbfit.atomic import replacing
+from plumbfit.atomic import write_bytes
 from plumbfit.errors import InputError
 
 FORMAT = "plumbfit fit"
-VERSION = 1
+# This version is written. It and every earlier one are read.
+VERSION = 2
 
 type Json = dict[str, Any]
 
@@ -45,8 +47,8 @@ class Variables(dict[str, Variable]):
 
 def write(path: str | os.PathLike[str], header: Json, variables: Variables) -> None:
     """Replace the file at `path`, or else leave it as it was."""
-    text = json.dumps(header, indent=1, allow_nan=False)
-    with replacing(path) as scratch, h5netcdf.File(scratch, "w") as file:
+    text, image = json.dumps(header, indent=1, allow_nan=False), io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         file.attrs["format"], file.attrs["format_version"] = FORMAT, VERSION
         file.attrs["written_by"], file.attrs["header"] = f"plumbfit {__version__}", text
         file.attrs["sha256"] = _digest(text, variables)
@@ -55,10 +57,14 @@ def write(path: str | os.PathLike[str], header: Json, variables: Variables) -> N
                 if dim not in file.dimensions:
                     file.dimensions[dim] = length
             file.create_variable(name, dims, data=values)
+    write_bytes(path, image.getvalue())
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Json, Variables]:
-    """The header and the variables. An `InputError` says what is wrong with the file."""
+    """The header, with the file's `format_version` added to it, and the variables.
+
+    An `InputError` says what is wrong with the file.
+    """
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError("there is no such file")
@@ -68,17 +74,17 @@ def read(path: str | os.PathLike[str]) -> tuple[Json, Variables]:
         raise InputError("it is not a saved plumbfit fit")
     try:
         with h5py.File(path, "r") as file:
-            _check_format(file.attrs)
+            version = _version(file.attrs)
             text, digest = file.attrs["header"], file.attrs["sha256"]
             variables = _variables(file, path.stat().st_size)
     except (OSError, KeyError, RuntimeError):
         raise InputError("it is truncated or damaged") from None
     if digest != _digest(text, variables):
         raise InputError("it is damaged: its contents do not match their checksum")
-    return json.loads(text), variables
+    return json.loads(text) | {"format_version": version}, variables
 
 
-def _check_format(attrs: Any) -> None:
+def _version(attrs: Any) -> int:
     if str(attrs.get("format")) != FORMAT:
         raise InputError("it is a NetCDF file, but not a saved plumbfit fit")
     if (version := np.asarray(attrs["format_version"]).item()) > VERSION:
@@ -86,6 +92,9 @@ def _check_format(attrs: Any) -> None:
             f"it has format version {version}, and plumbfit {__version__} reads up to version "
             f"{VERSION}. Upgrade plumbfit"
         )
+    if version not in range(1, VERSION + 1):
+        raise InputError(f"it is damaged: there is no format version {version}")
+    return int(version)
 
 
 def _variables(file: Any, size: int) -> Variables:

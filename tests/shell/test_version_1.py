@@ -29,11 +29,12 @@ def test_it_gives_the_numbers_that_it_was_saved_with(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_what_is_written_today_is_still_version_1(name, tmp_path):
+def test_saved_again_it_holds_the_same_under_the_new_version(name, tmp_path):
     pf.load(FOLDER / f"{name}.nc").save(tmp_path / "again.nc")
     (old, old_variables), (new, new_variables) = (
         netcdf.read(path) for path in (FOLDER / f"{name}.nc", tmp_path / "again.nc")
     )
+    assert (old.pop("format_version"), new.pop("format_version")) == (1, 2)
     assert new == old
     np.testing.assert_equal(new_variables, old_variables)
 
