@@ -52,6 +52,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, error_bars: Any = None) -> Self:
         """Fit X of shape (N, D) and y of shape (N,). `error_bars` are the sds of y, if known."""
+        _refuse_masked(X=X, y=y)
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         options = self.get_params()
         del options["fit_intercept"]
@@ -76,6 +77,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         After a fit with error bars, that sd needs the `error_bars` of the new readings.
         """
         check_is_fitted(self)
+        _refuse_masked(X=X)
         X = validate_data(self, X, dtype=np.float64, reset=False)
         mean: Array = X @ self.coef_ + self.intercept_
         if not return_std:
@@ -84,5 +86,21 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError("This fit has error bars, so return_std needs error_bars= for X.")
         return mean, self.fit_.predict(self._design(X), error_bars)["sd"].to_numpy()
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the posterior mean."""
+        _refuse_masked(y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))
+
     def _design(self, X: Array) -> Array:
         return np.column_stack([np.ones(len(X)), X]) if self.fit_intercept else X
+
+
+def _refuse_masked(**arrays: Any) -> None:
+    """scikit-learn would drop the mask and use the values under it."""
+    for name, values in arrays.items():
+        parts = values if isinstance(values, list | tuple) else [values]
+        if any(map(np.ma.is_masked, parts)):
+            raise InputError(
+                f"{name} has masked values. Drop those rows first, or use plumbfit.fit, which "
+                "leaves them out."
+            )

@@ -77,3 +77,18 @@ def test_a_used_estimator_pickles_without_its_rows(data):
     stored = pickle.dumps(model)
     assert y[7].tobytes() not in stored
     np.testing.assert_array_equal(pickle.loads(stored).predict(X, return_std=True), expected)
+
+
+def test_a_mask_is_never_ignored():
+    x, y = np.arange(1.0, 7)[:, None], np.array([3.1, 4.9, -999, 8.8, 11.1, 12.9])
+    masked, fitted = np.ma.masked_equal(y, -999), BayesianRegressor().fit(x, np.arange(6.0))
+    for call in (
+        lambda: BayesianRegressor().fit(x, masked),
+        lambda: BayesianRegressor().fit(masked[:, None], x.ravel()),
+        lambda: fitted.predict(masked[:, None]),
+        lambda: fitted.score(x, masked),
+    ):
+        with pytest.raises(ValueError, match="masked values"):
+            call()
+    slope = np.polyfit(x[y > 0, 0], y[y > 0], 1)[0]
+    assert pf.fit(np.hstack([x**0, x]), masked).mean[1] == pytest.approx(slope, abs=1e-4)
