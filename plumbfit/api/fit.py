@@ -27,6 +27,7 @@ def fit(
     prior: str | Normal = "auto",
     alpha: float | Hyperprior | None = None,
     sigma: Any = None,
+    sigma_of: str | None = None,
     beta: float | Hyperprior | None = None,
     errors: str = "absolute",
     nu: float | Hyperprior | None = None,
@@ -42,7 +43,10 @@ def fit(
         prior: `"auto"`, `"weak"`, `"flat"`, `"shrink"`, `"ard"` or a `Normal`.
         alpha: The prior precision α of w ~ N(0, I/α), or its hyperprior. With `"shrink"` or
             `"ard"`, that of the standardised weights.
-        sigma: The noise sd, or its hyperprior; or error bars, as a column's name or an array.
+        sigma: The noise sd, or its hyperprior; or error bars, as a column's name, an expression
+            of columns such as `"sqrt(N)"`, or an array.
+        sigma_of: With a response such as `log(N)`, whose error bars they are: `"N"`, to have them
+            propagated, or `"log(N)"`.
         beta: The noise precision β = 1/σ², or its hyperprior.
         errors: How to take error bars: `"absolute"` (σ_n² = err_n²), `"relative"` (err_n² / β)
             or `"scatter"` (err_n² + 1/β).
@@ -54,8 +58,9 @@ def fit(
     Raises:
         InputError: If the data or the options cannot be used, or the posterior is improper.
     """
-    options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma)
-    observed = observe(formula, data, options.error_bars, log_sigma, reading, options.needs_rows)
+    options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of)
+    keywords = reading | {"sigma_of": sigma_of}
+    observed = observe(formula, data, options.error_bars, log_sigma, keywords, options.needs_rows)
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))

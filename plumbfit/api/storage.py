@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from plumbfit.api.sampled import Sampled
-from plumbfit.data.design import Observed, observe
-from plumbfit.data.merging import merge_rows, same_rows
+from plumbfit.data.design import Design, Observed, observe
+from plumbfit.data.merging import same_rows
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,21 +17,24 @@ class Storage(Sampled):
     """Updating, saving and loading a fit."""
 
     def update(self, data: Any, y: Any = None, *, sigma: Any = None, **reading: Any) -> Self:
-        """A new fit, of this one's rows and more. The basis and the prior stay as they are.
+        """A new fit, of this one's rows and more, in the same basis.
+
+        A prior that you gave stays as it is. One that is scaled from the data is scaled from all.
 
         Args:
             data: A table with the fit's columns, or a design matrix.
             y: The responses that go with a design matrix.
             sigma: The new rows' error bars, if the fit has them and they are not in its column.
-            **reading: How to read a file, as for `plumbfit.fit`.
+            **reading: `sigma_of`, and how to read a file, as for `plumbfit.fit`.
+
+        Raises:
+            InputError: If the rows lie beyond the range of a basis of bumps, steps or splines.
         """
-        old, more = self.problem, self._observe(data, y, sigma, reading, self.problem.needs_rows)
-        rows = old.rows
-        if rows is not None:
-            rows = merge_rows(rows, old.summary.n, more.rows, more.summary.n)
+        old = self.problem
+        more = self._observe(data, y, sigma, reading, old.needs_rows, old.design.bounded)
         return replace(
             self,
-            problem=replace(old, summary=old.summary + more.summary, rows=rows),
+            problem=old.updated(more),
             left_out=self.left_out + more.left_out,
             notes=(*self.notes, f"Updated with {more.summary.n:,} more rows.", *more.notes),
         )
@@ -77,9 +80,15 @@ class Storage(Sampled):
         return {name: value for name, value in vars(self).items() if name in kept}
 
     def _observe(
-        self, data: Any, y: Any, sigma: Any, reading: dict[str, Any], all_rows: bool = False
+        self,
+        data: Any,
+        y: Any,
+        sigma: Any,
+        reading: dict[str, Any],
+        all_rows: bool = False,
+        design: Design | None = None,
     ) -> Observed:
-        design, has_error_bars = self.problem.design, self.problem.noise.has_error_bars
+        design, has_error_bars = design or self.problem.design, self.problem.noise.has_error_bars
         if design.formula is None and y is None:
             raise InputError("This is a fit of a design matrix, so give both Φ and y.")
         if design.formula is not None and y is not None:

@@ -14,7 +14,7 @@ from plumbfit.errors import InputError, listing, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-_VARIABLE = ("prior", "alpha", "sigma", "beta", "errors", "nu", "log_sigma")
+_VARIABLE = ("prior", "alpha", "sigma", "sigma_of", "beta", "errors", "nu", "log_sigma")
 _BY_LOO = ("elpd", "se", "elpd_diff", "dse", "p", "weight")
 _BY_EVIDENCE = ("log_evidence", "probability", "if_wider", "if_narrower")
 

@@ -42,6 +42,12 @@ def _reading_option(field: Field[Any]) -> Decorator:
     return click.option(f"--{flag}", type=about["type"], metavar=metavar, help=about["help"])
 
 
+sigma_of = click.option(
+    "--sigma-of",
+    metavar="NAME",
+    help="Whose error bars they are, for a response such as log(N): N, to have them propagated, "
+    "or 'log(N)'.",
+)
 reading = together(*map(_reading_option, fields(Reading)))
 
 model = together(
@@ -61,8 +67,9 @@ model = together(
         "--sigma",
         type=values.sigma,
         metavar="VALUE",
-        help="The noise sd: a number, a hyperprior, or the column of error bars.",
+        help="The noise sd: a number, a hyperprior, or error bars as a column or an expression.",
     ),
+    sigma_of,
     click.option(
         "--beta",
         type=values.precision,
@@ -93,11 +100,14 @@ prob = click.option(
     default=0.95,
     help="The probability inside an interval; by default, 0.95.",
 )
-new_sigma = click.option(
-    "--sigma",
-    type=values.error_bars,
-    metavar="VALUE",
-    help="The error bars of the new rows: a number or a column.",
+new_sigma = together(
+    click.option(
+        "--sigma",
+        type=values.error_bars,
+        metavar="VALUE",
+        help="The error bars of the new rows: a number, a column or an expression.",
+    ),
+    sigma_of,
 )
 report = click.option("--report", type=TARGET, help="Write a self-contained HTML report.")
 files = together(

@@ -41,21 +41,36 @@ def fourier(x: Any, period: float, harmonics: int = 1) -> dict[str, Array]:
 
 
 @stateful_transform  # type: ignore[untyped-decorator]
-def rbf(x: Any, count: int, width: float | None = None, _state: Any = None) -> dict[str, Array]:
+def rbf(
+    x: Any,
+    count: int,
+    width: float | None = None,
+    *,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    _state: Any = None,
+) -> dict[str, Array]:
     """Gaussian bumps exp(-z²/2), with z = (x - centre) / width.
 
-    The centres are evenly spaced over the range of x in the first fit, and by default the width
-    is their spacing.
+    The centres are evenly spaced between the bounds, which by default are the ends of x in the
+    first fit. By default the width is their spacing.
     """
-    return {k: np.exp(-0.5 * z**2) for k, z in _offsets("rbf", x, count, width, _state).items()}
+    offsets = _offsets("rbf", x, count, width, (lower_bound, upper_bound), _state)
+    return {k: np.exp(-0.5 * z**2) for k, z in offsets.items()}
 
 
 @stateful_transform  # type: ignore[untyped-decorator]
 def sigmoids(
-    x: Any, count: int, width: float | None = None, _state: Any = None
+    x: Any,
+    count: int,
+    width: float | None = None,
+    *,
+    lower_bound: float | None = None,
+    upper_bound: float | None = None,
+    _state: Any = None,
 ) -> dict[str, Array]:
     """Logistic steps 1 / (1 + exp(-z)), with centres and width as for `rbf`."""
-    offsets = _offsets("sigmoids", x, count, width, _state)
+    offsets = _offsets("sigmoids", x, count, width, (lower_bound, upper_bound), _state)
     return {k: 0.5 + 0.5 * np.tanh(z / 2) for k, z in offsets.items()}
 
 
@@ -68,11 +83,15 @@ def _snap(wave: Array, harmonic: int) -> Array:
 
 
 def _offsets(
-    name: str, x: Any, count: int, width: float | None, state: dict[str, float]
+    name: str, x: Any, count: int, width: float | None, bounds: Any, state: dict[str, float]
 ) -> dict[str, Array]:
     _check_count(name, count)
     x = as_floats(x, f"The first argument of {name}()")
-    low, high = _range(x, state)
+    low, high = _range(x, state, bounds)
+    if low > high:
+        raise InputError(
+            f"{name}() needs a lower bound below its upper one, not {low:g} to {high:g}."
+        )
     if width is None:
         width = (high - low) / max(count - 1, 1)
     if not width > 0:
@@ -81,10 +100,11 @@ def _offsets(
     return {str(k): (x - centre) / width for k, centre in enumerate(centres, start=1)}
 
 
-def _range(x: Array, state: dict[str, float]) -> tuple[float, float]:
+def _range(x: Array, state: dict[str, float], bounds: Any = (None, None)) -> tuple[float, float]:
     """The range of x in the first fit. Rows where it is not a number are refused later."""
     if not state:
-        state.update(low=float(np.fmin.reduce(x)), high=float(np.fmax.reduce(x)))
+        for key, given, end in zip(("low", "high"), bounds, (np.fmin, np.fmax), strict=True):
+            state[key] = float(end.reduce(x) if given is None else given)
     return state["low"], state["high"]
 
 

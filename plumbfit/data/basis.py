@@ -19,13 +19,14 @@ class Basis:
     """Users see weights w, one for each term. All arithmetic is on working weights v.
 
     They are related by w = T v, with T upper triangular, and describe the same curve: the working
-    design matrix is Φ T. T is the identity unless the formula has a `powers` term.
+    design matrix is Φ T. T is the identity unless the formula has a `powers` term, or a
+    column far from zero.
 
     Attributes:
         terms: The names of the weights.
         intercept: The position of the constant column, if there is one.
         columns: What evaluates the formula on a table. None for a design matrix given as it is.
-        polynomials: The `powers` terms that have stand-ins.
+        polynomials: The terms that have stand-ins.
     """
 
     terms: tuple[str, ...]

@@ -12,9 +12,6 @@ from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError, counted
 
-# Up to this many numbers are copied, so that later changes to the user's arrays cannot reach a fit.
-COPY_LIMIT = 1 << 20
-
 
 @dataclass(frozen=True)
 class Tally:

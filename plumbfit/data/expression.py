@@ -15,6 +15,7 @@ from formulaic.utils.code import sanitize_variable_names
 
 from plumbfit.data.bases import BASES
 from plumbfit.data.categories import CATEGORIES
+from plumbfit.data.truths import CONVERSIONS, Converting
 
 PROVIDED: Mapping[str, Any] = {**TRANSFORMS, **BASES, **CATEGORIES}
 
@@ -106,17 +107,23 @@ class _Routing(ast.NodeTransformer):
 
 
 @lru_cache(maxsize=1024)
-def _compiled(node: ast.expr) -> tuple[CodeType, frozenset[str]]:
-    routed = ast.fix_missing_locations(ast.Expression(_Routing().visit(deepcopy(node))))
+def _compiled(node: ast.expr, counts_truths: bool) -> tuple[CodeType, frozenset[str]]:
+    code = _Routing().visit(deepcopy(node))
+    code = Converting().visit(code) if counts_truths else code
+    routed = ast.fix_missing_locations(ast.Expression(code))
     used = frozenset(name for name, role in names(node) if role != "function")
     return compile(routed, "<formula>", "eval"), used
 
 
 def value(
-    node: ast.expr, columns: Mapping[str, pd.Series], scope: Mapping[str, Any], call: Caller
+    node: ast.expr,
+    columns: Mapping[str, pd.Series],
+    scope: Mapping[str, Any],
+    call: Caller,
+    counts_truths: bool = True,
 ) -> Any:
     """Evaluate the code. Each `f(…)` in it goes through `call(text, f, …)`."""
-    code, used = _compiled(node)
+    code, used = _compiled(node, counts_truths)
 
     def route(text: str, name: str, /, *arguments: Any, **keywords: Any) -> Any:
         function = PROVIDED.get(name) or scope.get(name) or BUILT_IN[name]
@@ -125,7 +132,7 @@ def value(
     known = {
         name: home[name] for home in (PROVIDED, columns, scope) for name in used if name in home
     }
-    return eval(code, {**known, "__call__": route})
+    return eval(code, {**known, **CONVERSIONS, "__call__": route})
 
 
 @lru_cache(maxsize=1024)

@@ -48,6 +48,42 @@ def with_state(state: dict[str, Any]) -> Caller:
     return call
 
 
+def within_range(state: dict[str, Any]) -> Caller:
+    """As `with_state`, but refuse values where a local basis has nothing to describe them with."""
+
+    def call(text: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        if ends := _reach(text, state.get(text, {}), arguments, keywords):
+            x = as_floats(arguments[0], text)
+            if (outside := (x < ends[0]) | (x > ends[1])).any():
+                raise InputError(
+                    f"{text} was laid out for the rows of the first fit, and holds from "
+                    f"{ends[0]:.6g} to {ends[1]:.6g}; these rows reach {x[outside][0]:.6g}. Fit "
+                    "all the rows together, or give the call a lower_bound= and an upper_bound= "
+                    "that cover them all."
+                )
+        return with_state(state)(text, function, *arguments, **keywords)
+
+    return call
+
+
+def _reach(
+    text: str, state: Mapping[str, Any], arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> tuple[float, float] | None:
+    """Bumps, steps and splines hold for one spacing of their centres or knots beyond each end."""
+    if text.startswith(("rbf(", "sigmoids(")):
+        low, high = state["low"], state["high"]
+        count = arguments[1] if len(arguments) > 1 else keywords["count"]
+    elif "knots" in state:
+        low, high, count = state["lower_bound"], state["upper_bound"], len(set(state["knots"]))
+    else:
+        return None
+    # A cyclic spline repeats, which is right if its period was given and not learnt.
+    if state.get("cyclic") and {"lower_bound", "upper_bound"} <= keywords.keys():
+        return None
+    spacing = (high - low) / max(count - 1, 1)
+    return low - spacing, high + spacing
+
+
 def is_stateful(function: Any) -> bool:
     return bool(getattr(function, "__is_stateful_transform__", False))
 
@@ -148,7 +184,7 @@ def _run(name: str, node: ast.expr, side: Side, frame: pd.DataFrame, call: Calle
     columns: Any = frame
     try:
         with np.errstate(all="ignore"):
-            return expression.value(node, columns, side.scope, call)
+            return expression.value(node, columns, side.scope, call, side.counts_truths)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # The formula is the user's code, and may raise anything.

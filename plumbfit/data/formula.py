@@ -27,6 +27,9 @@ from plumbfit.errors import InputError, suggestion
 # Expanding `*`, `:` and `**` makes this many products in about a second.
 _MOST_PRODUCTS = 20 * MAX_WEIGHTS
 
+# Until the columns are known, these stand in for ".".
+ANY_COLUMNS = ("_any_column", "_any_other_column")
+
 # What to write for the functions of R, Bambi and pocket calculators.
 _ELSEWHERE = {
     **dict.fromkeys(("factor", "c"), " Write C(g) for labels, and [1, 2] for a list."),
@@ -46,11 +49,14 @@ class Side:
         text: That side alone, with `.` written out.
         variables: The columns that it reads.
         scope: The caller's functions, modules, numbers and lists that it mentions.
+        counts_truths: Whether true is 1 in arithmetic. Fits of format 1 were made with NumPy's
+            rule instead, by which the sum of two truth values is their "or".
     """
 
     text: str
     variables: tuple[str, ...]
     scope: Mapping[str, Any]
+    counts_truths: bool = True
 
     @property
     def formula(self) -> SimpleFormula:
@@ -69,11 +75,13 @@ class Columns:
     Attributes:
         state: Knots, ranges and means, by factor and then by call.
         levels: The levels of each categorical factor, in order.
+        bounded: Whether to refuse rows that lie beyond the range of a local basis.
     """
 
     side: Side
     state: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     levels: Mapping[str, tuple[Level, ...]] = field(default_factory=dict)
+    bounded: bool = False
 
 
 def caller_scope() -> Mapping[str, Any]:
@@ -115,7 +123,8 @@ def with_dot(text: str, columns: tuple[str, ...]) -> str:
 
 def mentioned(text: str, scope: Mapping[str, Any]) -> list[str]:
     """The names that only a column can supply, known before the table is."""
-    return list(side_of(with_dot(text, ()), scope, ()).variables)
+    names = side_of(with_dot(text, ANY_COLUMNS), scope, ()).variables
+    return [name for name in names if name not in ANY_COLUMNS]
 
 
 def side_of(text: str, scope: Mapping[str, Any], columns: Collection[str]) -> Side:
@@ -184,7 +193,7 @@ def _parsed(text: str) -> SimpleFormula:
 
 
 def _check_operators(root: Any, text: str) -> None:
-    """Refuse operators that were meant as arithmetic, or would make a vast number of terms."""
+    """Refuse operators that would make a vast number of terms."""
     nodes, counts = [root], dict[int, float]()
     for node in nodes:
         nodes += node.args if isinstance(node, ASTNode) else ()
@@ -200,17 +209,7 @@ def _check_operators(root: Any, text: str) -> None:
 
 def _products(node: ASTNode, counts: Mapping[int, float]) -> float:
     sizes = [counts[id(argument)] for argument in node.args]
-    first, last = str(next(iter(node.args))), str(list(node.args)[-1])
-    match node.operator.symbol, last:
-        # Until the columns are known, "1" stands in for ".".
-        case "**" | "^", power if sizes[0] == 1 and "1" not in (first, power):
-            raise InputError(
-                f"In a formula, {first}{node.operator.symbol}{power} crosses {first} with itself, "
-                f"and adds nothing. Write I({first}**{power}) for that power, or powers(x, M) for "
-                "all up to M."
-            )
-        case "/", _ if first == "1":
-            raise InputError(f"In a formula, '/' nests terms. To divide, write I(1 / {last}).")
+    match node.operator.symbol, str(list(node.args)[-1]):
         case "*", _:
             return math.prod(size + 1 for size in sizes) - 1
         case ":", _:

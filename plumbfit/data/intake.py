@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.data import terms
-from plumbfit.data.checks import COPY_LIMIT, Tally, error_bars_of, require_finite
+from plumbfit.data.checks import Tally, require_finite
 from plumbfit.data.dates import Clock
 from plumbfit.data.design import Design
+from plumbfit.data.error_bars import ErrorBars
 from plumbfit.data.kinds import Kind, typed
 from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Rows
@@ -21,7 +21,7 @@ from plumbfit.data.table import Table
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Typed rows that lack no value."""
+    """Typed rows that lack no value. `err` is as given, before any propagation."""
 
     table: Table
     err: Array | None
@@ -45,8 +45,12 @@ class Batch:
     def rows_from(self, design: Design, matrices: list[Array]) -> tuple[Rows, Summary]:
         """From the matrices of the response, the predictors and any `log_sigma`."""
         y, phi, psi = matrices[0][:, 0], matrices[1], matrices[2] if design.noise_basis else None
-        rows = Rows(phi=phi, y=y, err=self.err, psi=psi, frame=self.table.frame)
-        summary = Summary.of(phi, y, self.err)
+        err = self.err
+        if err is not None and design.error_bars and design.error_bars.of:
+            require_finite(matrices[0], [design.response_name], self.table.place)
+            err = design.error_bars.propagated(err, self.table, design.bases[0])
+        rows = Rows(phi=phi, y=y, err=err, psi=psi, frame=self.table.frame)
+        summary = Summary.observed(phi, y, err)
         if psi is not None or not np.isfinite(summary.r).all():
             for basis, matrix in zip(design.bases, matrices, strict=True):
                 require_finite(matrix, basis.terms, self.table.place)
@@ -55,33 +59,31 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Intake:
-    """How every part of one source is read.
-
-    Attributes:
-        error_bars: The name of a column, a number, an array with one for each row, or None.
-    """
+    """How every part of one source is read."""
 
     kinds: Mapping[str, Kind]
     reading: Reading
-    error_bars: Any = None
+    error_bars: ErrorBars | None = None
 
     def typed(self, table: Table) -> Table:
         columns = {
             name: typed(table, name, kind, self.reading) for name, kind in self.kinds.items()
         }
-        small = len(table) * len(columns) <= COPY_LIMIT
         arrays = {name: getattr(column, "array", column) for name, column in columns.items()}
-        return replace(table, frame=pd.DataFrame(arrays, table.frame.index, copy=small))
+        return replace(table, frame=pd.DataFrame(arrays, table.frame.index, copy=False))
 
-    def err(self, table: Table) -> Array | None:
-        named = isinstance(self.error_bars, str)
-        values = table.frame[self.error_bars].to_numpy() if named else self.error_bars
-        return error_bars_of(values, len(table), table.place)
+    def err(self, table: Table, lacking: Mapping[str, np.ndarray]) -> Array | None:
+        """As given. `lacking` is the table's `gaps`."""
+        if self.error_bars is None:
+            return None
+        masks = [lacking[name] for name in self.error_bars.columns if name in lacking]
+        return self.error_bars.read(table, ~np.logical_or.reduce(masks) if masks else None)
 
     def batch(self, table: Table) -> Batch:
         table = self.typed(table)
-        err, found = self.err(table), gaps(table)
-        if err is not None and not isinstance(self.error_bars, str):
+        found = gaps(table)
+        err = self.err(table, found)
+        if err is not None and self.error_bars and self.error_bars.text is None:
             found["the error bars"] = np.isnan(err)
         tally, kept = Tally.of(len(table), found, table.place)
         if kept is not None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.data.basis import Basis
+from plumbfit.data.borrowed import owned
 from plumbfit.data.checks import (
-    COPY_LIMIT,
     Tally,
     error_bars_of,
     library_of,
@@ -19,6 +19,7 @@ from plumbfit.data.checks import (
 )
 from plumbfit.data.design import Design, Observed
 from plumbfit.data.limits import check_weights
+from plumbfit.data.merging import same_rows
 from plumbfit.data.reduction import Reduced, fold_delayed
 from plumbfit.data.rows import Points, Rows
 from plumbfit.data.summary import Summary
@@ -40,10 +41,10 @@ def observe_matrix(
     rows, summary, tally = _complete(terms, phi, y, error_bars, index)
     tally.require_rows()
     assert summary is not None
-    if rows.phi.size <= COPY_LIMIT:
-        rows = replace(rows, phi=rows.phi.copy())
     basis = design.basis if design else Basis(terms, _first(_constants(rows.phi)))
     design = design or Design(basis, labelled=hasattr(matrix, "columns"))
+    if not tally.left_out:
+        rows = owned(rows, "phi", all_rows, partial(_has_summary, summary, rows.y, rows.err))
     return Observed(design, rows, summary, tally.left_out, tally.notes)
 
 
@@ -64,7 +65,7 @@ def _complete(
     place = partial(_place, index)
     y = as_vector(y, "y", len(phi)).copy()
     rows = Rows(phi=phi, y=y, err=error_bars_of(error_bars, len(phi), place), index=index)
-    summary = Summary.of(phi, y, rows.err) if len(phi) else None
+    summary = Summary.observed(phi, y, rows.err) if len(phi) else None
     if summary is None or np.isfinite(summary.r).all():
         return rows, summary, Tally(len(phi))
     gaps = dict(zip(terms, np.isnan(phi).T, strict=True))
@@ -76,7 +77,11 @@ def _complete(
         rows = replace(rows, index=rows.labels)[kept]
     require_finite(rows.phi, terms, partial(_place, rows.index))
     require_finite(rows.y[:, None], ("y",), partial(_place, rows.index))
-    return rows, Summary.of(rows.phi, rows.y, rows.err) if len(rows) else None, tally
+    return rows, Summary.observed(rows.phi, rows.y, rows.err) if len(rows) else None, tally
+
+
+def _has_summary(summary: Summary, y: Array, err: Array | None, phi: Array) -> bool:
+    return same_rows(summary, Summary.of(phi, y, err))
 
 
 def _place(index: Any, position: int) -> str:

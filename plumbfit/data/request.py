@@ -13,9 +13,11 @@ from plumbfit.arrays import Array
 from plumbfit.data import formula, terms
 from plumbfit.data.dates import Clock, origin_of
 from plumbfit.data.design import Design
+from plumbfit.data.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.data.formula import Columns, Side
 from plumbfit.data.intake import Batch
 from plumbfit.data.kinds import LABELS, NUMBERS, Kind, kind_of
+from plumbfit.data.operators import refuse_arithmetic
 from plumbfit.data.reading import Reading
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
@@ -34,7 +36,7 @@ class Request:
 
     text: str
     log_sigma: str | None
-    error_column: str | None
+    error_bars: ErrorBars | None
     sides: tuple[Side, ...]
     source: Source
     picked: Mapping[str, int]
@@ -42,29 +44,32 @@ class Request:
 
     @classmethod
     def first(
-        cls, text: str, log_sigma: str | None, error_column: str | None, data: Any, reading: Reading
+        cls, text: str, log_sigma: str | None, sigma: Sigma, data: Any, reading: Reading
     ) -> Self:
         scope, texts = formula.caller_scope(), _texts(text, log_sigma)
-        errors = [error_column] if error_column else []
-        source = open_source(data, [*mentioned([text], log_sigma), *errors], reading)
+        source = open_source(data, [*mentioned([text], log_sigma), *columns_named(sigma)], reading)
+        bars = ErrorBars.given(sigma, source.names)
+        errors = bars.columns if bars else ()
         if any("." in side for side in texts):
             taken = source.pick([*formula.mentioned(texts[0], scope), *errors]).values()
             proper = source.names[: len(source.names) - source.coordinates]
             others = tuple(n for j, n in enumerate(proper) if j not in taken and _is_named(n))
             texts = [formula.with_dot(side, others) for side in texts]
         sides = tuple(formula.side_of(side, scope, source.names) for side in texts)
-        wanted = [name for side in sides for name in side.variables]
-        return cls(text, log_sigma, error_column, sides, source, source.pick([*wanted, *errors]))
+        picked = source.pick([*(name for side in sides for name in side.variables), *errors])
+        bars = bars and bars.belonging(sigma[1], sides[0], sides[1].variables)
+        return cls(text, log_sigma, bars, sides, source, picked)
 
     @classmethod
-    def after(cls, design: Design, error_column: str | None, data: Any, reading: Reading) -> Self:
+    def after(cls, design: Design, sigma: Sigma, data: Any, reading: Reading) -> Self:
         sides = tuple(basis.columns.side for basis in design.bases if basis.columns)
         wanted = [name for side in sides for name in side.variables]
-        wanted += [error_column] if error_column else []
-        source, text = open_source(data, wanted, reading), str(design.formula)
-        return cls(
-            text, design.noise_formula, error_column, sides, source, source.pick(wanted), design
-        )
+        usual = design.error_bars.columns if design.error_bars and sigma[0] is None else ()
+        source = open_source(data, [*wanted, *usual, *columns_named(sigma)], reading)
+        bars = later_error_bars(design, sigma, source.names)
+        picked = source.pick([*wanted, *(bars.columns if bars else ())])
+        design = replace(design, error_bars=bars and replace(bars, values=None))
+        return cls(str(design.formula), design.noise_formula, bars, sides, source, picked, design)
 
     @property
     def response(self) -> str:
@@ -74,7 +79,8 @@ class Request:
         if self.earlier:
             return known_kinds(self.earlier, table, reading)
         declared = {name for side in self.sides for name in formula.labels(side)}
-        numeric = {self.error_column: "The error bars", self.response.strip("`"): "The response"}
+        column = self.error_bars.text if self.error_bars else None
+        numeric = {column: "The error bars", self.response.strip("`"): "The response"}
         kinds = {}
         for name in self.picked:
             how = replace(reading, date_format="none") if name in numeric else reading
@@ -104,7 +110,8 @@ class Request:
                 "For arithmetic, write it as I(a + b)."
             )
         text = tuple(name for name, kind in kinds.items() if kind == LABELS)
-        design = Design(basis, self.text, response, self.error_column, self.log_sigma)
+        bars = self.error_bars and replace(self.error_bars, values=None)
+        design = Design(basis, self.text, response, bars, self.log_sigma)
         design = replace(
             design, noise_basis=next(iter(noise), None), text_columns=text, dates=clocks
         )
@@ -116,6 +123,18 @@ def mentioned(formulas: Iterable[str], log_sigma: str | None = None) -> list[str
     scope = formula.caller_scope()
     sides = [side for text in formulas for side in _texts(text, log_sigma)]
     return list(dict.fromkeys(name for side in sides for name in formula.mentioned(side, scope)))
+
+
+def later_error_bars(design: Design, sigma: Sigma, columns: Sequence[str]) -> ErrorBars | None:
+    """Those of rows that come after a fit. Whatever is not said of them is as in that fit."""
+    usual, (given, sigma_of) = design.error_bars, sigma
+    bars = usual if given is None else ErrorBars.given((given, None), columns)
+    if bars is None or (usual and sigma_of is None):
+        return bars and usual and replace(bars, of=usual.of)
+    if sigma_of is None and np.ndim(given) == 0 and not isinstance(given, str):
+        return bars  # One number, in a fit without error bars, is the sd of the noise.
+    response = design.response and design.response.columns
+    return bars.belonging(sigma_of, response.side, design.predictors) if response else bars
 
 
 def earliest(batch: Batch) -> dict[str, Any]:
@@ -180,7 +199,10 @@ def _texts(text: str, log_sigma: str | None) -> list[str]:
     left, right = formula.split(text)
     if left is None:
         raise InputError(f"The formula {text!r} has no response: write it as 'y ~ x'.")
-    return [left, right, *([formula.split(log_sigma)[1]] if log_sigma is not None else [])]
+    sides = [left, right, *([formula.split(log_sigma)[1]] if log_sigma is not None else [])]
+    for side in sides:
+        refuse_arithmetic(side)
+    return sides
 
 
 def _is_named(name: str) -> bool:

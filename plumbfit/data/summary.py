@@ -1,6 +1,6 @@
 """Everything that a Gaussian likelihood needs to know about the rows, in D² numbers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -36,12 +36,15 @@ class Summary:
         n: N, the number of rows.
         log_errors: Σ log err_n.
         precision: Σ 1 / err_n².
+        without_errors: The same rows without their error bars, and Σ err_n², which together scale
+            the default priors. Only `observed` adds them.
     """
 
     r: Array
     n: int
     log_errors: float
     precision: float
+    without_errors: "tuple[Summary, float] | None" = None
 
     @classmethod
     def of(cls, phi: Array, y: Array, err: Array | None = None) -> Self:
@@ -51,14 +54,42 @@ class Summary:
             return cls(r, len(y), 0.0, float(len(y)))
         return cls(r, len(y), float(np.log(err).sum()), float(np.sum(err**-2.0)))
 
+    @classmethod
+    def observed(cls, phi: Array, y: Array, err: Array | None = None) -> Self:
+        """As `of`, for rows that default priors may be scaled from."""
+        summary = cls.of(phi, y, err)
+        if err is None:
+            return summary
+        with np.errstate(over="ignore"):
+            return replace(summary, without_errors=(cls.of(phi, y), float(err @ err)))
+
     def __add__(self, other: "Summary") -> "Summary":
         """The summary of both sets of rows together."""
+        without_errors = None
+        if self.without_errors or other.without_errors:
+            squares = self.squared_errors + other.squared_errors
+            without_errors = self.unweighted + other.unweighted, squares
         return Summary(
             triangular(np.vstack([self.r, other.r])),
             self.n + other.n,
             self.log_errors + other.log_errors,
             self.precision + other.precision,
+            without_errors,
         )
+
+    @cached_property
+    def unweighted(self) -> "Summary":
+        """With every row counted alike; or, if that was not kept, with a mean weight of 1."""
+        if self.without_errors:
+            return self.without_errors[0]
+        if self.precision == self.n:
+            return self
+        return Summary(self.r * (self.n / self.precision) ** 0.5, self.n, 0.0, float(self.n))
+
+    @property
+    def squared_errors(self) -> float:
+        """Σ err_n²; or, if that was not kept, its least value for this precision."""
+        return self.without_errors[1] if self.without_errors else self.n * self.n / self.precision
 
     @property
     def width(self) -> int:

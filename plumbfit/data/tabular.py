@@ -1,50 +1,61 @@
 """Tables, read through formulas."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.data import streaming, terms
 from plumbfit.data.basis import Basis
+from plumbfit.data.borrowed import owned
 from plumbfit.data.checks import shared_index
 from plumbfit.data.dates import Clock
 from plumbfit.data.design import Design, Observed
+from plumbfit.data.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.data.formula import Columns
 from plumbfit.data.intake import Intake, gaps, with_numbers
 from plumbfit.data.reading import Reading
-from plumbfit.data.request import Request, column_notes, earliest, known_kinds, mentioned
-from plumbfit.data.rows import Points
+from plumbfit.data.request import (
+    Request,
+    column_notes,
+    earliest,
+    known_kinds,
+    later_error_bars,
+    mentioned,
+)
+from plumbfit.data.rows import Points, Rows
 from plumbfit.data.sources import open_source
 from plumbfit.data.table import Source, Table
-from plumbfit.errors import InputError, counted
+from plumbfit.errors import InputError, counted, listing
 
 
 def observe_table(
     model: str | Design,
     data: Any,
-    error_bars: Any,
+    sigma: Sigma,
     log_sigma: str | None,
     reading: Reading,
     all_rows: bool,
 ) -> Observed:
     """The rows of a table, under the design of an earlier fit or under a new formula."""
-    shared_index({"The table": data, "sigma": error_bars})
-    if isinstance(model, Design) and error_bars is None:
-        error_bars = model.error_column
-    column = error_bars if isinstance(error_bars, str) else None
+    shared_index({"The table": data, "sigma": sigma[0]})
     request = (
-        Request.first(model, log_sigma, column, data, reading)
+        Request.first(model, log_sigma, sigma, data, reading)
         if isinstance(model, str)
-        else Request.after(model, column, data, reading)
+        else Request.after(model, sigma, data, reading)
     )
-    source, picked = request.source, request.picked
+    source, picked, error_bars = request.source, request.picked, request.error_bars
     streamed = not all_rows and _is_streamed(source, len(picked), error_bars, reading)
     table = streaming.head(source, picked, reading) if streamed else source.whole(picked)
     intake = Intake(request.kinds(table, reading), reading, error_bars)
     observed = (streaming.observe if streamed else _observe_whole)(request, intake, table)
+    is_same = partial(_gives_rows, observed.design, replace(observed.rows, frame=None))
+    observed = observed._replace(rows=owned(observed.rows, "frame", all_rows, is_same))
     read = counted(observed.summary.n + observed.left_out, "row")
     notes = (
         *([f"Read {read} from {source.file}."] if source.file else []),
@@ -59,22 +70,23 @@ def observe_table(
     return observed._replace(notes=notes + observed.notes)
 
 
-def table_points(design: Design, new: Any, error_bars: Any, reading: Reading) -> Points:
+def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Points:
     """A fit with a column of error bars takes the new points' own from there, if they have it."""
-    shared_index({"The table": new, "sigma": error_bars})
+    shared_index({"The table": new, "sigma": sigma[0]})
     if len(design.predictors) == 1 and _is_one_column(new):
         new = {design.predictors[0]: new}
-    wanted = [*design.predictors, *([error_bars] if isinstance(error_bars, str) else [])]
-    usual = [design.error_column] if design.error_column and error_bars is None else []
-    source = open_source(new, wanted, reading)
+    source = open_source(new, [*design.predictors, *columns_named(sigma)], reading)
     if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
         source = replace(source, names=design.predictors)
-    picked = source.pick(wanted, usual)
+    error_bars, picked = _new_error_bars(design, sigma, source)
     found = source.whole(picked)
-    error_bars = next((name for name in usual if name in picked), error_bars)
     intake = Intake(known_kinds(design, found, reading), reading, error_bars)
-    table = with_numbers(intake.typed(found), design.dates)
-    lacking = [mask for name, mask in gaps(table).items() if name in design.predictors]
+    table = intake.typed(found)
+    missing = gaps(table)
+    err, table = intake.err(table, missing), with_numbers(table, design.dates)
+    if err is not None and error_bars:
+        err = error_bars.propagated(err, table, design.bases[0])
+    lacking = [mask for name, mask in missing.items() if name in design.predictors]
     whole = ~np.logical_or.reduce(lacking) if any(mask.any() for mask in lacking) else None
 
     def matrix(basis: Basis) -> Array:
@@ -90,7 +102,7 @@ def table_points(design: Design, new: Any, error_bars: Any, reading: Reading) ->
 
     return Points(
         phi=matrix(design.basis),
-        err=intake.err(table),
+        err=err,
         psi=matrix(design.noise_basis) if design.noise_basis else None,
         frame=table.frame,
         grid=table.grid,
@@ -105,6 +117,29 @@ def whole_table(
     table = source.whole({str(j): j for j in range(len(source.names))})
     frame = table.frame.set_axis(list(source.names), axis=1)
     return replace(table, frame=frame, notes=source.notes, coordinates=source.coordinates)
+
+
+def _new_error_bars(
+    design: Design, sigma: Sigma, source: Source
+) -> tuple[ErrorBars | None, dict[str, int]]:
+    """Those of new points, if they have what it takes; and the columns to read."""
+    if (bars := later_error_bars(design, sigma, source.names)) is None:
+        return None, source.pick(design.predictors)
+    response = design.bases[0].columns
+    measured = response.side.variables if bars.of and response else ()
+    needed = [*bars.columns, *measured]
+    wanted = [*design.predictors, *(() if sigma[0] is None else bars.columns)]
+    picked = source.pick(wanted, [name for name in needed if name not in wanted])
+    if all(name in picked for name in needed):
+        return bars, picked
+    if sigma[0] is not None:
+        name = design.response_name
+        raise InputError(
+            f"This fit's error bars are those of {bars.of}, and carrying them to {name} takes each "
+            f"new reading's {listing(measured)}. Give that too; or give the error "
+            f"bars of {name} itself, with sigma_of={name!r}."
+        )
+    return None, source.pick(design.predictors)
 
 
 def _observe_whole(request: Request, intake: Intake, table: Table) -> Observed:
@@ -122,9 +157,19 @@ def _observe_whole(request: Request, intake: Intake, table: Table) -> Observed:
     return Observed(design, rows, summary, batch.tally.left_out, batch.tally.notes)
 
 
-def _is_streamed(source: Source, width: int, error_bars: Any, reading: Reading) -> bool:
+def _gives_rows(design: Design, rows: Rows, frame: pd.DataFrame) -> bool:
+    """Whether the design still makes these rows of the frame."""
+    fitted = zip(design.bases, (rows.y[:, None], rows.phi, rows.psi), strict=False)
+    with suppress(InputError):
+        return all(np.array_equal(terms.evaluate(b, frame, str), np.asarray(x)) for b, x in fitted)
+    return False
+
+
+def _is_streamed(
+    source: Source, width: int, error_bars: ErrorBars | None, reading: Reading
+) -> bool:
     streamed = source.large(width) if reading.stream is None else reading.stream
-    if isinstance(error_bars, str) or not hasattr(error_bars, "__len__"):
+    if error_bars is None or not hasattr(error_bars.values, "__len__"):
         return streamed
     if streamed and (reading.stream or source.dask):
         raise InputError("To stream the rows, sigma= must name a column and not be an array.")

@@ -13,21 +13,24 @@ import pandas as pd
 from formulaic import SimpleFormula
 from formulaic.parser.types import Factor, Term
 
-from plumbfit.arrays import Array
+from plumbfit.arrays import EPS, Array
 from plumbfit.data import expression
 from plumbfit.data.basis import Basis
 from plumbfit.data.categories import Category, Level
 from plumbfit.data.factors import (
+    Numbers,
     Values,
     check_row_by_row,
     declared_width,
     is_code,
     values_of,
     with_state,
+    within_range,
 )
 from plumbfit.data.formula import Columns, Side
 from plumbfit.data.limits import check_weights
 from plumbfit.data.polynomial import Polynomial
+from plumbfit.data.rounding import FAR
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError, listing
 
@@ -73,11 +76,12 @@ def learn(columns: Columns, frame: pd.DataFrame, place: Place) -> tuple[Basis, A
     if not any(names):
         raise InputError(f"The formula {side.text!r} has no terms to fit.")
     intercept = next(iter(blocks)) == Block(())
+    sizes = dict(zip(blocks, map(len, names), strict=True))
     basis = Basis(
         _short_names([name for block in names for name in block]),
         0 if intercept else None,
         columns,
-        tuple(_polynomials(columns, dict(zip(blocks, map(len, names), strict=True)), intercept)),
+        tuple(_polynomials(columns, sizes, values, intercept)),
     )
     return basis, _matrix(basis, blocks, len(frame))
 
@@ -87,12 +91,14 @@ def evaluate(basis: Basis, frame: pd.DataFrame, place: Place) -> Array:
     assert basis.columns is not None
     if not len(frame):
         return np.empty((0, len(basis)))
-    blocks = _coded_blocks(basis.columns, _values(basis.columns, frame), place)
+    blocks = _coded_blocks(basis.columns, factor_values(basis.columns, frame), place)
     return _matrix(basis, blocks, len(frame))
 
 
-def _values(columns: Columns, frame: pd.DataFrame) -> dict[str, Values]:
-    calls = {f: with_state(dict(columns.state.get(f.expr, {}))) for f in columns.side.factors}
+def factor_values(columns: Columns, frame: pd.DataFrame) -> dict[str, Values]:
+    """Each factor on these rows, with the state that it has learnt."""
+    caller = within_range if columns.bounded else with_state
+    calls = {f: caller(dict(columns.state.get(f.expr, {}))) for f in columns.side.factors}
     return {f.expr: values_of(f, columns.side, frame, call) for f, call in calls.items()}
 
 
@@ -195,9 +201,10 @@ def _matrix(basis: Basis, blocks: Mapping[Block, Sequence[_Coded]], length: int)
 
 
 def _polynomials(
-    columns: Columns, widths: Mapping[Block, int], intercept: bool
+    columns: Columns, widths: Mapping[Block, int], values: Mapping[str, Values], intercept: bool
 ) -> Iterator[Polynomial]:
-    """A stand-in for each term that is a call of `powers` and nothing else."""
+    """A stand-in for each term that is a call of `powers`, or a column far from zero, alone."""
+    plain = {Block(((f.expr, False),)): f.expr for f in columns.side.factors if not is_code(f)}
     powers = {
         Block(((factor.expr, False),)): factor.expr
         for factor in columns.side.factors
@@ -205,7 +212,11 @@ def _polynomials(
     }
     start = 0
     for block, width in widths.items():
-        if block in powers and width > 1:
+        if intercept and block in plain and isinstance(found := values[plain[block]], Numbers):
+            x = found.columns[plain[block]]
+            if abs(x[-1] - x[0]) < FAR * abs(x[0]) and 2 * EPS < np.ptp(x) / abs(x[0]) < FAR:
+                yield Polynomial.over(x, start, 1, intercept)
+        elif block in powers and width > 1:
             own = columns.state[powers[block]][expression.spelling(powers[block])]
             ends = np.array([own["low"], own["high"]])
             with np.errstate(over="ignore"):

@@ -3,12 +3,14 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from plumbfit.data.design import Design
 from plumbfit.errors import InputError
 from plumbfit.saving import model, netcdf
 from plumbfit.saving.design import read_design, write_design
+from plumbfit.saving.migration import migrate
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.saving.rows import read_rows, write_rows
 from plumbfit.spec import Problem
@@ -67,7 +69,7 @@ def _header(contents: Contents, variables: Variables) -> Json:
     if problem.noise.has_error_bars and problem.design.error_column is None:
         call["sigma"] = "<array>"  # Error bars belong to the rows.
     header = {
-        "design": write_design(problem.design),
+        "design": write_design(replace(problem.design, ranges=problem.ranges)),
         "prior": model.write_prior(problem.prior, variables),
         "noise": model.write_noise(problem.noise, variables),
         "summary": model.write_summary(problem.summary, variables),
@@ -85,6 +87,7 @@ def _header(contents: Contents, variables: Variables) -> Json:
 
 
 def _contents(header: Json, variables: Variables) -> Contents:
+    migrate(header, variables)
     design = read_design(header["design"])
     summary = model.read_summary(header["summary"], variables, len(design.basis))
     problem = Problem(

@@ -8,6 +8,7 @@ from plumbfit.data import expression
 from plumbfit.data.basis import Basis
 from plumbfit.data.dates import Clock
 from plumbfit.data.design import Design
+from plumbfit.data.error_bars import ErrorBars
 from plumbfit.data.factors import declared_width, is_code, is_stateful
 from plumbfit.data.formula import Columns, Side
 from plumbfit.data.polynomial import MAX_DEGREE, Polynomial
@@ -24,13 +25,14 @@ def write_design(design: Design) -> Json:
         "response": design.response and _write_basis(design.response),
         "noise_formula": design.noise_formula,
         "noise_basis": design.noise_basis and _write_basis(design.noise_basis),
-        "error_column": design.error_column,
+        "error_bars": design.error_bars and _write_error_bars(design.error_bars),
         "text_columns": list(design.text_columns),
         "dates": {
             name: {"unit": clock.unit, "origin": clock.origin, "zoned": clock.zoned}
             for name, clock in design.dates.items()
         },
         "labelled": design.labelled,
+        "ranges": {name: list(ends) for name, ends in design.ranges.items()},
     }
 
 
@@ -39,7 +41,7 @@ def read_design(saved: Json) -> Design:
         basis=_read_basis(saved["basis"]),
         formula=saved["formula"],
         response=saved["response"] and _read_basis(saved["response"]),
-        error_column=saved["error_column"],
+        error_bars=saved["error_bars"] and _read_error_bars(saved["error_bars"]),
         noise_formula=saved["noise_formula"],
         noise_basis=saved["noise_basis"] and _read_basis(saved["noise_basis"]),
         text_columns=tuple(saved["text_columns"]),
@@ -48,7 +50,18 @@ def read_design(saved: Json) -> Design:
             for name, clock in saved["dates"].items()
         },
         labelled=saved["labelled"],
+        ranges={name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()},
     )
+
+
+def _write_error_bars(bars: ErrorBars) -> Json:
+    expression = bars.side and _write_columns(Columns(bars.side))
+    return {"text": bars.text, "expression": expression, "of": bars.of}
+
+
+def _read_error_bars(saved: Json) -> ErrorBars:
+    side = saved["expression"] and _read_columns(saved["expression"]).side
+    return ErrorBars(saved["text"], side, saved["of"])
 
 
 def _write_basis(basis: Basis) -> Json:
@@ -87,6 +100,7 @@ def _write_columns(columns: Columns) -> Json:
     return {
         "formula": side.text,
         "variables": list(side.variables),
+        "counts_truths": side.counts_truths,
         "constants": {
             name: encode(value, f"{name!r} in its formula") for name, value in side.scope.items()
         },
@@ -103,7 +117,7 @@ def _write_columns(columns: Columns) -> Json:
 
 def _read_columns(saved: Json) -> Columns:
     constants = {name: decode(value) for name, value in saved["constants"].items()}
-    side = Side(saved["formula"], tuple(saved["variables"]), constants)
+    side = Side(saved["formula"], tuple(saved["variables"]), constants, saved["counts_truths"])
     check_formula(side)
     state = {
         factor: {call: dict(decode(state)) for call, state in calls.items()}

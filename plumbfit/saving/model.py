@@ -28,12 +28,24 @@ _NOISES = ("constant", "absolute", "relative", "scatter", "log_sigma")
 
 def write_summary(summary: Summary, variables: Variables) -> Json:
     variables.put("summary_r", summary.r, "summary_row", "summary_column")
-    return {"n": summary.n, "log_errors": summary.log_errors, "precision": summary.precision}
+    sums = {"n": summary.n, "log_errors": summary.log_errors, "precision": summary.precision}
+    return sums | write_unweighted(summary, variables)
+
+
+def write_unweighted(summary: Summary, variables: Variables) -> Json:
+    if summary.without_errors is None:
+        return {"squared_errors": None}
+    variables.put("unweighted_r", summary.unweighted.r, "summary_row", "summary_column")
+    return {"squared_errors": summary.squared_errors}
 
 
 def read_summary(saved: Json, variables: Variables, width: int) -> Summary:
     r = variables.floats("summary_r", min(saved["n"], width + 1), width + 1)
-    return Summary(r, int(saved["n"]), float(saved["log_errors"]), float(saved["precision"]))
+    n, without_errors = int(saved["n"]), None
+    if saved["squared_errors"] is not None:
+        unweighted = Summary(variables.floats("unweighted_r", *r.shape), n, 0.0, float(n))
+        without_errors = unweighted, float(saved["squared_errors"])
+    return Summary(r, n, float(saved["log_errors"]), float(saved["precision"]), without_errors)
 
 
 def write_prior(
@@ -73,6 +85,7 @@ def write_noise(noise: Noise, variables: Variables) -> Json:
         "beta": _write_precision(noise.beta),
         "nu": _write_distribution(noise.nu) if isinstance(noise.nu, Hyperprior) else noise.nu,
         "gamma": noise.gamma and write_prior(noise.gamma, variables, "gamma", "noise_term"),
+        "is_default": noise.is_default,
     }
 
 
@@ -83,6 +96,7 @@ def read_noise(saved: Json, variables: Variables, design: Design) -> Noise:
         beta=_read_precision(saved["beta"]),
         nu=_read_distribution(nu) if isinstance(nu, dict) else nu and float(nu),
         gamma=read_prior(saved["gamma"], variables, len(basis), "gamma") if basis else None,
+        is_default=bool(saved["is_default"]),
     )
 
 

@@ -1,13 +1,13 @@
 """Every noise model, in one form."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, cast
 
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.data.design import Observed
+from plumbfit.data.basis import Basis
 from plumbfit.data.rows import Points
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
@@ -37,12 +37,14 @@ class Noise:
         nu: If given, σ_n² is also divided by λ_n ~ Gamma(ν/2, ν/2), which makes the noise
             Student-t.
         gamma: The prior on g, the working weights of the `log_sigma` formula.
+        is_default: Whether the prior on β or on g is the default, which is scaled from the data.
     """
 
     kind: NoiseKind
     beta: Precision = 1.0
     nu: float | Hyperprior | None = None
     gamma: Prior | None = None
+    is_default: bool = False
 
     @property
     def has_error_bars(self) -> bool:
@@ -61,33 +63,41 @@ class Noise:
         return points.err**2, zero + (self.kind == "scatter")
 
 
-def known_variance(options: Options, summary: Summary) -> float:
-    """The part of a typical row's noise variance that is known before the fit."""
-    beta = _given_beta(options)
-    known = 1 / beta if isinstance(beta, float) else 0.0
-    if options.error_bars is None:
-        return known
-    typical = summary.n / summary.precision
-    return typical * known if options.errors == "relative" else typical + known
-
-
-def choose_noise(options: Options, observed: Observed, spread: float) -> Noise:
-    """The noise model that the options ask for. `spread` is s, which scales the defaults."""
+def chosen_noise(options: Options) -> Noise:
+    """The noise model that the options ask for. Its default priors are left to `scaled_noise`."""
     nu = options.nu if isinstance(options.nu, Hyperprior | None) else float(options.nu)
     if options.log_sigma is not None:
-        return Noise("log_sigma", nu=nu, gamma=_log_sigma_prior(observed, spread))
+        return Noise("log_sigma", nu=nu, is_default=True)
+    kind = cast(NoiseKind, "constant" if options.error_bars is None else options.errors)
     beta = _given_beta(options)
-    typical_error = math.sqrt(observed.summary.n / observed.summary.precision)
-    vague = Unknown(LogNormal(math.log(spread / typical_error), LOG_SIGMA_SD), "sd")
-    if options.error_bars is None:
-        return Noise("constant", beta or vague, nu)
-    if options.errors == "relative":
-        return Noise("relative", beta or vague, nu)
-    if options.errors == "scatter":
+    return Noise(kind, beta or 1.0, nu, is_default=beta is None and kind != "absolute")
+
+
+def known_variance(noise: Noise, summary: Summary) -> float:
+    """The part of the rows' mean noise variance that is known before the fit."""
+    known = 0.0 if noise.is_default or isinstance(noise.beta, Unknown) else 1 / noise.beta
+    errors = summary.squared_errors / summary.n
+    if not noise.has_error_bars:
+        return known
+    return errors + known if noise.kind == "scatter" else errors * known
+
+
+def scaled_noise(
+    noise: Noise, summary: Summary, spread: float, psi: Array | None, basis: Basis | None
+) -> Noise:
+    """With any default prior scaled by s, the `spread` of y."""
+    if not noise.is_default:
+        return noise
+    if noise.kind == "log_sigma":
+        assert psi is not None
+        assert basis is not None
+        return replace(noise, gamma=_log_sigma_prior(psi, basis, spread))
+    if noise.kind == "scatter":
         # The likelihood levels off at zero scatter, where a prior flat in log σ would put
         # most of the posterior whatever the data say.
-        return Noise("scatter", beta or Unknown(HalfNormal(spread), "sd"), nu)
-    return Noise("absolute", nu=nu)
+        return replace(noise, beta=Unknown(HalfNormal(spread), "sd"))
+    centre = math.log(spread) - math.log(summary.squared_errors / summary.n) / 2
+    return replace(noise, beta=Unknown(LogNormal(centre, LOG_SIGMA_SD), "sd"))
 
 
 def _given_beta(options: Options) -> Precision | None:
@@ -102,11 +112,8 @@ def _given_beta(options: Options) -> Precision | None:
     return float(options.sigma) ** -2
 
 
-def _log_sigma_prior(observed: Observed, spread: float) -> Prior:
+def _log_sigma_prior(psi: Array, basis: Basis, spread: float) -> Prior:
     """Free of the choice of basis: the mean of log σ is as vague as by default."""
-    psi, basis = observed.rows.psi, observed.design.noise_basis
-    assert psi is not None
-    assert basis is not None
     factor = Summary.of(psi, np.zeros(len(psi))).least_squares.factor
     if basis.intercept is None:
         raise InputError("log_sigma= needs its intercept, which carries the units of y.")

@@ -26,6 +26,7 @@ class Options:
     errors: str = "absolute"
     nu: float | Hyperprior | None = None
     log_sigma: str | None = None
+    sigma_of: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Normal):
@@ -39,7 +40,9 @@ class Options:
 
     @property
     def error_bars(self) -> Any:
-        """The name of the column of error bars, or their values, or None."""
+        """The column of error bars or their expression, or their values, or None."""
+        if self.sigma_of is not None and isinstance(self.sigma, Real):
+            return repr(float(self.sigma))  # Propagated, one number differs from row to row.
         is_array = getattr(self.sigma, "ndim", 1) and hasattr(self.sigma, "__len__")
         return self.sigma if is_array else None
 
@@ -64,6 +67,8 @@ class Options:
             raise InputError(f"alpha= and prior={named} both set the prior: give one of them.")
         if self.prior == "ard" and isinstance(self.alpha, Real):
             raise InputError("prior='ard' learns each α, so alpha= must be a hyperprior.")
+        if self.sigma_of is not None and not bars:
+            raise InputError("sigma_of= says whose error bars sigma= gives, so it needs those.")
         if self.errors != "absolute" and not bars:
             raise InputError(
                 f"errors={self.errors!r} needs error bars: give sigma= a column or an array."

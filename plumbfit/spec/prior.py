@@ -1,9 +1,8 @@
 """Every prior on the weights, in one Gaussian form."""
 
-import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -12,17 +11,7 @@ from plumbfit.arrays import Array, as_floats
 from plumbfit.data.basis import Basis
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError, listing, suggestion
-from plumbfit.spec.distributions import Gamma, Hyperprior, LogNormal, Normal, Precision, Unknown
-from plumbfit.spec.options import Options
-
-# How many spreads of y a weak prior lets the curve stray from the constant fit.
-WEAK_WIDTH = 10.0
-
-# Beyond this, or its inverse, the variances in the tails of a posterior overflow.
-_LARGEST_SPREAD = 1e120
-
-# Marginally a Cauchy of scale 0.05 on each standardised weight: most are near 0, a few are large.
-ARD_HYPERPRIOR = Gamma(0.5, 0.5 * 0.05**2)
+from plumbfit.spec.distributions import Normal, Precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,103 +65,16 @@ class Prior:
             )
 
 
-class Scale(NamedTuple):
-    """The constant fit's working weights, and s, the spread of y about it."""
-
-    constant: Array
-    spread: float
-
-
-def scale_of(summary: Summary, basis: Basis, known_variance: float = 0.0) -> Scale:
-    """Weighted by precision. A constant y has no spread, so its size stands in, or else 1."""
-    constant, y = np.zeros(len(basis)), summary.r[:, -1]
-    if basis.intercept is not None:
-        ones = summary.r[:, basis.intercept]
-        constant[basis.intercept] = ones @ y / (ones @ ones)
-    squares = float(np.sum((y - summary.r[:, :-1] @ constant) ** 2))
-    if squares <= summary.rounding and not known_variance:
-        squares = float(y @ y) or summary.precision
-    spread = math.sqrt(squares / summary.precision + known_variance)
-    if not 1 / _LARGEST_SPREAD < spread < _LARGEST_SPREAD:
-        raise InputError(
-            f"y and its noise vary by about {spread:.0e}, and must lie within "
-            f"{1 / _LARGEST_SPREAD:g} to {_LARGEST_SPREAD:g}. Use other units."
-        )
-    return Scale(constant, spread)
-
-
-def choose_prior(options: Options, basis: Basis, summary: Summary, scale: Scale) -> Prior:
-    """The prior that the options ask for."""
-    alpha, d = options.alpha, len(basis)
-    precision = Unknown(alpha) if isinstance(alpha, Hyperprior) else alpha and float(alpha)
-    if isinstance(options.prior, Normal):
-        return _normal(options.prior, basis)
-    if options.prior == "flat":
+def given_prior(prior: str | Normal, alpha: Precision | None, basis: Basis) -> Prior | None:
+    """The prior that these keywords state in full; None if it is to be scaled from the data."""
+    d = len(basis)
+    if isinstance(prior, Normal):
+        return _normal(prior, basis)
+    if prior == "flat":
         return Prior("flat", np.zeros(d), np.zeros((0, d)))
-    if options.prior == "weak":
-        return _weak(summary, scale)
-    if options.prior != "auto":
-        return _shrink(options.prior, precision, basis, summary, scale)
-    if precision is not None:
-        return Prior(
-            "alpha", np.zeros(d), basis.to_named, precision, log_det=_log_det(basis.to_named)
-        )
-    rank = summary.least_squares.rank
-    if rank == d and summary.n > d:
-        return replace(_weak(summary, scale), reason="the rows determine every weight")
-    reason = (
-        f"there are no more rows ({summary.n:,}) than weights ({d:,})"
-        if summary.n <= d
-        else f"the columns are collinear: the rows determine {rank} of {d} directions"
-    )
-    return replace(_shrink("shrink", None, basis, summary, scale), reason=reason)
-
-
-def _weak(summary: Summary, scale: Scale) -> Prior:
-    """V0 = N (10 s)² (ΦᵀΦ)⁻¹ about the constant fit."""
-    factor = summary.least_squares.factor
-    if len(factor) < summary.width:
-        raise InputError(
-            f"prior='weak' needs rows that determine all {summary.width} weights, and these "
-            f"determine {len(factor)}. Drop collinear terms, or use prior='shrink'."
-        )
-    root = factor / (WEAK_WIDTH * scale.spread * math.sqrt(summary.precision))
-    return Prior("weak", scale.constant, root, log_det=_log_det(root))
-
-
-def _shrink(
-    kind: str, alpha: Precision | None, basis: Basis, summary: Summary, scale: Scale
-) -> Prior:
-    """w_j sd(φ_j) / s ~ N(0, 1/α). By default α centres on the number of shrunk weights."""
-    columns = basis.named_columns(summary.r[:, :-1]) / math.sqrt(summary.precision)
-    sizes = np.linalg.norm(columns, axis=0)
-    shrunk = [j for j in range(len(basis)) if j != basis.intercept]
-    level, log_det = None, _log_det(basis.to_named)
-    if basis.intercept is not None:
-        ones = columns[:, basis.intercept] / sizes[basis.intercept]
-        columns = columns - np.outer(ones, ones @ columns)
-        level = (
-            ones @ summary.r[:, :-1] / (math.sqrt(summary.precision) * WEAK_WIDTH * scale.spread)
-        )
-        log_det += math.log(abs(level[basis.intercept]))
-    sds = np.linalg.norm(columns, axis=0)
-    # A constant column has no sd: its size stands in, or else 1.
-    units = (
-        np.where(sds > 1e-13 * sizes, sds, np.where(sizes > 0, sizes, 1.0))[shrunk] / scale.spread
-    )
-    if not shrunk:
-        kind, alpha = "shrink", 1.0
-    elif alpha is None:
-        alpha = Unknown(ARD_HYPERPRIOR if kind == "ard" else LogNormal(math.log(len(shrunk)), 4.0))
-    return Prior(
-        kind,
-        scale.constant,
-        units[:, None] * basis.to_named[shrunk],
-        alpha,
-        level,
-        tuple(basis.terms[j] for j in shrunk),
-        log_det + float(np.log(units).sum()),
-    )
+    if prior == "auto" and alpha is not None:
+        return Prior("alpha", np.zeros(d), basis.to_named, alpha, log_det=log_det(basis.to_named))
+    return None
 
 
 def _normal(normal: Normal, basis: Basis) -> Prior:
@@ -189,11 +91,17 @@ def _normal(normal: Normal, basis: Basis) -> Prior:
         if sd.min() < 1e-150:
             raise InputError(f"The prior's sd={sd.min():g} is out of range: the least is 1e-150.")
         proper = np.isfinite(sd)
-        root, log_det = basis.to_named[proper] / sd[proper, None], -float(np.log(sd[proper]).sum())
+        root, log_volume = (
+            basis.to_named[proper] / sd[proper, None],
+            -float(np.log(sd[proper]).sum()),
+        )
     else:
         lower = _cholesky(normal.cov, len(basis))
-        root, log_det = linalg.solve_triangular(lower, basis.to_named, lower=True), -_log_det(lower)
-    return Prior("normal", basis.working(mean), root, log_det=log_det + _log_det(basis.to_named))
+        root, log_volume = (
+            linalg.solve_triangular(lower, basis.to_named, lower=True),
+            -log_det(lower),
+        )
+    return Prior("normal", basis.working(mean), root, log_det=log_volume + log_det(basis.to_named))
 
 
 def _cholesky(cov: Any, d: int) -> Array:
@@ -234,5 +142,6 @@ def _by_term(values: Any, name: str, terms: tuple[str, ...], default: float | No
     return np.broadcast_to(array.ravel(), len(terms)).copy()
 
 
-def _log_det(triangle: Array) -> float:
+def log_det(triangle: Array) -> float:
+    """log |det| of a triangular matrix."""
     return float(np.log(np.abs(np.diag(triangle))).sum())

@@ -1,22 +1,27 @@
 """A model and its data: all that `analytic` and `models` are given."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 from plumbfit.data.basis import Basis
+from plumbfit.data.borrowed import RowsChanged
 from plumbfit.data.design import Design, Observed
+from plumbfit.data.merging import merge_rows
+from plumbfit.data.rounding import require_resolved
 from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.spec.distributions import Hyperprior, Unknown
-from plumbfit.spec.noise import Noise, choose_noise, known_variance
+from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
+from plumbfit.spec.noise import Noise, chosen_noise, known_variance, scaled_noise
 from plumbfit.spec.options import Options
-from plumbfit.spec.prior import Prior, choose_prior, scale_of
+from plumbfit.spec.prior import Prior, given_prior
+from plumbfit.spec.scaled import scale_of, scaled_prior
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One posterior, fully specified. A prior that was scaled from the data is fixed here.
+    """One posterior, fully specified: a prior that is scaled from the data has been.
 
     Attributes:
         summary: All of the rows, weighted by their error bars.
@@ -32,13 +37,26 @@ class Problem:
 
     @classmethod
     def of(cls, observed: Observed, options: Options) -> Self:
-        """Resolve the user's options against the data of the first fit."""
-        design, summary = observed.design, observed.summary
-        scale = scale_of(summary, design.basis, known_variance(options, summary))
-        prior = choose_prior(options, design.basis, summary, scale)
-        return cls(
-            design, prior, choose_noise(options, observed, scale.spread), summary, observed.rows
+        """Resolve the user's options against the data."""
+        design, rows, summary, *_ = observed
+        alpha = options.alpha
+        precision = Unknown(alpha) if isinstance(alpha, Hyperprior) else alpha and float(alpha)
+        prior = given_prior(options.prior, precision, design.basis) or str(options.prior)
+        scaled = _scaled(design, summary, rows, prior, precision, chosen_noise(options))
+        return cls(design, *scaled, summary, rows)
+
+    def updated(self, more: Observed) -> Self:
+        """With more rows. A prior that is scaled from the data is scaled from all of them."""
+        summary, rows = self.summary + more.summary, self.rows
+        if rows is not None:
+            rows = merge_rows(rows, self.summary.n, more.rows, more.summary.n)
+        prior: Prior | str = self.prior
+        if self.prior.kind in ("weak", "shrink", "ard"):
+            prior = "auto" if self.prior.reason else self.prior.kind
+        scaled = _scaled(
+            self.design, summary, rows or more.rows, prior, self.prior.alpha, self.noise
         )
+        return type(self)(self.design, *scaled, summary, rows)
 
     @property
     def basis(self) -> Basis:
@@ -75,6 +93,17 @@ class Problem:
     def has_all_rows(self) -> bool:
         return self.rows is not None and len(self.rows) == self.summary.n
 
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and the greatest value of each numeric predictor."""
+        frame, design = None, self.design
+        with suppress(RowsChanged):
+            frame = None if self.rows is None else self.rows.frame
+        if frame is None:
+            return dict(design.ranges)
+        numeric = (name for name in design.predictors if name not in design.categorical)
+        return {name: (float(frame[name].min()), float(frame[name].max())) for name in numeric}
+
     def all_rows(self, purpose: str) -> Rows:
         """The rows, or an error that says what they were needed for."""
         if self.rows is None or not self.has_all_rows:
@@ -87,3 +116,20 @@ class Problem:
     def on(self, rows: Rows) -> Self:
         """The same model, prior included, on other rows."""
         return replace(self, rows=rows, summary=Summary.of(rows.phi, rows.y, rows.err))
+
+
+def _scaled(
+    design: Design,
+    summary: Summary,
+    rows: Rows,
+    prior: Prior | str,
+    alpha: Precision | None,
+    noise: Noise,
+) -> tuple[Prior, Noise]:
+    """The prior, which may be given by its name, and the noise, both scaled from these data."""
+    require_resolved(summary, design.basis, rows)
+    known = known_variance(noise, summary)
+    scale = scale_of(summary, design.basis, known)
+    if isinstance(prior, str):
+        prior = scaled_prior(prior, alpha, design.basis, scale, noise_is_bounded=known > 0)
+    return prior, scaled_noise(noise, summary, scale.spread, rows.psi, design.noise_basis)

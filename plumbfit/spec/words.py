@@ -4,10 +4,12 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from plumbfit.errors import counted
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
-from plumbfit.spec.prior import WEAK_WIDTH, Prior
 from plumbfit.spec.problem import Problem
+from plumbfit.spec.scaled import WEAK_WIDTH
 
 
 class Statement(NamedTuple):
@@ -26,7 +28,7 @@ def title(problem: Problem) -> str:
 
 def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
     """The curve, the noise and the prior."""
-    return _curve(problem), _noise(problem), _prior(problem.prior)
+    return _curve(problem), _noise(problem), _prior(problem)
 
 
 def _curve(problem: Problem) -> Statement:
@@ -49,6 +51,8 @@ def _noise(problem: Problem) -> Statement:
     known = not isinstance(noise.beta, Unknown)
     state = "known" if known else "unknown"
     bars = "the error bars" + (f" in {design.error_column}" if design.error_column else "")
+    if design.error_bars and design.error_bars.of:
+        bars += f", propagated from {design.error_bars.of} to {design.response_name}"
     size, variance = {
         "constant": (f"of one {state} size σ", "σ²"),
         "absolute": (f"given by {bars}, at face value", "errₙ²"),
@@ -75,7 +79,8 @@ def _noise_precision(beta: Precision) -> str:
     return f"{'σ' if beta.on == 'sd' else 'β = 1/σ²'} ~ {beta.hyperprior}"
 
 
-def _prior(prior: Prior) -> Statement:
+def _prior(problem: Problem) -> Statement:
+    prior = problem.prior
     learnt = isinstance(prior.alpha, Unknown)
     alpha = (
         f"~ {prior.alpha.hyperprior}"
@@ -98,7 +103,7 @@ def _prior(prior: Prior) -> Statement:
                 * bool(prior.flat_directions)
             )
             + ".",
-            ("w ~ N(w0, V0)",),
+            _normal_numbers(problem) if prior.kind == "normal" else (),
         ),
         "alpha": (
             f"Every weight is near zero, with one {'unknown' if learnt else 'known'} precision α.",
@@ -117,6 +122,28 @@ def _prior(prior: Prior) -> Statement:
     }[prior.kind]
     why = f" Chosen because {prior.reason}." if prior.reason else ""
     return Statement("Prior", words + why, symbols)
+
+
+def _normal_numbers(problem: Problem, most: int = 12) -> tuple[str, ...]:
+    """Each weight's own prior, as N(mean, sd²), and the strongest correlation if there is any."""
+    prior, basis = problem.prior, problem.basis
+    mean, root = basis.named(prior.mean), basis.named_columns(prior.root)
+    # Going back from the working basis leaves rounding where the user wrote 0.
+    mean = np.where(np.abs(mean) > 1e-12 * (np.abs(basis.to_named) @ np.abs(prior.mean)), mean, 0.0)
+    proper = np.zeros(len(basis), dtype=bool)
+    proper[np.abs(root).argmax(axis=1) if prior.flat_directions else slice(None)] = True
+    loadings, sd = np.linalg.inv(root[:, proper]), np.full(len(basis), np.inf)
+    sd[proper] = np.linalg.norm(loadings, axis=1)
+    lines = [
+        f"{term} ~ N({m:.4g}, {s:.4g}²)" if s < np.inf else f"{term} flat"
+        for term, m, s in zip(basis.terms[:most], mean, sd, strict=False)
+    ]
+    lines += [f"… and {len(basis) - most:,} more"] * (len(basis) > most)
+    unit = loadings / sd[proper, None]
+    correlations = np.triu(unit @ unit.T, 1).ravel()
+    if np.abs(correlations).max(initial=0.0) > 1e-6:
+        lines.append(f"correlations up to {correlations[np.abs(correlations).argmax()]:.3g}")
+    return tuple(lines)
 
 
 def _as_factor(term: str) -> str:

@@ -60,7 +60,7 @@ def test_collinear_columns_share_their_weight():
     x = rng.normal(size=200)
     rows = {"x": x, "twice": 2 * x, "y": 3 * x + 0.1 * rng.normal(size=200)}
     fit = pf.fit("y ~ x + twice", rows)
-    assert (fit.problem.prior.kind, "collinear" in fit.problem.prior.reason) == ("shrink", True)
+    assert (fit.problem.prior.kind, "collinear" in fit.problem.prior.reason) == ("weak", True)
     assert fit.mean.values[1] == pytest.approx(2 * fit.mean.values[2])
     alone = pf.fit("y ~ x", rows).predict(rows)
     assert (abs(fit.predict(rows)["mean"] - alone["mean"]) < 0.01 * alone.curve_sd).all()

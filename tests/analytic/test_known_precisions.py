@@ -62,10 +62,8 @@ def test_powers_keep_the_prior_on_the_weights_as_named(start, degree, sd, interc
 
 def test_weak_prior_is_the_stated_one(line):
     x, y, err = (np.array(line[name]) for name in ("x", "y", "err"))
-    phi, weights = np.column_stack([np.ones(6), x]), err**-2 / np.mean(err**-2)
-    constant = np.average(y, weights=weights)
-    s2 = np.average((y - constant) ** 2, weights=weights) + 1 / np.mean(err**-2)
-    v0 = 6 * 100 * s2 * np.linalg.inv(phi.T * weights @ phi)
+    phi, constant = np.column_stack([np.ones(6), x]), y.mean()
+    v0 = 6 * 100 * (y.var() + np.mean(err**2)) * np.linalg.inv(phi.T @ phi)
     reference = sixty_digits(phi, y, err, [constant, 0], (v0 + v0.T) / 2)
     assert_exact(pf.fit("y ~ x", line, sigma="err"), reference)
 

@@ -148,7 +148,7 @@ def test_a_column_comes_before_the_callers_name_and_is_then_required(data):
 
 def test_the_dot_leaves_out_the_response_the_error_bars_and_the_index(data):
     frame = data[["y", "x", "z"]].assign(**{"a b": data.k}).rename_axis("row")
-    assert pf.fit("exp(y) ~ .", frame, sigma="z").terms == ("Intercept", "x", "a b")
+    assert pf.fit("exp(y) ~ .", frame, sigma="z", sigma_of="y").terms == ("Intercept", "x", "a b")
 
 
 @pytest.mark.parametrize("right", ["g", "C(g, contr.sum)", "x:g"])

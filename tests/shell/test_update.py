@@ -11,9 +11,14 @@ from plumbfit.analytic import solve
 from plumbfit.data.design import observe
 from plumbfit.data.merging import merge_rows
 from plumbfit.data.rows import Rows
+from plumbfit.spec import Options, Problem
 from tests.shell import cases
 
-FIXED = [
+OPTIONS = [
+    {},
+    {"prior": "shrink", "sigma": "err"},
+    {"sigma": "err", "errors": "relative"},
+    {"sigma": "err", "errors": "scatter"},
     {"prior": "flat", "sigma": pf.Jeffreys()},
     {"alpha": pf.Gamma(2, 1), "beta": pf.Gamma(2, 1)},
     {"prior": pf.Normal(0, sd=5), "sigma": "err"},
@@ -22,7 +27,7 @@ FIXED = [
 ]
 
 
-@pytest.mark.parametrize("options", FIXED)
+@pytest.mark.parametrize("options", OPTIONS)
 @pytest.mark.parametrize("seed", range(4))
 def test_any_split_and_order_equals_one_fit(options, seed):
     """Odd seeds sort by x, so that later rows lie outside the range of the first."""
@@ -43,10 +48,11 @@ def test_any_split_and_order_equals_one_fit(options, seed):
 
 
 @pytest.mark.parametrize("name", cases.EXACT)
-def test_the_first_fits_basis_and_prior_are_kept(name):
+def test_the_first_fits_basis_is_kept_and_a_default_prior_is_scaled_again(name):
     data = cases.table(60)
-    first = cases.fitted(name, data[:30])
-    expected = solve(first.problem.on(observe(first.problem.design, data).rows))
+    first, options = cases.fitted(name, data[:30]), (cases.EXACT[name][1]).copy()
+    options.pop("date_unit", None)
+    expected = solve(Problem.of(observe(first.problem.design, data), Options(**options)))
     updated = first.update(data[30:])
     assert (first.n, updated.n) == (30, 60)
     np.testing.assert_allclose(updated.posterior.mean, expected.mean, rtol=1e-6, atol=1e-9)
@@ -140,3 +146,34 @@ def test_a_fit_pickles():
     fit = cases.fitted("bumps")
     summary = fit.summary()
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(fit)).summary(), summary)
+
+
+def wave(low, high):
+    x = np.linspace(low, high, 200)
+    return pd.DataFrame(
+        {"x": x, "y": np.sin(x / 12) + np.random.default_rng(0).normal(0, 0.05, 200)}
+    )
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        *("rbf(x, 8)", "sigmoids(x, count=8)", "rbf(scale(x), 8)", "cr(x, df=5)", "cc(x, df=5)"),
+        "bs(x, df=5, extrapolation='extend')",
+    ],
+)
+def test_rows_beyond_a_local_basis_are_refused(term):
+    fit = pf.fit(f"y ~ {term}", wave(0, 20))
+    assert fit.update(wave(0, 21)).n == 400
+    with pytest.raises(pf.InputError, match="lower_bound= and an upper_bound="):
+        fit.update(wave(20, 100))
+    assert fit.score(wave(20, 100)).n == 200
+
+
+@pytest.mark.parametrize("name", ["rbf", "sigmoids"])
+def test_bounds_given_at_the_start_are_the_way_out(name):
+    first = pf.fit(f"y ~ {name}(x, 8, lower_bound=0, upper_bound=100)", wave(0, 20))
+    whole = pf.fit(f"y ~ {name}(x, 8)", pd.concat([wave(0, 20), wave(20, 100)]))
+    updated = first.update(wave(20, 100))
+    np.testing.assert_allclose(updated.summary(), whole.summary(), rtol=1e-6)
+    assert updated.predict({"x": [94.0]})["mean"].item() == pytest.approx(np.sin(94 / 12), abs=0.05)

@@ -1,0 +1,145 @@
+"""The priors that take their scale from the data, so that they are free of units.
+
+They count every row alike, whatever its error bar: weighted, one precise row would narrow them.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plumbfit.arrays import Array
+from plumbfit.data.basis import Basis
+from plumbfit.data.summary import Summary
+from plumbfit.errors import InputError, listing
+from plumbfit.spec.distributions import Gamma, LogNormal, Precision, Unknown
+from plumbfit.spec.prior import Prior, log_det
+
+# How many spreads of y a weak prior lets the curve stray from the constant fit.
+WEAK_WIDTH = 10.0
+# The same for one sd of a combination of terms that the rows do not determine.
+ALIASED_WIDTH = 100.0
+
+# Beyond this, or its inverse, the variances in the tails of a posterior overflow.
+_LARGEST_SPREAD = 1e120
+
+# Marginally a Cauchy of scale 0.05 on each standardised weight: most are near 0, a few are large.
+ARD_HYPERPRIOR = Gamma(0.5, 0.5 * 0.05**2)
+
+
+class Scale(NamedTuple):
+    """The unweighted rows; the constant fit's working weights; and s, the spread of y about it."""
+
+    rows: Summary
+    constant: Array
+    spread: float
+
+
+def scale_of(summary: Summary, basis: Basis, known_variance: float = 0.0) -> Scale:
+    """A constant y has no spread, so its size stands in, or else 1."""
+    rows, constant = summary.unweighted, np.zeros(len(basis))
+    y = rows.r[:, -1]
+    if basis.intercept is not None:
+        ones = rows.r[:, basis.intercept]
+        constant[basis.intercept] = ones @ y / (ones @ ones)
+    squares = float(np.sum((y - rows.r[:, :-1] @ constant) ** 2))
+    if squares <= rows.rounding and not known_variance:
+        squares = float(y @ y) or rows.n
+    spread = math.sqrt(squares / rows.n + known_variance)
+    if not 1 / _LARGEST_SPREAD < spread < _LARGEST_SPREAD:
+        raise InputError(
+            f"y and its noise vary by about {spread:.0e}, and must lie within "
+            f"{1 / _LARGEST_SPREAD:g} to {_LARGEST_SPREAD:g}. Use other units."
+        )
+    return Scale(rows, constant, spread)
+
+
+def scaled_prior(
+    kind: str, alpha: Precision | None, basis: Basis, scale: Scale, noise_is_bounded: bool
+) -> Prior:
+    """The prior "auto", "weak", "shrink" or "ard".
+
+    `noise_is_bounded` says that the noise's size is known, at least in part, without any residuals.
+    """
+    n, d, rank = scale.rows.n, len(basis), scale.rows.least_squares.rank
+    if kind in ("shrink", "ard"):
+        return _shrink(kind, alpha, basis, scale)
+    if kind == "weak":
+        if rank < d:
+            raise InputError(
+                f"prior='weak' needs rows that determine all {d} weights, and these determine "
+                f"{rank}. Drop collinear terms, or use prior='auto' or 'shrink'."
+            )
+        return _weak(scale, np.zeros((0, d)))
+    if n < d or (n == d and not noise_is_bounded):
+        reason = f"there are no more rows ({n:,}) than weights ({d:,})"
+        return replace(_shrink("shrink", None, basis, scale), reason=reason)
+    if rank == d:
+        return replace(_weak(scale, np.zeros((0, d))), reason="the rows determine every weight")
+    aliased, directions = _aliased(basis, scale)
+    moved = np.abs(basis.named(directions))
+    moved = (moved > 1e-8 * (np.abs(directions) @ np.abs(basis.to_named).T)).any(axis=0)
+    reason = (
+        f"the rows outnumber the weights. But the columns are collinear: the rows do not determine "
+        f"{listing(np.array(basis.terms)[moved], 8)}, whose wide intervals are only the prior's"
+    )
+    return replace(_weak(scale, aliased / (ALIASED_WIDTH * scale.spread)), reason=reason)
+
+
+def _weak(scale: Scale, aliased: Array) -> Prior:
+    """V0 = N (10 s)² (ΦᵀΦ)⁻¹ about the constant fit. `aliased` fills the rest of the root."""
+    root = scale.rows.least_squares.factor / (WEAK_WIDTH * scale.spread * math.sqrt(scale.rows.n))
+    if not len(aliased):
+        return Prior("weak", scale.constant, root, log_det=log_det(root))
+    root = np.vstack([root, aliased])
+    return Prior("weak", scale.constant, root, log_det=float(np.linalg.slogdet(root)[1]))
+
+
+def _aliased(basis: Basis, scale: Scale) -> tuple[Array, Array]:
+    """The combinations of standardised weights that leave the curve as it is at every row.
+
+    Returns:
+        The rows that read each combination from v, and the direction in v that each one is.
+    """
+    least_squares = scale.rows.least_squares
+    factor = least_squares.factor / math.sqrt(scale.rows.n)
+    centred, sds = _standardised(factor, basis.intercept)
+    others = [j for j in range(len(basis)) if j != basis.intercept]
+    null = np.zeros((len(basis) - least_squares.rank, len(basis)))
+    null[:, others] = np.linalg.svd((centred / sds)[:, others])[2][-len(null) :]
+    directions = np.where(np.abs(null) > 1e-8, null, 0.0) / sds
+    if basis.intercept is not None:
+        ones = factor[:, basis.intercept]
+        parts = directions * (ones @ factor) / (ones @ ones)
+        total = parts.sum(axis=1)
+        directions[:, basis.intercept] = -total * (np.abs(total) > 1e-8 * np.abs(parts).sum(axis=1))
+    return null * sds, directions
+
+
+def _standardised(columns: Array, intercept: int | None) -> tuple[Array, Array]:
+    """The columns less their means, and their sds. For a constant one, its size or else 1."""
+    sizes = np.linalg.norm(columns, axis=0)
+    if intercept is not None:
+        ones = columns[:, intercept] / sizes[intercept]
+        columns = columns - np.outer(ones, ones @ columns)
+    sds = np.linalg.norm(columns, axis=0)
+    return columns, np.where(sds > 1e-13 * sizes, sds, np.where(sizes > 0, sizes, 1.0))
+
+
+def _shrink(kind: str, alpha: Precision | None, basis: Basis, scale: Scale) -> Prior:
+    """w_j sd(φ_j) / s ~ N(0, 1/α). By default α centres on the number of shrunk weights."""
+    working = scale.rows.r[:, :-1] / math.sqrt(scale.rows.n)
+    shrunk = [j for j in range(len(basis)) if j != basis.intercept]
+    units = _standardised(basis.named_columns(working), basis.intercept)[1][shrunk] / scale.spread
+    level, log_volume = None, log_det(basis.to_named) + float(np.log(units).sum())
+    if basis.intercept is not None:
+        ones = working[:, basis.intercept] / np.linalg.norm(working[:, basis.intercept])
+        level = ones @ working / (WEAK_WIDTH * scale.spread)
+        log_volume += math.log(abs(level[basis.intercept]))
+    if not shrunk:
+        kind, alpha = "shrink", 1.0
+    elif alpha is None:
+        alpha = Unknown(ARD_HYPERPRIOR if kind == "ard" else LogNormal(math.log(len(shrunk)), 4.0))
+    root, names = units[:, None] * basis.to_named[shrunk], tuple(basis.terms[j] for j in shrunk)
+    return Prior(kind, scale.constant, root, alpha, level, names, log_volume)
