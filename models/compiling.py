@@ -6,11 +6,8 @@ differentiated, rewritten or compiled, and any edit to a model is a miss. NUTS c
 the GIL.
 """
 
-import hashlib
-import warnings
 from dataclasses import dataclass
 from typing import Any, Self
-from uuid import uuid4
 
 import numba
 import numpy as np
@@ -18,11 +15,12 @@ import pymc as pm
 import pytensor
 from numba import types
 from pytensor.compile import SharedVariable
-from pytensor.graph import Constant, FunctionGraph, graph_inputs, graph_replace
-from pytensor.graph.op import HasInnerGraph
+from pytensor.graph import FunctionGraph, graph_inputs, graph_replace
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit
 
+from plumbfit.models.cache import CFunction, c_function
+from plumbfit.models.digest import graph_digest
 from plumbfit.models.symbolic import Tensor
 
 DOUBLES = types.CPointer(types.float64)
@@ -46,8 +44,6 @@ def log_density(size, position, gradient, log_p, table):
         return 1
 """
 
-_compiled: dict[str, Any] = {}
-
 
 @dataclass(frozen=True, eq=False)
 class Density:
@@ -57,7 +53,7 @@ class Density:
         table: The addresses of `arrays`, which are kept here so that they stay valid.
     """
 
-    function: Any
+    function: CFunction
     table: np.ndarray
     arrays: list[np.ndarray]
 
@@ -71,11 +67,11 @@ class Density:
         sizes = np.array([*offsets, *(length for shape in shapes for length in shape)], np.int64)
         graph = FunctionGraph([*free, *data], [log_p])
         source = _source(list(free), data, len(sizes))
-        key = _digest(graph, source)
-        if key not in _compiled:
-            _compiled[key] = _load_or_compile(graph, len(free), source, key)
+        digest = graph_digest(graph)
+        key = digest and digest + source
+        function = c_function(_SIGNATURE, lambda: _log_density(graph, len(free), source), key)
         arrays.insert(0, sizes)
-        return cls(_compiled[key], np.array([x.ctypes.data for x in arrays], np.uintp), arrays)
+        return cls(function, np.array([x.ctypes.data for x in arrays], np.uintp), arrays)
 
 
 def _source(free: list[Tensor], data: list[Tensor], count: int) -> str:
@@ -104,45 +100,10 @@ def _store(values: Any, into: Any, start: int) -> float:
     return total
 
 
-def _digest(graph: FunctionGraph, source: str) -> str:
-    """The same for two graphs only if they compute the same function of their inputs."""
-    versions = (pm.__version__, pytensor.__version__, pytensor.config.numba__fastmath)
-    digest = hashlib.sha256(repr((versions, source, [x.type for x in graph.inputs])).encode())
-    numbers = {x: i for i, x in enumerate(graph.inputs)}
-    for node in graph.toposort():
-        for x in node.inputs:
-            if isinstance(x, Constant):
-                numeric = isinstance(x.data, np.ndarray | np.generic)
-                digest.update(repr(x.type).encode())
-                digest.update(x.data.tobytes() if numeric else repr(x.data).encode())
-        digest.update(repr((_describe(node.op), [numbers.get(x) for x in node.inputs])).encode())
-        numbers |= {x: i for i, x in enumerate(node.outputs, len(numbers))}
-    return digest.hexdigest()
-
-
-def _describe(op: Any) -> Any:
-    """An operation by its class and properties. One that they may not define never matches."""
-    if not isinstance(op, pytensor.graph.Op):
-        return op
-    home = type(op).__module__
-    if isinstance(op, HasInnerGraph) or home.partition(".")[0] not in ("pytensor", "pymc"):
-        return uuid4()
-    properties = [_describe(getattr(op, name)) for name in getattr(op, "__props__", ())]
-    return home, type(op).__qualname__, str(op), [str(value) for value in properties]
-
-
-def _load_or_compile(graph: FunctionGraph, free: int, source: str, key: str) -> Any:
+def _log_density(graph: FunctionGraph, free: int, source: str) -> Any:
     names = {"np": np, "carray": numba.carray, "store": numba.njit(_store), "__name__": __name__}
-    wrapper = compile_numba_function_src(source, "log_density", names, cache_key=key)
-    build = numba.cfunc(_SIGNATURE, cache=True)
-    try:
-        return build(wrapper)
-    except numba.TypingError:  # Not on disk, so `value_and_gradient` is needed after all.
-        pass
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", numba.NumbaWarning)
-        names["value_and_gradient"] = _value_and_gradient(graph, free)
-        return build(wrapper)
+    names["value_and_gradient"] = _value_and_gradient(graph, free)
+    return compile_numba_function_src(source, "log_density", names)
 
 
 def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
@@ -150,5 +111,6 @@ def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
     inputs = list(plain.values())
     log_p = pm.pytensorf.rewrite_pregrad(graph_replace(graph.outputs[0], plain, strict=False))
     gradients = pytensor.grad(log_p, inputs[:free], disconnected_inputs="ignore")
-    function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
+    with pm.Model(model=None):  # `pm.compile` takes `check_bounds` from any model that is open.
+        function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
     return numba_njit(function.vm.jit_fn.py_func)

@@ -14,12 +14,14 @@ from plumbfit.models import ard, hyperpriors, log_sigma, normal, student, weight
 from plumbfit.models.families import prior_of, size_of, tails_of
 from plumbfit.models.frame import Linear, Spring, whiten_in_full, whitening
 from plumbfit.models.pilot import Pilot, rounding
-from plumbfit.models.symbolic import Part, Tensor, held
+from plumbfit.models.start import start_at_guess
+from plumbfit.models.symbolic import Part, Tensor, held, using_pytensor
 from plumbfit.spec import Problem, Unknown
 
 type Form = Literal["fast", "textbook"]
 
 
+@using_pytensor()
 def build(problem: Problem, form: Form = "fast") -> pm.Model:
     """The PyMC model of a problem, in either form."""
     if check_form(form) == "fast":
@@ -27,7 +29,9 @@ def build(problem: Problem, form: Form = "fast") -> pm.Model:
     # PyMC cannot tell whether data upstream of a draw have changed, and warns when predicting.
     model = textbook(problem)
     upstream = set(ancestors(model.free_RVs))
-    return freeze_dims_and_data(model, [], [x.name for x in model.data_vars if x in upstream])
+    model = freeze_dims_and_data(model, [], [x.name for x in model.data_vars if x in upstream])
+    start_at_guess(model, Pilot.of(problem))
+    return model
 
 
 def check_form(form: Form) -> Form:
@@ -42,7 +46,7 @@ def textbook(problem: Problem) -> pm.Model:
     The prior's parameters are data too, so that one compiled graph serves every data set.
     """
     rows = problem.all_rows("form='textbook'")
-    with pm.Model(coords=_coords(problem)) as model:
+    with pm.Model(coords=_coords(problem), model=None) as model:
         model.add_coord("obs", np.arange(len(rows)))
         phi = pm.Data("phi", problem.basis.named_columns(rows.phi), dims=("obs", "term"))
         w = prior_of(problem).textbook(problem)
@@ -59,7 +63,7 @@ def fast(problem: Problem, pilot: Pilot) -> pm.Model:
     """
     residual = pilot.frame.misfit(*_equations(problem))
     z = pilot.frame.from_prior_mean(problem.prior.stacked)
-    with pm.Model(coords=_coords(problem)) as model:
+    with pm.Model(coords=_coords(problem), model=None) as model:
         model.add_coord("direction", np.arange(len(problem.basis)))
         pair = pilot.precisions.declare()
         log_alpha = ard.declare(pilot.guess.a) if ard.is_loose(problem) else Part(pair.value[0])

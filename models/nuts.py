@@ -7,14 +7,15 @@ from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
-import numba
 import numpy as np
 import pyarrow
 from numba import types
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
+from plumbfit.models.cache import CFunction, c_function
 from plumbfit.models.compiling import DOUBLES, Density
+from plumbfit.models.symbolic import using_pytensor
 from plumbfit.parallel import cores, single_threaded_blas
 
 _STATISTICS = (
@@ -46,7 +47,8 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
 
     Each chain starts within 1 of `start` in every coordinate. Ctrl-C stops them all.
     """
-    nutpie, size = _engine(), len(start)
+    with using_pytensor():
+        nutpie, recorder, size = _engine(), _recorder(), len(start)
     options = nutpie.PyNutsSettings.Diag(settings.seed)
     options.update(
         {
@@ -59,7 +61,7 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
     sizes: dict[str, int] = {}
     model = nutpie.PyMcModel(
         nutpie.LogpFunc(density.function.address, density.table.ctypes.data, density),
-        nutpie.ExpandFunc(size, size, _recorder().address, 0, _recorder()),
+        nutpie.ExpandFunc(size, size, recorder.address, 0, recorder),
         nutpie.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {}),
         size,
         sizes,
@@ -92,11 +94,10 @@ def run(density: Density, start: Array, settings: Settings) -> tuple[Array, dict
     }
 
 
-@cache
-def _recorder() -> Any:
+def _recorder() -> CFunction:
     """What nutpie calls to record a draw: here, the position as it is."""
     signature = types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr)
-    return numba.cfunc(signature, cache=True)(_copy)
+    return c_function(signature, lambda: _copy, "copy")
 
 
 def _copy(size: int, _: int, position: Any, stored: Any, __: Any) -> int:

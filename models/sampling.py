@@ -1,15 +1,16 @@
 """From a problem to labelled NUTS draws."""
 
+import functools
 import secrets
 import warnings
 from dataclasses import asdict
-from functools import partial
 from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import pymc as pm
 import xarray as xr
+from pytensor.compile import Mode
 
 import plumbfit
 from plumbfit.arrays import Array, check_count
@@ -17,15 +18,19 @@ from plumbfit.draws import MARK, WORKING, as_dataset
 from plumbfit.errors import InputError
 from plumbfit.models import forms, nuts
 from plumbfit.models import pointwise as by_row
-from plumbfit.models.diagnostics import SamplingWarning, diagnose
+from plumbfit.models.diagnostics import Diagnostics, SamplingWarning, diagnose
 from plumbfit.models.pilot import Pilot
+from plumbfit.models.symbolic import using_pytensor
 from plumbfit.models.target import Target
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.spec import Problem
 
 # Per-row groups are built unasked while each has at most this many numbers, which is 32 MB.
 POINTWISE_CELLS = 4_000_000
-_OWN_FILES = tuple(str(Path(path).parent) for path in (__file__, plumbfit.__file__))
+_NOT_THE_CALLER = (
+    *(str(Path(path).parent) for path in (__file__, plumbfit.__file__)),
+    str(Path(functools.__file__).with_suffix("")),
+)
 
 
 def sample(
@@ -40,6 +45,7 @@ def sample(
     progress: bool = True,
     pointwise: bool | None = None,
     model: pm.Model | None = None,
+    warn: bool = True,
 ) -> xr.DataTree:
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
     if not isinstance(model, pm.Model | None):
@@ -63,35 +69,49 @@ def sample(
     elif pointwise and model is not None and not model.observed_RVs:
         raise InputError("pointwise=True needs a model= with an observed variable.")
 
-    with single_threaded_blas():
+    with using_pytensor(), single_threaded_blas():
         pilot = Pilot.of(problem)
-        own = partial(forms.fast, pilot=pilot) if form == "fast" else forms.textbook
+        own = functools.partial(forms.fast, pilot=pilot) if form == "fast" else forms.textbook
         target = Target.of(own(problem) if model is None else model, pilot)
-    positions, statistics = nuts.run(target.compile(), target.start, settings)
+        density = target.compile()
+    positions, statistics = nuts.run(density, target.start, settings)
 
-    if model is None:
-        values = target.evaluate(positions, ("w", *problem.hyperparameters, *WORKING.values()))
-        tree = _own_tree(problem, values, settings.seed, pointwise)
-    else:
-        tree = _edited_tree(
-            model, target.evaluate(positions, target.named), settings.seed, pointwise
-        )
+    with using_pytensor():
+        if model is None:
+            names = ("w", *problem.hyperparameters, *WORKING.values())
+            tree = _own_tree(problem, target.evaluate(positions, names), settings.seed, pointwise)
+        else:
+            values = target.evaluate(positions, target.named)
+            tree = _edited_tree(model, values, settings.seed, pointwise)
+        diagnostics = _describe(tree, statistics, settings, form if model is None else "edited")
+    if warn and diagnostics.complaint:
+        warn_user(diagnostics.complaint)
+    return tree
+
+
+def warn_user(message: str) -> None:
+    """A `SamplingWarning` that names the user's line, beyond plumbfit and `cached_property`."""
+    warnings.warn(message, SamplingWarning, skip_file_prefixes=_NOT_THE_CALLER)
+
+
+def _describe(
+    tree: xr.DataTree, statistics: dict[str, np.ndarray], settings: nuts.Settings, form: str
+) -> Diagnostics:
+    """Add the sampler's statistics, its settings and the diagnostics to the tree."""
     tree["sample_stats"] = xr.Dataset(
         {name: (("chain", "draw"), values) for name, values in statistics.items()},
-        {"chain": np.arange(chains), "draw": np.arange(draws)},
+        {"chain": np.arange(settings.chains), "draw": np.arange(settings.draws)},
     )
     diagnostics = diagnose(tree)
     tree.attrs = {
-        "form": form if model is None else "edited",
+        "form": form,
         "seed": settings.seed,
         "tune": settings.tune,
         "target_accept": settings.target_accept,
         **asdict(diagnostics),
     }
     tree["posterior"].attrs |= {"inference_library": "nutpie", **tree.attrs}
-    if diagnostics.complaint:
-        warnings.warn(diagnostics.complaint, SamplingWarning, skip_file_prefixes=_OWN_FILES)
-    return tree
+    return diagnostics
 
 
 def _check_target(value: float | None, default: float) -> float:
@@ -146,8 +166,10 @@ def _edited_tree(
     posterior = xr.Dataset(variables, coords, {MARK: plumbfit.__version__})
     tree = xr.DataTree.from_dict({"posterior": posterior})
     if pointwise:
-        pm.compute_log_likelihood(tree, model=model, progressbar=False)
+        # NumPy runs these graphs, so nothing depends on the state of PyTensor's cache.
+        options = {"progressbar": False, "compile_kwargs": {"mode": Mode("py", "stabilize")}}
+        pm.compute_log_likelihood(tree, model=model, **options)
         pm.sample_posterior_predictive(
-            tree, model, random_seed=seed, progressbar=False, extend_inferencedata=True
+            tree, model, random_seed=seed, extend_inferencedata=True, **options
         )
     return tree

@@ -1,6 +1,9 @@
 """What the families share: numbers as inputs of a graph, and their parts of a fast density."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,19 @@ from numpy.typing import ArrayLike
 
 # A PyTensor variable. Functions that take `xp`, either NumPy or `pytensor.tensor`, take arrays too.
 type Tensor = Any
+
+_LOCK = RLock()
+
+
+@contextmanager
+def using_pytensor() -> Iterator[None]:
+    """Work in double precision, whatever `floatX` says, and one thread at a time.
+
+    PyTensor's flags and Python's warning filters belong to the whole process. PyTensor, Numba and
+    xarray change them and put back what they found, so two threads at once leave them changed.
+    """
+    with _LOCK, pytensor.config.change_flags(floatX="float64", warn_float64="ignore"):
+        yield
 
 
 @dataclass(frozen=True, eq=False)

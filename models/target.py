@@ -8,14 +8,16 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.pytensorf import replace_rng_nodes
 from pytensor.compile import Mode
 from pytensor.graph import graph_replace, vectorize_graph
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError, listing
-from plumbfit.models import log_sigma
 from plumbfit.models.compiling import Density
 from plumbfit.models.pilot import Pilot
+from plumbfit.models.start import guesses
 from plumbfit.models.symbolic import Tensor, held
 
 # NumPy runs the graph as it stands, which for a single call is quicker than compiling it.
@@ -46,23 +48,21 @@ class Target:
             raise InputError(f"NUTS cannot sample {listing(discrete)}: it needs real variables.")
         if not model.free_RVs:
             raise InputError("model= has no free variables to sample.")
-        with pytensor.config.change_flags(mode=INTERPRETED):
-            initial = model.initial_point(random_seed=0)
-        guesses, starts, whitened = _guesses(pilot), {}, {}
-        for value in model.value_vars:
-            start = initial[value.name]
-            centre, scale = guesses.get(value.name, (start, None))
+        guessed, starts, replaced = guesses(pilot), {}, {}
+        for value, start in _initial_point(model).items():
+            centre, scale = guessed.get(value.name, (start, None))
             if centre.shape != start.shape:
-                starts[value] = start
-            elif scale is None:
-                starts[value] = centre
-            else:
-                free = value.type()
-                whitened[value] = held(centre, "centre") + held(scale, "scale") @ free
+                centre, scale = start, None
+            # NUTS moves in doubles, though a user's own variable may have fewer digits.
+            free = moved = value.type.clone(dtype="float64")()
+            starts[free] = centre
+            if scale is not None:
+                moved = held(centre, "centre") + held(scale, "scale") @ free
                 starts[free] = np.zeros_like(centre)
+            replaced[value] = moved.astype(value.dtype)
         variables = [*model.free_RVs, *model.deterministics]
         graphs = [model.logp(), *model.replace_rvs_by_values(variables)]
-        log_p, *values = graph_replace(graphs, whitened, strict=False)
+        log_p, *values = graph_replace(graphs, replaced, strict=False)
         return cls(log_p, starts, {x.name: v for x, v in zip(variables, values, strict=True)})
 
     @property
@@ -97,17 +97,14 @@ class Target:
         return {name: x.reshape(*positions.shape[:2], *x.shape[1:]) for name, x in values.items()}
 
 
-def _guesses(pilot: Pilot) -> dict[str, tuple[Array, Array | None]]:
-    """A centre for each free variable of the textbook form, and for weights a scale."""
-    problem, (a, theta), (v, scale) = pilot.guess.problem, pilot.precisions.median, pilot.weights
-    guesses: dict[str, tuple[Array, Array | None]] = {
-        "w": (problem.basis.named(v), problem.basis.to_named @ scale),
-        "alpha_log__": (a, None),
-        "beta_log__": (theta, None),
-        "sigma_log__": (np.asarray(-theta / 2), None),
-    }
-    if pilot.log_nu is not None:
-        guesses["nu_log__"] = (np.array(pilot.log_nu.median), None)
-    if basis := problem.design.noise_basis:
-        guesses["gamma"] = (basis.named(theta), basis.to_named @ log_sigma.spread(problem))
-    return guesses
+def _initial_point(model: pm.Model) -> dict[Tensor, Array]:
+    """As `model.initial_point`, which would build a C module and trust PyTensor's copy of it."""
+    starts = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    mode = Mode(linker="py", optimizer="fast_compile")
+    values = pm.compile([], replace_rng_nodes(starts), random_seed=0, mode=mode)()
+    return {x: np.asarray(v, np.float64) for x, v in zip(model.value_vars, values, strict=True)}

@@ -3,12 +3,16 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+_LOCK, _LIMIT = Lock(), ExitStack()
+_callers = 0
 
 
 def cores() -> int:
@@ -25,10 +29,24 @@ def _pools() -> Any:
     return ThreadpoolController()
 
 
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Hold BLAS to one thread: on small matrices its threads cost more than they give."""
-    limit: AbstractContextManager[Any] = _pools().limit(limits=1, user_api="blas")
-    return limit
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Hold BLAS to one thread: on small matrices its threads cost more than they give.
+
+    The limit is the whole process's. So the first caller in sets it, and the last one out lifts it.
+    """
+    global _callers
+    with _LOCK:
+        if not _callers:
+            _LIMIT.enter_context(_pools().limit(limits=1, user_api="blas"))
+        _callers += 1
+    try:
+        yield
+    finally:
+        with _LOCK:
+            _callers -= 1
+            if not _callers:
+                _LIMIT.close()
 
 
 def map_blocks[T, R](function: Callable[[T], R], parts: Sequence[T]) -> Iterator[R]:

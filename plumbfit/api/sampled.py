@@ -1,10 +1,7 @@
 """Fits with no closed form, summarised from their own NUTS draws."""
 
-import functools
-import warnings
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -19,9 +16,6 @@ from plumbfit.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
-
-# A warning names the user's line, which lies beyond this package and `cached_property`.
-_NOT_THE_CALLER = (str(Path(__file__).parents[1]), str(Path(functools.__file__).with_suffix("")))
 
 
 class _Standard(NamedTuple):
@@ -65,15 +59,14 @@ class Sampled(Sampling):
         is still imperfect it comes with a warning, and if it is poor it is refused.
         """
         self._require_sampled("fit.own_draws")
-        from plumbfit.models import SamplingWarning
+        from plumbfit.models.sampling import warn_user
 
-        with warnings.catch_warnings(action="ignore", category=SamplingWarning):
-            draws = self.sample(seed=self.seed, pointwise=False)
-            if not _GOOD.met_by(draws):
-                accept = 0.99 if draws.attrs["divergences"] else None
-                draws = self.sample(
-                    2500, seed=self.seed, tune=1000, target_accept=accept, pointwise=False
-                )
+        sample = partial(self.sample, seed=self.seed, pointwise=False, warn=False)
+        draws = sample()
+        if not _GOOD.met_by(draws):
+            draws = sample(
+                2500, tune=1000, target_accept=0.99 if draws.attrs["divergences"] else None
+            )
         if not _USABLE.met_by(draws):
             raise InputError(
                 f"NUTS could not sample this posterior: {_health(draws)}. It may have separate "
@@ -81,15 +74,21 @@ class Sampled(Sampling):
                 "or choose the settings yourself, with fit.with_draws(fit.sample(…))."
             )
         if not _GOOD.met_by(draws):
-            message = f"The draws behind this fit may be biased: {_health(draws)}."
-            warnings.warn(message, SamplingWarning, skip_file_prefixes=_NOT_THE_CALLER)
+            warn_user(f"The draws behind this fit may be biased: {_health(draws)}.")
         return draws
 
     def with_draws(self, draws: "xr.DataTree") -> Self:
-        """The same fit, summarised from these draws of `sample`: a longer run, for example."""
+        """The same fit, summarised from these draws of `sample`: a longer run, for example.
+
+        Draws that `sample` did not make, or made from a `model=`, must not fail `verify`.
+
+        Raises:
+            InputError: If they are draws of other rows, another prior or another noise model.
+        """
         import xarray as xr
 
         from plumbfit.verify import read_draws
+        from plumbfit.verify.origin import require_own, stamped
 
         self._require_sampled("fit.with_draws()")
         if not isinstance(draws, xr.DataTree):
@@ -98,11 +97,12 @@ class Sampled(Sampling):
             )
         own, fit = draws.drop_nodes("working", errors="ignore").copy(), replace(self)
         found = read_draws(self.problem, draws)
+        require_own(self.problem, draws, found)
         working = [name for name in WORKING.values() if name in found]
         own["posterior"] = found.drop_vars(working)
         if working:
             own["working"] = found[working]
-        vars(fit)["own_draws"] = own
+        vars(fit)["own_draws"] = stamped(self.problem, own)
         return fit
 
     def outliers(self, prob: float = 0.95) -> "pd.DataFrame":

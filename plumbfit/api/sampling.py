@@ -36,6 +36,7 @@ class Sampling(FitCore):
         progress: bool = True,
         pointwise: bool | None = None,
         model: "pm.Model | None" = None,
+        warn: bool = True,
     ) -> "xr.DataTree":
         """NUTS draws of the PyMC model, as an ArviZ DataTree.
 
@@ -54,6 +55,7 @@ class Sampling(FitCore):
                 which have draws × N numbers. By default they are added up to 4 million.
             model: A model to sample instead, such as an edited `fit.model("textbook")`. All of its
                 variables are kept, and it has per-row groups only with `pointwise=True`.
+            warn: Whether poor chains give a warning. The `attrs` tell of them either way.
 
         Returns:
             `posterior` with `w` and each unknown hyperparameter, and `sample_stats`. The `attrs`
@@ -63,8 +65,9 @@ class Sampling(FitCore):
             plumbfit.models.SamplingWarning: If a draw diverged, or an R-hat is above 1.01.
         """
         from plumbfit.models import sample
+        from plumbfit.verify.origin import stamped
 
-        return sample(
+        tree = sample(
             self.problem,
             draws,
             chains,
@@ -75,4 +78,6 @@ class Sampling(FitCore):
             progress=progress,
             pointwise=pointwise,
             model=model,
+            warn=warn,
         )
+        return stamped(self.problem, tree) if model is None else tree

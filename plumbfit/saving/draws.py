@@ -5,6 +5,7 @@ import xarray as xr
 from plumbfit.draws import WORKING, as_dataset
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.spec import Problem
+from plumbfit.verify.origin import stamped
 
 _LAST_DIMENSION = {"w": "term", "alpha": "shrunk", "gamma": "noise_term"}
 
@@ -45,4 +46,4 @@ def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTr
     if statistics:
         coords = {dim: posterior[dim] for dim in ("chain", "draw")}
         groups["sample_stats"] = xr.Dataset(statistics, coords)
-    return xr.DataTree.from_dict(groups)
+    return stamped(problem, xr.DataTree.from_dict(groups))

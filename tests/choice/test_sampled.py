@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import integrate, stats
 
 import plumbfit as pf
+from plumbfit.verify.origin import stamped
 
 NEW = {"x": [0.5, 3.0]}
 
@@ -22,8 +23,8 @@ def data():
 
 def twins(data, nu=1e8):
     """With so large a ν, Student-t noise is Gaussian."""
-    exact = pf.fit("y ~ x", data)
-    return exact, pf.fit("y ~ x", data, nu=nu).with_draws(exact.draw(1000, seed=1, chains=4))
+    exact, fit = pf.fit("y ~ x", data), pf.fit("y ~ x", data, nu=nu)
+    return exact, fit.with_draws(stamped(fit.problem, exact.draw(1000, seed=1, chains=4)))
 
 
 def test_psis_is_arvizs_and_is_labelled(data):

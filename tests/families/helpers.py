@@ -6,6 +6,7 @@ from scipy import stats
 
 import plumbfit as pf
 from plumbfit.draws import as_dataset
+from plumbfit.verify.origin import stamped
 
 NU, SCALE, PRIOR_SD = 3.0, 0.4, 5.0
 
@@ -18,7 +19,9 @@ def table(n=16, seed=0):
 
 
 def tree(fit, values):
-    return xr.DataTree.from_dict({"posterior": as_dataset(fit.problem, values)})
+    """The values, passed off as the fit's own draws."""
+    draws = xr.DataTree.from_dict({"posterior": as_dataset(fit.problem, values)})
+    return stamped(fit.problem, draws)
 
 
 def made_up(fit, seed=0, shape=(2, 50)):

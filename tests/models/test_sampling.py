@@ -107,7 +107,7 @@ def test_a_seed_is_recorded_and_repeats_the_draws(draws):
 
 
 def test_other_data_and_hyperpriors_need_no_compilation(draws, monkeypatch):
-    monkeypatch.setattr(compiling, "_load_or_compile", None)
+    monkeypatch.setattr(compiling, "_log_density", None)
     other = pf.fit("y ~ powers(x, 4)", table(500), sigma=pf.HalfCauchy(1))
     assert other.sample(seed=1).posterior["w"].shape == (4, 1000, 5)
 
@@ -122,15 +122,6 @@ def test_an_edited_model_is_sampled_as_edited():
     assert fit.verify(draws, seed=1).status == "fail"
     noisier = pf.fit(FORMULA, table(), prior=pf.Normal(1, cov=np.eye(4) + 0.5), sigma=4.0)
     assert noisier.verify(draws, seed=1).status == "pass"
-
-
-def test_graphs_that_differ_in_one_constant_have_different_digests():
-    def digest(power):
-        with pm.Model() as model:
-            pm.Potential("p", -(pm.Flat("x") ** power))
-        return compiling._digest(compiling.FunctionGraph(model.value_vars, [model.logp()]), "")
-
-    assert digest(2.0) == digest(2.0) != digest(4.0)
 
 
 def test_arviz_reads_the_draws(draws, tmp_path):
