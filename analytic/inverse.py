@@ -8,15 +8,17 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, stdtr
+from scipy.special import betainc, chdtrc, logsumexp, ndtr, stdtr
 
 from plumbfit.analytic.mixture import LOG_ROOT_2PI, Mixture
 from plumbfit.analytic.posterior import Posterior
 from plumbfit.analytic.sampled_marginals import StudentReadings, student_logpdf
 from plumbfit.arrays import Array, blocks
 from plumbfit.data.rows import Points
+from plumbfit.errors import InputError
 
 _START, _SPLIT, _ROUNDS = 1025, 4, 24
+_MOST_POINTS = 300_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,29 @@ class NewReadings:
         below = (stdtr(one.nu, z) if isinstance(one, StudentReadings) else ndtr(z)) @ one.weight
         return np.asarray(np.minimum(below, 1 - below))
 
+    def agreement(self, at: Points) -> float:
+        """The probability that replicates at this one point would differ as much as these do.
+
+        Student-t noise allows for outliers, so there it asks that most lie near their median.
+        """
+        n = len(self.values)
+        if n == 1:
+            return 1.0
+        curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
+        groups = list(self._by_error_bar(at))
+        y = np.concatenate([values for *_, values in groups])[:, None]
+        variances = np.vstack(
+            [np.repeat(_noise(one, curve), len(values), axis=0) for one, _, values in groups]
+        )
+        if isinstance(one := groups[0][0], StudentReadings):
+            tails = 2 * stdtr(one.nu, -np.abs(y - np.median(y)) / np.sqrt(variances))
+            half = (n + 1) // 2
+            chances = betainc(half, n - half + 1, np.sort(tails, axis=0)[half - 1])
+        else:
+            mean = np.average(y + 0 * variances, axis=0, weights=1 / variances)
+            chances = chdtrc(n - 1, np.sum((y - mean) ** 2 / variances, axis=0))
+        return float(chances @ one.weight)
+
     def _log_likelihood(self, at: Points) -> Array:
         one, z, sd = self._pooled(at)
         terms = -0.5 * z * z - np.log(sd) - LOG_ROOT_2PI
@@ -63,7 +88,7 @@ class NewReadings:
         precision, pull = np.zeros(()), np.zeros(())
         for one, centres, values in self._by_error_bar(at):
             typical = np.median(values) if isinstance(one, StudentReadings) else values.mean()
-            share = len(values) / np.maximum(one.variances - curve, 1e-16 * one.variances)
+            share = len(values) / _noise(one, curve)
             precision, pull = precision + share, pull + share * (typical - centres)
         sd = np.sqrt(curve + 1 / precision)
         if not self.posterior.exact:
@@ -78,6 +103,11 @@ class NewReadings:
             assert isinstance(one, Mixture)
             values = self.values if bar is None else self.values[self.err == bar]
             yield one, one.mean[:, None] + one.offsets, values
+
+
+def _noise(reading: Mixture, curve: Array | float) -> Array:
+    """The part of a reading's variance, at each point and node, that is not the curve's."""
+    return np.asarray(np.maximum(reading.variances - curve, 1e-16 * reading.variances))
 
 
 class Region(NamedTuple):
@@ -112,6 +142,11 @@ class Density:
             more = np.setdiff1d(x[:-1][rough, None] + steps, x)
             if not len(more):
                 break
+            if len(x) + len(more) > _MOST_POINTS:
+                raise InputError(
+                    f"The curve meets the readings too many times from {low:g} to {high:g} to "
+                    "resolve them all. Give a narrower range as between=."
+                )
             order = np.argsort(np.r_[x, more])
             x, logs = np.r_[x, more][order], np.r_[logs, log_density(more)][order]
         value = np.exp(logs - logs.max())
@@ -128,6 +163,13 @@ class Density:
     @property
     def mode(self) -> float:
         return float(self.x[self.value.argmax()])
+
+    @property
+    def mass_beyond(self) -> tuple[float, float]:
+        """Roughly, the most that a range reaching twice as far would add below and above."""
+        reach = np.abs(self.x[[0, -1]] - self.mean) + self.sd
+        below, above = self.value[[0, -1]] * reach
+        return float(below), float(above)
 
     def regions(self, prob: float) -> list[Region]:
         """The shortest set of intervals that holds `prob`, from left to right."""

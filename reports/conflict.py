@@ -11,7 +11,7 @@ from plumbfit.analytic.spectrum import Spectrum
 from plumbfit.arrays import Array
 from plumbfit.data.summary import Summary
 from plumbfit.reports.digits import number
-from plumbfit.reports.findings import LEVEL, Finding
+from plumbfit.reports.findings import LEVEL, Finding, short_of_warning
 from plumbfit.reports.residuals import Residuals, medians
 from plumbfit.spec import Precision, Problem, Unknown
 
@@ -36,7 +36,10 @@ def check_prior(problem: Problem, posterior: Posterior, residuals: Residuals | N
         worst = len(d) * special.fdtrc(1, free, squares.max(axis=1))
         p = float(np.minimum(2 * np.minimum(together, worst), 1.0).mean())
     if p >= LEVEL:
-        return Finding("prior", "ok", "The prior on the weights agrees with the data", p=p)
+        subject = "The prior on the weights"
+        return short_of_warning(
+            "prior", p, f"{subject} agrees with the data", f"{subject} may be at odds with the data"
+        )
     detail = (
         "The data alone put the weights where the prior all but rules them out, so the posterior "
         "is a compromise that suits neither."
@@ -59,8 +62,14 @@ def check_noise_prior(problem: Problem) -> Finding | None:
     # So a conflict must also pull log β by half of its sd.
     at = np.log(free / rss) + np.array([-0.01, 0.01])
     pull = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
-    if p >= LEVEL or pull < 0.5:
-        return Finding("noise_prior", "ok", "The prior on the noise agrees with the data", p=p)
+    agrees = "The prior on the noise agrees with the data"
+    if pull < 0.5:
+        return Finding(
+            "noise_prior", "ok", agrees, "It hardly moves the noise from the data's own."
+        )
+    if p >= LEVEL:
+        doubtful = "The prior on the noise may be at odds with the data"
+        return short_of_warning("noise_prior", p, agrees, doubtful)
     name, value = ("σ", math.sqrt(rss / free)) if beta.on == "sd" else ("β", free / rss)
     detail = f"The data alone give {name} = {number(value)}, far out in {beta.hyperprior}."
     advice = "Widen that hyperprior and check its units, or leave it to the default."

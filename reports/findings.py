@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 # Of each of the seven checks, so that a suitable model is warned about once in a hundred or less.
 LEVEL = 0.0015
+# Below this p a check is not called ok.
+DOUBT = 0.02
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,26 @@ class Finding:
 
     Attributes:
         status: A warning needs a departure that is both beyond chance and large enough to matter.
+            A doubtful one is unusual (p < 0.02), but falls short of that.
         advice: With a warning, what helps.
         p: The chance of so large a departure if the model were right.
     """
 
     name: str
-    status: Literal["ok", "warning", "unchecked"]
+    status: Literal["ok", "doubtful", "warning", "unchecked"]
     headline: str
     detail: str = ""
     advice: str = ""
     p: float | None = None
+
+
+def short_of_warning(name: str, p: float, ok: str, doubtful: str, detail: str = "") -> Finding:
+    """The finding, with its p, under the headline `ok` or `doubtful`."""
+    figure = f"p = {p:.2g}" if p > 1e-10 else "p < 1e-10"
+    if p >= DOUBT:
+        return Finding(name, "ok", ok, f"{detail} {figure}.".strip(), p=p)
+    why = "unusual, though chance can give it" if p >= LEVEL else "beyond chance, but small"
+    return Finding(name, "doubtful", doubtful, f"{detail} That is {why}: {figure}.".strip(), p=p)
 
 
 def unchecked(name: str, topic: str, why: str) -> Finding:
@@ -44,6 +56,10 @@ class Diagnosis:
     @property
     def warnings(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self if finding.status == "warning")
+
+    @property
+    def doubts(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self if finding.status == "doubtful")
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -66,7 +82,7 @@ class Diagnosis:
     def __rich__(self) -> "RenderableType":
         from rich.table import Table
 
-        styles = {"ok": "green", "warning": "bold yellow", "unchecked": "dim"}
+        styles = {"ok": "green", "doubtful": "yellow", "warning": "bold yellow", "unchecked": "dim"}
         table = Table.grid(padding=(0, 2))
         for finding in self:
             text = " ".join([f"{finding.headline}.", finding.detail, finding.advice])

@@ -5,7 +5,7 @@ from scipy import special
 
 from plumbfit.arrays import Array
 from plumbfit.errors import counted
-from plumbfit.reports.findings import LEVEL, Finding
+from plumbfit.reports.findings import LEVEL, Finding, short_of_warning
 from plumbfit.reports.residuals import Projection, Residuals
 from plumbfit.spec import Unknown
 
@@ -25,7 +25,7 @@ def check_outliers(residuals: Residuals) -> Finding:
         known = not isinstance(noise.beta, Unknown) and noise.kind != "log_sigma"
         found, p, share = _by_deletion(residuals.projection, known)
     if not len(found):
-        return Finding("outliers", "ok", "No outliers", p=p)
+        return short_of_warning("outliers", p, "No outliers", "Some rows may be outliers")
     worst = np.sort(found[:6])
     labels = residuals.labels(worst)
     named = ", ".join(labels) + ", …" * (len(found) > 6)
@@ -37,7 +37,8 @@ def check_outliers(residuals: Residuals) -> Finding:
         "squared residuals."
     )
     if share < LEAST_SHARE:
-        return Finding("outliers", "ok", "Outliers are too few to matter", detail, p=p)
+        headline = "There are outliers, though few"
+        return short_of_warning("outliers", p, headline, headline, detail)
     headline = "Outliers dominate the fit" if share > 1 / 3 else "Outliers pull on the fit"
     advice = "Check those rows, or use nu=4 for Student-t noise, which discounts them."
     return Finding("outliers", "warning", headline, detail, advice, p)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from plumbfit.api.core import FitCore
     from plumbfit.api.sampled import Sampled
+    from plumbfit.reports.findings import Diagnosis
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Sheet:
-    """The model, the rows used, the summary and the evidence, all as text."""
+    """The model, the rows used, the summary, the evidence and any warnings, all as text."""
 
     title: str
     size: str
@@ -59,6 +60,7 @@ class Sheet:
     table: Grid
     evidence: str
     extras: Mapping[str, Grid]
+    warnings: "Diagnosis | None" = None
 
     @classmethod
     def of(cls, fit: "Sampled") -> Self:
@@ -91,7 +93,8 @@ class Sheet:
         parts = [plain(self.title, "bold"), plain(self.size), "", model, "", self.table, ""]
         for heading, grid in self.extras.items():
             parts += [plain(heading, "bold"), grid, ""]
-        return Group(*parts, plain(self.evidence))  # type: ignore[arg-type]
+        parts += [plain(self.evidence), *(["", self.warnings] if self.warnings else [])]
+        return Group(*parts)  # type: ignore[arg-type]
 
     def _repr_html_(self) -> str:
         from plumbfit.reports.templating import render

@@ -11,7 +11,7 @@ from plumbfit.analytic import Posterior
 from plumbfit.arrays import Array
 from plumbfit.reports.conflict import check_noise_prior, check_prior
 from plumbfit.reports.digits import number
-from plumbfit.reports.findings import LEVEL, Diagnosis, Finding, unchecked
+from plumbfit.reports.findings import LEVEL, Diagnosis, Finding, short_of_warning, unchecked
 from plumbfit.reports.outliers import check_outliers
 from plumbfit.reports.residuals import FITTED, Projection, Residuals
 from plumbfit.spec import Problem, Unknown
@@ -55,9 +55,8 @@ def check_autocorrelation(residuals: Residuals) -> Finding:
     p = min(p * len(tests), 1.0)
     detail = f"Neighbours {how} have a correlation of {r:z.2f}"
     if p >= LEVEL or abs(r - expected) < LEAST_CORRELATION:
-        verdict = "which chance can give" if p >= LEVEL else "too little to matter"
-        headline = "No clear sign of autocorrelation"
-        return Finding("autocorrelation", "ok", headline, f"{detail}, {verdict}.", p=p)
+        headlines = "No clear sign of autocorrelation", "The residuals may be autocorrelated"
+        return short_of_warning("autocorrelation", p, *headlines, f"{detail}.")
     if r > expected:
         factor = math.sqrt((1 + r) / max(1 - r, 1e-6))
         times = f", perhaps by a factor of {number(factor, 2)} or more" if factor > 1.1 else ""
@@ -109,9 +108,12 @@ def check_pattern(residuals: Residuals) -> Finding:
     name = min(tests, key=lambda name: tests[name], default=FITTED)
     p, share = tests.get(name, (1.0, 0.0))
     p, share = min(p * max(len(tests), 1), 1.0), -share
+    detail = (
+        f"A smooth function of {name} explains {number(100 * share, 2)}% of the squared residuals."
+    )
     if p >= LEVEL or share < LEAST_PATTERN:
-        return Finding("pattern", "ok", "No trend is left in the residuals", p=p)
-    detail = f"A smooth function of {name} explains {share:.0%} of the squared residuals."
+        headlines = "No clear trend is left in the residuals", "The curve may miss a trend"
+        return short_of_warning("pattern", p, *headlines, detail if tests else "")
     advice = (
         "Try interactions, curved terms or a transformed response."
         if name == FITTED
@@ -137,12 +139,14 @@ def check_spread(residuals: Residuals) -> Finding:
     quarters = np.array_split(size[np.argsort(residuals.covariates[name][positions])], 4)
     means = [part.mean() for part in quarters]
     ratio = max(means) / max(min(means), 1e-12 * max(means))
-    if p >= LEVEL or ratio < LEAST_SPREAD_RATIO:
-        return Finding("spread", "ok", "The size of the noise follows the model", p=p)
     detail = (
         f"Along {name}, the residuals are {number(ratio, 2)} times as large in one quarter of the "
-        "rows as in another, so the bands are too wide in places and too narrow in others."
+        "rows as in another"
     )
+    if p >= LEVEL or ratio < LEAST_SPREAD_RATIO:
+        headlines = "No clear change in the size of the noise", "The size of the noise may change"
+        return short_of_warning("spread", p, *headlines, f"{detail}.")
+    detail += ", so the bands are too wide in places and too narrow in others."
     noise = residuals.problem.noise
     along = min(residuals.predictors, key=lambda name: tests[name], default=None)
     if noise.has_error_bars:
@@ -176,9 +180,8 @@ def check_chi_square(problem: Problem, residuals: Residuals | None) -> Finding |
     )
     detail = f"χ² is {number(chi2)} for {free:,} degrees of freedom"
     if p >= LEVEL or 1 / LEAST_SCALE_ERROR < ratio < LEAST_SCALE_ERROR:
-        return Finding(
-            "chi_square", "ok", f"χ² is not clearly at odds with {given}", f"{detail}.", p=p
-        )
+        headlines = f"χ² is not clearly at odds with {given}", f"χ² may disagree with {given}"
+        return short_of_warning("chi_square", p, *headlines, f"{detail}.")
     detail += (
         f": the rows scatter {number(ratio, 2)} times as much as stated, so the intervals are too "
         f"{'narrow' if ratio > 1 else 'wide'}."

@@ -1,15 +1,18 @@
 """Inverse prediction, with labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from plumbfit.analytic.bands import tails
 from plumbfit.analytic.inverse import Density, NewReadings, Region
+from plumbfit.analytic.search_range import SHAPING, RangeSearch
 from plumbfit.api.core import FitCore
 from plumbfit.arrays import Array, as_floats, as_vector
+from plumbfit.data.design import Design, points
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
@@ -17,10 +20,14 @@ from plumbfit.spec import Problem
 if TYPE_CHECKING:
     import xarray as xr
 
+    from plumbfit.data.error_bars import Sigma
+
 type Status = Literal["unique", "several", "unbounded", "unreachable"]
 
 # The curve does not reach readings that lie this far in its tails even at their likeliest x.
 _UNREACHABLE = 1e-4
+# Readings are refused as replicates if noise would spread them as far less often than this.
+_NOT_REPLICATES = 1e-3
 _HEADINGS = {
     "unique": "One solution",
     "several": "Several solutions",
@@ -86,50 +93,87 @@ class Inversion:
 
 
 def invert(
-    fit: FitCore, readings: Any, between: Any, sigma: Any, at: Mapping[str, Any], prob: float
+    fit: FitCore,
+    readings: Any,
+    between: Any,
+    sigma: "Sigma",
+    at: Mapping[str, Any],
+    prob: float,
 ) -> Inversion:
     """See `Fit.invert`."""
     problem, (tail, _) = fit.problem, tails(prob).ravel()
     name = _unknown_column(problem, at)
     new = NewReadings(fit.posterior, *_readings(problem, readings, sigma))
     seen = _fitted_values(problem, name)
+    # Error bars that follow from x play no part: the readings' own are given.
+    design = replace(problem.design, error_bars=None)
 
-    def evaluated(x: Any) -> Points:
-        return fit.points({name: x} | {column: [value] * len(x) for column, value in at.items()})
+    def evaluated(x: Any, design: Design = design) -> Points:
+        return points(design, {name: x} | {key: [value] * len(x) for key, value in at.items()})
 
-    if np.shape(between) == (2,) and name in problem.design.dates:
-        frame = evaluated(list(between)).frame
-        assert frame is not None
-        between = frame[name].to_numpy()
-    low, high = _range(problem, name, between, seen)
-
-    def places(x: Array) -> Points:
+    def log_likelihood(x: Array) -> Array:
         found = evaluated(x)
-        if not (finite := np.isfinite(found.phi).all(axis=1)).all():
-            where = f"{name} = {x[~finite][0]:g}"
-            raise InputError(f"The curve is undefined at {where}: narrow between=.")
-        return found
+        finite, logs = np.isfinite(found.phi).all(axis=1), np.full(len(x), -1e300)
+        if not finite.all() and (between is not None or not finite.any()):
+            raise InputError(
+                f"The curve is undefined at {name} = {x[~finite][0]:g}: narrow between=."
+            )
+        logs[finite] = new.log_likelihood(found[finite])
+        return logs
 
-    density = Density.of(lambda x: new.log_likelihood(places(x)), low, high, seen)
-    solutions = density.regions(prob)
+    def holds(x: Array) -> bool:
+        with suppress(InputError):
+            found = evaluated(x, design.bounded)
+            return all(np.isfinite(m).all() for m in (found.phi, found.psi) if m is not None)
+        return False
+
+    def is_reached(density: Density) -> bool:
+        modes = np.array([region.mode for region in density.regions(prob)])
+        return bool(new.tail(evaluated(modes)).max() > _UNREACHABLE)
+
+    if between is None:
+        search = RangeSearch(log_likelihood, holds, is_reached, seen, tail)
+        density = search.density(*_fitted_range(problem, name))
+        is_open = np.array(density.mass_beyond) > SHAPING * tail
+    else:
+        counted = np.shape(between) == (2,) and name in design.dates
+        frame = evaluated(list(between)).frame if counted else None
+        ends = _given_range(between if frame is None else frame[name].to_numpy())
+        density = Density.of(log_likelihood, *ends, seen)
+        is_open = np.zeros(2, dtype=bool)
+    _require_replicates(new, evaluated(np.array([density.mode])), name)
+    solutions, (low, high) = density.regions(prob), map(float, density.x[[0, -1]])
     lower, upper = solutions[0].lower, solutions[-1].upper
-    at_low, at_high, *at_modes = new.tail(places(np.array([low, high, *(s[0] for s in solutions)])))
-    open_ends = {"lower": lower == low or at_low > tail, "upper": upper == high or at_high > tail}
-    status, notes = _verdict(name, len(solutions) * (max(at_modes) > _UNREACHABLE), open_ends)
-    if name in problem.design.dates:
-        notes += (f"{name} is in {problem.design.dates[name]}.",)
+    is_open |= (new.tail(evaluated(np.array([low, high]))) > tail) | [lower == low, upper == high]
+    sides = [side for side, flag in zip(("lower", "upper"), is_open, strict=True) if flag]
+    status, notes = _verdict(name, len(solutions) * is_reached(density), sides, between is None)
+    if name in design.dates:
+        notes += (f"{name} is in {design.dates[name]}.",)
     summary = (density.mean, density.sd, density.mode, lower, upper, tuple(solutions), (low, high))
     return Inversion(name, status, *summary, prob, fit._method, notes, density)
 
 
-def _verdict(name: str, count: int, open_ends: dict[str, bool]) -> tuple[Status, tuple[str, ...]]:
+def _require_replicates(new: NewReadings, at: Points, name: str) -> None:
+    if (chance := new.agreement(at)) < _NOT_REPLICATES:
+        raise InputError(
+            f"These readings, from {new.values.min():g} to {new.values.max():g}, cannot be "
+            f"replicates at one {name}: noise would spread them so far with a probability of "
+            f"{chance:.1g}. Invert each sample on its own; or, if these are noisier than the "
+            "fitted rows, give their error bars as sigma=."
+        )
+
+
+def _verdict(
+    name: str, count: int, open_sides: list[str], is_default: bool
+) -> tuple[Status, tuple[str, ...]]:
     if not count:
         return "unreachable", (f"No {name} in this range brings the curve near the readings.",)
     notes = [f"There are {count} separate solutions."] if count > 1 else []
-    if sides := [side for side, is_open in open_ends.items() if is_open]:
+    if open_sides:
+        advice = f"Give the range in which {name} can lie as" if is_default else "Try a wider"
         notes.append(
-            f"The readings give {name} no {' or '.join(sides)} bound within this range, so the "
-            "numbers depend on it. Try a wider between=."
+            f"The readings give {name} no {' or '.join(open_sides)} bound within this range, so "
+            f"the numbers depend on it. {advice} between=."
         )
         return "unbounded", tuple(notes)
     return "several" if notes else "unique", tuple(notes)
@@ -155,7 +199,8 @@ def _unknown_column(problem: Problem, at: Mapping[str, Any]) -> str:
     return free[0]
 
 
-def _readings(problem: Problem, readings: Any, sigma: Any) -> tuple[Array, Array | None]:
+def _readings(problem: Problem, readings: Any, keywords: "Sigma") -> tuple[Array, Array | None]:
+    (sigma, sigma_of), design = keywords, problem.design
     values = np.atleast_1d(as_floats(readings, "The readings"))
     if values.ndim > 1 or not values.size or not np.isfinite(values).all():
         raise InputError(f"The readings must be one or more finite numbers, not {readings!r}.")
@@ -163,6 +208,13 @@ def _readings(problem: Problem, readings: Any, sigma: Any) -> tuple[Array, Array
         if problem.noise.has_error_bars:
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
+    bars, response = design.error_bars, design.bases[0].columns
+    if bars and response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:
+        name = design.response_name
+        raise InputError(
+            f"The readings are values of {name}, so sigma= must give the error bars of {name} "
+            f"too. Say that it does with sigma_of={name!r}."
+        )
     err = as_floats(sigma, "sigma")
     err = as_vector(err, "sigma", len(values)) if err.ndim else np.full(len(values), err)
     if not ((err > 0) & np.isfinite(err)).all():
@@ -177,10 +229,15 @@ def _fitted_values(problem: Problem, name: str) -> Array:
     return np.asarray(np.quantile(problem.rows.frame[name], np.linspace(0, 1, 257)))
 
 
-def _range(problem: Problem, name: str, between: Any, seen: Array) -> tuple[float, float]:
-    if between is None and not problem.has_all_rows:
-        raise InputError(f"This fit lacks its rows, so give the range of {name} as between=.")
-    ends = seen[[0, -1]] if between is None else as_floats(between, "between=")
+def _fitted_range(problem: Problem, name: str) -> tuple[float, float]:
+    low, high = problem.ranges.get(name, (0.0, 0.0))
+    if low == high:
+        raise InputError(f"This fit holds no range of {name}, so give one as between=.")
+    return low, high
+
+
+def _given_range(between: Any) -> tuple[float, float]:
+    ends = as_floats(between, "between=")
     if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
         raise InputError(
             f"between= must be two finite numbers, low then high, not {ends.tolist()}."

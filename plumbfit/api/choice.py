@@ -8,18 +8,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from plumbfit.analytic import solve
 from plumbfit.analytic.comparison import (
     pooled_bands,
     probabilities,
     stacking_weights,
     standard_error,
-    widened,
 )
 from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
 from plumbfit.analytic.held_out import rms
 from plumbfit.analytic.leave_one_out import leave_one_out
 from plumbfit.api.candidates import fit_all, split_options
+from plumbfit.api.evidence import evidence_notes, evidence_prior, log_evidences, why_no_evidence
 from plumbfit.api.fit import Fit, fit
 from plumbfit.api.splitting import split
 from plumbfit.api.validation import held_out_rows
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Average", "average", "compare", "split", "sweep", "validation_curve"]
 
-_WIDER = 10.0
+_WIDTHS = (1.0, 10.0, 0.1)
 
 
 def compare(
@@ -52,7 +51,8 @@ def compare(
         Leave-one-out's `elpd`, `se` and `p`; `elpd_diff` from its best model, with the standard
         error `dse`; the stacking `weight`; `log_evidence`, and the `probability` of each model
         from equal prior odds; the same `if_wider` or `if_narrower` priors, by ten times, were
-        on the weights; the leave-one-out `method`; and a `note` on anything that is missing.
+        on the weights; the leave-one-out `method`; the `evidence_prior`, which is Zellner–Siow's
+        for a model that was given none; and a `note` on anything that is missing.
     """
     if by not in ("loo", "evidence"):
         raise InputError(f"by= must be 'loo' or 'evidence', not {by!r}.")
@@ -142,6 +142,7 @@ class Average:
 
     fits: Mapping[Any, Fit]
     weights: "pd.Series[float]"
+    notes: tuple[str, ...] = ()
 
     def predict(
         self, new: Any = None, sigma: Any = None, prob: float = 0.95, **reading: Any
@@ -160,7 +161,8 @@ class Average:
         )
 
     def __repr__(self) -> str:
-        return f"An average of {len(self.fits)} models:\n{self.weights.to_string(header=False)}"
+        shares = self.weights.to_string(header=False)
+        return "\n".join([f"An average of {len(self.fits)} models:", shares, *self.notes])
 
 
 def average(models: Any, data: Any = None, *, weights: Any = "stacking", **options: Any) -> Average:
@@ -168,9 +170,9 @@ def average(models: Any, data: Any = None, *, weights: Any = "stacking", **optio
 
     Args:
         weights: "stacking", the mixture that best predicts left-out rows; "evidence", the models'
-            posterior probabilities; or a number for each model, in order or by name.
+            probabilities as in `compare`; or a number for each model, in order or by name.
     """
-    fits = fit_all(models, data, options)
+    fits, notes = fit_all(models, data, options), tuple[str, ...]()
     if isinstance(weights, Mapping | pd.Series):
         if set(weights.keys()) != set(fits):
             raise InputError(f"weights= must name each of the models: {listing(list(fits))}.")
@@ -183,19 +185,20 @@ def average(models: Any, data: Any = None, *, weights: Any = "stacking", **optio
         shares = stacking_weights(np.array([one.loo_terms.log_density for one in fits.values()]))
     elif weights == "evidence":
         for name, one in fits.items():
-            if reason := _no_evidence(one):
+            if reason := why_no_evidence(one):
                 raise InputError(f"{name!r} has no evidence: {reason}. Use weights='stacking'.")
-        shares = probabilities(np.array([one.log_evidence for one in fits.values()]))
+        shares = probabilities(np.array([log_evidences(one)[0] for one in fits.values()]))
+        notes = evidence_notes(fits.values())
     else:
         raise InputError(f"weights= must be 'stacking', 'evidence' or numbers, not {weights!r}.")
-    return Average(fits, pd.Series(shares / shares.sum(), list(fits), name="weight"))
+    return Average(fits, pd.Series(shares / shares.sum(), list(fits), name="weight"), notes)
 
 
 def _table(fits: Mapping[Any, Fit]) -> pd.DataFrame:
     models = list(fits.values())
     pointwise = np.array([one.loo_terms.log_density for one in models])
     elpd = pointwise.sum(axis=1)
-    as_given, wider, narrower = np.transpose([_log_evidences(one) for one in models])
+    as_given, wider, narrower = np.transpose([log_evidences(one, _WIDTHS) for one in models])
     with np.errstate(invalid="ignore"):
         differences = pointwise - pointwise[elpd.argmax()]
     columns = {
@@ -210,34 +213,22 @@ def _table(fits: Mapping[Any, Fit]) -> pd.DataFrame:
         "if_wider": probabilities(wider),
         "if_narrower": probabilities(narrower),
         "method": [one.loo_method for one in models],
+        "evidence_prior": [evidence_prior(one) for one in models],
         "note": [_note(one) for one in models],
     }
     table = pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
     notes = dict.fromkeys(note for one in models for note in one.notes)
-    table.attrs = {"n": models[0].n, "notes": tuple(notes)}
+    table.attrs = {"n": models[0].n, "notes": (*notes, *evidence_notes(models))}
     return table
 
 
 def _note(one: Fit) -> str:
     prior, notes = one.problem.prior, list(one.loo_notes)
     if prior.reason and prior.kind != "weak":
-        notes.append(f"The prior is {prior.kind!r}: {prior.reason}.")
-    if reason := _no_evidence(one):
+        notes.append(f"The fit's own prior is {prior.kind!r}: {prior.reason}.")
+    if reason := why_no_evidence(one):
         notes.append(f"No evidence: {reason}.")
     return " ".join(notes)
-
-
-def _no_evidence(one: Fit) -> str | None:
-    if because := one.problem.sampled_because:
-        return f"a model with {because} is sampled"
-    return one.exact_posterior("The evidence").improper_prior
-
-
-def _log_evidences(one: Fit) -> list[float]:
-    if _no_evidence(one):
-        return [np.nan] * 3
-    others = (solve(widened(one.problem, factor)) for factor in (_WIDER, 1 / _WIDER))
-    return [one.log_evidence, *(other.log_evidence for other in others)]
 
 
 def _train_and_test(one: Fit, test: Any, **reading: Any) -> dict[str, Rows]:

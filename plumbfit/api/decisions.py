@@ -103,6 +103,7 @@ class Decisions(FitCore):
         between: tuple[Any, Any] | None = None,
         *,
         sigma: Any = None,
+        sigma_of: str | None = None,
         at: Mapping[str, Any] | None = None,
         prob: float = 0.95,
     ) -> Inversion:
@@ -110,12 +111,17 @@ class Decisions(FitCore):
 
         Args:
             readings: On the scale of the formula's left side.
-            between: The range of x, over which its prior is flat; by default, that of the rows.
+            between: The range of x, over which its prior is flat; by default, as wide as the
+                readings need, within where the basis holds.
             sigma: The readings' error bars, as for `predict`.
+            sigma_of: The response, to confirm that they are its own, if the fit's were propagated.
             at: The values of the formula's other columns, if it has any.
             prob: The probability inside the intervals.
+
+        Raises:
+            InputError: If the readings differ too much to be replicates.
         """
-        return invert(self, readings, between, sigma, at or {}, prob)
+        return invert(self, readings, between, (sigma, sigma_of), at or {}, prob)
 
     def _answers(
         self, at: Points, of: Target, lines: int, answer: Callable[[Marginals, slice], Any]

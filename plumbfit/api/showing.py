@@ -1,9 +1,12 @@
 """A fit as text, a figure and a report."""
 
 import os
+from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from plumbfit.api.sampled import Sampled
+from plumbfit.data.borrowed import RowsChanged
 from plumbfit.reports.sheet import Sheet, printable, size
 from plumbfit.spec.words import title
 
@@ -54,9 +57,7 @@ class Showing(Sampled):
             A finding for each check, and those that matter as `.warnings`. A suitable model gets
             a warning about once in a hundred fits.
         """
-        from plumbfit.reports.suitability import diagnose
-
-        return diagnose(self.problem, self.posterior)
+        return self._diagnosis
 
     def report(
         self,
@@ -86,10 +87,25 @@ class Showing(Sampled):
         return printable(f"<Fit {title(self.problem)}: {size(self)}>")
 
     def __str__(self) -> str:
-        return str(Sheet.of(self))
+        return str(self._sheet())
 
     def __rich__(self) -> "RenderableType":
-        return Sheet.of(self).__rich__()
+        return self._sheet().__rich__()
 
     def _repr_html_(self) -> str:
-        return Sheet.of(self)._repr_html_()
+        return self._sheet()._repr_html_()
+
+    def _sheet(self) -> Sheet:
+        from plumbfit.reports.findings import Diagnosis, unchecked
+
+        try:
+            found = self.diagnose().warnings
+        except RowsChanged as error:
+            found = (unchecked("rows", "The residuals", str(error)),)
+        return replace(Sheet.of(self), warnings=Diagnosis(found) if found else None)
+
+    @cached_property
+    def _diagnosis(self) -> "Diagnosis":
+        from plumbfit.reports.suitability import diagnose
+
+        return diagnose(self.problem, self.posterior)

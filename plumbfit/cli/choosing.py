@@ -131,8 +131,9 @@ def _tabulated(table: "pd.DataFrame", index: str) -> Answer:
 
     answer = Answer({"n": table.attrs["n"], "models": records(table, index)})
     answer.add("notes", table.attrs["notes"], *table.attrs["notes"])
+    words = ("method", "evidence_prior", "note")
     groups: dict[str, list[Any]] = {
-        "RMS errors": [c for c in table if c not in (*_BY_LOO, *_BY_EVIDENCE, "method", "note")],
+        "RMS errors": [c for c in table if c not in (*_BY_LOO, *_BY_EVIDENCE, *words)],
         "Leave-one-out": [c for c in (*_BY_LOO, "method") if c in table],
         "Evidence": [c for c in _BY_EVIDENCE if c in table],
     }

@@ -40,7 +40,8 @@ def add_warnings(answer: Answer, fit: "Fit") -> None:
     from plumbfit.reports.findings import Diagnosis
 
     found = Diagnosis(fit.diagnose().warnings)
-    answer.add("warnings", found.to_dict(), *([found] if found.warnings else []))
+    is_printed = any(fit in section for section in answer.sections)  # It shows them itself.
+    answer.add("warnings", found.to_dict(), *([found] if found.warnings and not is_printed else []))
 
 
 @dataclass(frozen=True)

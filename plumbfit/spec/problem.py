@@ -4,6 +4,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from plumbfit.data.basis import Basis
 from plumbfit.data.borrowed import RowsChanged
 from plumbfit.data.design import Design, Observed
@@ -129,7 +131,8 @@ def _scaled(
     """The prior, which may be given by its name, and the noise, both scaled from these data."""
     require_resolved(summary, design.basis, rows)
     known = known_variance(noise, summary)
-    scale = scale_of(summary, design.basis, known)
+    j = design.basis.intercept
+    scale = scale_of(summary, None if j is None else np.eye(1, summary.width, j)[0], known)
     if isinstance(prior, str):
         prior = scaled_prior(prior, alpha, design.basis, scale, noise_is_bounded=known > 0)
     return prior, scaled_noise(noise, summary, scale.spread, rows.psi, design.noise_basis)

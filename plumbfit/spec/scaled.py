@@ -36,13 +36,16 @@ class Scale(NamedTuple):
     spread: float
 
 
-def scale_of(summary: Summary, basis: Basis, known_variance: float = 0.0) -> Scale:
-    """A constant y has no spread, so its size stands in, or else 1."""
-    rows, constant = summary.unweighted, np.zeros(len(basis))
+def scale_of(summary: Summary, intercept: Array | None, known_variance: float) -> Scale:
+    """A constant y has no spread, so its size stands in, or else 1.
+
+    `intercept` holds weights that make the curve a constant, if the model has one.
+    """
+    rows, constant = summary.unweighted, np.zeros(summary.width)
     y = rows.r[:, -1]
-    if basis.intercept is not None:
-        ones = rows.r[:, basis.intercept]
-        constant[basis.intercept] = ones @ y / (ones @ ones)
+    if intercept is not None:
+        ones = rows.r[:, :-1] @ intercept
+        constant = intercept * (ones @ y / (ones @ ones))
     squares = float(np.sum((y - rows.r[:, :-1] @ constant) ** 2))
     if squares <= rows.rounding and not known_variance:
         squares = float(y @ y) or rows.n
