@@ -19,6 +19,8 @@ _NEGLIGIBLE = 1e-13
 _DEAD = 1e-40  # Ends of an axis with less mass than this are not worth refining.
 _REACH = 200.0  # Further than this from the mode, a precision is as good as 0 or infinite.
 _MAX_NODES = 4_000_000
+_USUAL_ATTEMPTS = 6
+_MOST_ROUNDING = 1e-4
 
 # From vectors of a and b to the table of log densities.
 type LogDensity = Callable[[Array, Array], Array]
@@ -79,13 +81,16 @@ def _log_mass(log_density: LogDensity, a: Axis, b: Axis) -> Array:
 def _settled(
     log_density: LogDensity, a: Axis, b: Axis, log_mass: Array, tilts: Sequence[Tilt]
 ) -> Grid:
-    for _ in range(60):
+    rounding = 0.0
+    for attempt in range(60):
+        if attempt == _USUAL_ATTEMPTS:
+            rounding = _rounding(log_density, a, b, log_mass)
         stack = np.array([log_mass, *(log_mass + tilt(a.x[:, None], b.x) for tilt in tilts)])
         tops = stack.max(axis=(1, 2), keepdims=True)
         mass = np.exp(np.maximum(stack - tops, -200.0))
         totals = mass.sum(axis=(1, 2), keepdims=True)
         mass /= totals
-        tolerance = max(TOLERANCE, 64 * EPS * float(np.abs(tops).max()))
+        tolerance = max(TOLERANCE, rounding, 64 * EPS * float(np.abs(tops).max()))
         better = _improved(a, mass, tolerance), _improved(b, mass.swapaxes(1, 2), tolerance)
         if better == (a, b):
             log_integral = float(tops.flat[0] + np.log(totals.flat[0]))
@@ -98,6 +103,22 @@ def _settled(
         "The posterior of α and β is improper, or too nearly so to integrate. "
         "Give them hyperpriors with lighter tails, such as LogNormal."
     )
+
+
+def _rounding(log_density: LogDensity, a: Axis, b: Axis, log_mass: Array) -> float:
+    """The noise in the log density near its peak, which no finer grid can get under.
+
+    It shows in high differences over steps so short that the density itself is a polynomial.
+    """
+    i, j = np.unravel_index(log_mass.argmax(), log_mass.shape)
+    near = log_density(a.x[i : i + 1], b.x[j] + 1e-3 * np.arange(16) * (not b.fixed))
+    noise = float(np.abs(np.diff(near, 6)).max()) / 16
+    if noise > max(_MOST_ROUNDING, 64 * EPS * float(np.abs(near).max())):
+        raise InputError(
+            "Rounding swamps the posterior of the noise, as the terms are nearly collinear. "
+            "Centre x, as center(x) does, and write a polynomial as powers(x, M)."
+        )
+    return noise
 
 
 def _improved(axis: Axis, mass: Array, tolerance: float) -> Axis:

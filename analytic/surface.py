@@ -178,6 +178,12 @@ class Surface:
     def _log_error_variance(self) -> float:
         return math.log(self.problem.summary.n / self.problem.summary.precision)
 
+    @cached_property
+    def _least_squares(self) -> tuple[Array, Array]:
+        """v and y - Φ v. Reweighting y itself would round a large signal anew at every β."""
+        rows, v = self.problem.all_rows("Scatter"), self.problem.summary.unweighted.least_squares.v
+        return v, rows.y - rows.phi @ v
+
     def _with_scatter(self, b: float) -> Spectrum:
         """Of rows weighted by err² + 1/β, rescaled so that a typical row keeps its weight."""
         share = float(np.clip(-b - self._log_error_variance, -80.0, 80.0))
@@ -185,7 +191,9 @@ class Surface:
             rows = self.problem.all_rows("Scatter")
             assert rows.err is not None
             variance = rows.err**2 + math.exp(share + self._log_error_variance)
-            summary = Summary.of(rows.phi, rows.y, np.sqrt(variance / (1 + math.exp(share))))
+            v, residual = self._least_squares
+            summary = Summary.of(rows.phi, residual, np.sqrt(variance / (1 + math.exp(share))))
+            summary.r[:, -1] += summary.r[:, :-1] @ v
             self._scattered[share] = Spectrum.of(summary, self.problem.prior, self._log_ratio)
         return self._scattered[share]
 

@@ -32,7 +32,7 @@ def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[fl
     """log p(y), with the Cauchy's scale multiplied by each of `widths`."""
     summary, constant = problem.summary, _constant_curve(problem)
     spread = scale_of(summary, constant, known_variance(problem.noise, summary)).spread
-    noise = scaled_noise(problem.noise, summary, spread, None, None)
+    noise = scaled_noise(problem.noise, summary, spread, summary.n)
     surface = Surface(replace(problem, noise=noise))
 
     def log_evidence(width: float) -> float:
@@ -55,11 +55,8 @@ def _constant_curve(problem: Problem) -> Array | None:
     phi, intercept = problem.all_rows("Comparing").phi, problem.basis.intercept
     if intercept is not None:
         return np.asarray(np.eye(1, len(problem.basis), intercept)[0] / phi[0, intercept])
-    factor, target, rss = Summary.of(phi, np.ones(len(phi))).least_squares
-    if rss > 1e-20 * len(phi):
-        return None
-    lengths = np.maximum(np.linalg.norm(factor, axis=0), 1e-300)
-    return np.asarray(np.linalg.lstsq(factor / lengths, target, rcond=0)[0] / lengths)
+    fitted = Summary.of(phi, np.ones(len(phi))).least_squares
+    return fitted.v if fitted.rss < 1e-20 * len(phi) else None
 
 
 def _given_noise(rows: Summary, b: Array, constant: Array | None, s: float, scale: float) -> Array:

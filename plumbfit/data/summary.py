@@ -26,6 +26,13 @@ class LeastSquares(NamedTuple):
     def rank(self) -> int:
         return len(self.target)
 
+    @property
+    def v(self) -> Array:
+        """A minimum: that of least length, with each weight in units of its column's."""
+        lengths = np.linalg.norm(self.factor, axis=0)
+        lengths[lengths == 0] = 1.0
+        return np.asarray(np.linalg.lstsq(self.factor / lengths, self.target, rcond=0)[0] / lengths)
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:

@@ -11,7 +11,14 @@ from plumbfit.data.basis import Basis
 from plumbfit.data.rows import Points
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.spec.distributions import HalfNormal, Hyperprior, LogNormal, Precision, Unknown
+from plumbfit.spec.distributions import (
+    HalfNormal,
+    HalfStudentT,
+    Hyperprior,
+    LogNormal,
+    Precision,
+    Unknown,
+)
 from plumbfit.spec.options import Options
 from plumbfit.spec.prior import Prior
 
@@ -82,22 +89,22 @@ def known_variance(noise: Noise, summary: Summary) -> float:
     return errors + known if noise.kind == "scatter" else errors * known
 
 
-def scaled_noise(
-    noise: Noise, summary: Summary, spread: float, psi: Array | None, basis: Basis | None
-) -> Noise:
-    """With any default prior scaled by s, the `spread` of y."""
-    if not noise.is_default:
+def scaled_noise(noise: Noise, summary: Summary, spread: float, spare_rows: int) -> Noise:
+    """With any default prior on β scaled by s, the `spread` of y.
+
+    `spare_rows` is the number of rows beyond those that the weights take up.
+    """
+    if not noise.is_default or noise.kind == "log_sigma":
         return noise
-    if noise.kind == "log_sigma":
-        assert psi is not None
-        assert basis is not None
-        return replace(noise, gamma=_log_sigma_prior(psi, basis, spread))
+    error = math.sqrt(summary.squared_errors / summary.n)
+    prior: Hyperprior = LogNormal(math.log(spread / error), LOG_SIGMA_SD)
     if noise.kind == "scatter":
-        # The likelihood levels off at zero scatter, where a prior flat in log σ would put
-        # most of the posterior whatever the data say.
-        return replace(noise, beta=Unknown(HalfNormal(spread), "sd"))
-    centre = math.log(spread) - math.log(summary.squared_errors / summary.n) / 2
-    return replace(noise, beta=Unknown(LogNormal(centre, LOG_SIGMA_SD), "sd"))
+        # The likelihood levels off at zero scatter, where a prior flat in log σ would put most of
+        # the posterior whatever the data say. But one that is flat in σ outweighs a residual or
+        # two, so for those it is flat up to the error bars only, and flat in log σ beyond:
+        # a half-t of ν near 0, which bends at √ν times its scale.
+        prior = HalfStudentT(0.01, 10 * error) if spare_rows in (1, 2) else HalfNormal(spread)
+    return replace(noise, beta=Unknown(prior, "sd"))
 
 
 def _given_beta(options: Options) -> Precision | None:
@@ -112,7 +119,7 @@ def _given_beta(options: Options) -> Precision | None:
     return float(options.sigma) ** -2
 
 
-def _log_sigma_prior(psi: Array, basis: Basis, spread: float) -> Prior:
+def log_sigma_prior(psi: Array, basis: Basis, spread: float) -> Prior:
     """Free of the choice of basis: the mean of log σ is as vague as by default."""
     factor = Summary.of(psi, np.zeros(len(psi))).least_squares.factor
     if basis.intercept is None:

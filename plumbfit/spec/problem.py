@@ -15,7 +15,7 @@ from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
-from plumbfit.spec.noise import Noise, chosen_noise, known_variance, scaled_noise
+from plumbfit.spec.noise import Noise, chosen_noise, known_variance, log_sigma_prior, scaled_noise
 from plumbfit.spec.options import Options
 from plumbfit.spec.prior import Prior, given_prior
 from plumbfit.spec.scaled import scale_of, scaled_prior
@@ -135,4 +135,6 @@ def _scaled(
     scale = scale_of(summary, None if j is None else np.eye(1, summary.width, j)[0], known)
     if isinstance(prior, str):
         prior = scaled_prior(prior, alpha, design.basis, scale, noise_is_bounded=known > 0)
-    return prior, scaled_noise(noise, summary, scale.spread, rows.psi, design.noise_basis)
+    if rows.psi is not None and design.noise_basis:
+        noise = replace(noise, gamma=log_sigma_prior(rows.psi, design.noise_basis, scale.spread))
+    return prior, scaled_noise(noise, summary, scale.spread, summary.n - summary.least_squares.rank)
