@@ -190,3 +190,27 @@ def test_what_rounding_hides_is_refused(options):
 def test_error_bars_beyond_double_precision_are_refused(rows):
     with pytest.raises(pf.InputError, match="error bars differ too much"):
         pf.fit("y ~ x", rows.assign(err=rows.err.where(rows.x != 4, 1e-18)), sigma="err")
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_one_or_two_residuals_give_the_classical_interval_of_a_large_scatter(count):
+    x = np.arange(count * 1.0)
+    y = 1e5 * x + np.random.default_rng(0).normal(size=count)
+    fit = pf.fit("y ~ x", {"x": x, "y": y, "err": np.full(count, 1e-3)}, **NOISES["scatter"])
+    assert vars(fit.problem.noise.beta.hyperprior) == pytest.approx({"nu": 0.01, "scale": 0.01})
+    rss = np.polyfit(x, y, 1, full=True)[1]
+    classical = np.sqrt(rss / stats.chi2.ppf([0.975, 0.025], count - 2))
+    assert fit.summary().loc["sigma", ["lower", "upper"]].values == pytest.approx(
+        classical, rel=0.05
+    )
+
+
+@pytest.mark.parametrize(("signal", "shift"), [(1e7, 0), (1e7, 1e5), (1e3, 9e5)])
+def test_scatter_under_a_large_signal_settles_on_a_small_grid(rows, signal, shift):
+    plain = pf.fit("y ~ x", rows, prior="flat", beta=pf.Gamma(2, 1), **NOISES["scatter"])
+    moved = rows.assign(y=rows.y + signal * (3 + rows.x), x=rows.x + shift)
+    fit = pf.fit("y ~ x", moved, prior="flat", beta=pf.Gamma(2, 1), **NOISES["scatter"])
+    assert len(fit.posterior.grid.b.x) < 2000
+    assert fit.summary().loc["sigma"].values == pytest.approx(
+        plain.summary().loc["sigma"], rel=1e-3
+    )

@@ -185,3 +185,68 @@ def test_a_date_is_solved_for_in_the_fits_own_count(line):
     dated = pf.fit("y ~ t", {"t": days, "y": line["y"]}).invert(7.0, ("2020-01-01", "2021-05-15"))
     assert dated.mean == pytest.approx(100 * pf.fit("y ~ x", line).invert(7.0).mean)
     assert "days since 2020-01-01" in str(dated)
+
+
+def test_the_default_range_does_not_cut_off_the_answer():
+    rows = {"x": np.arange(0.0, 60, 10), "y": [4, 21.2, 44.6, 61.8, 78, 105.2]}
+    fit, x = classical("y ~ x", rows), np.linspace(-500, 500, 2_000_001)
+    for reading in (15.0, 104.0, 300.0):
+        found, density = fit.invert(reading), student(rows, x).pdf(reading)
+        order = np.argsort(-density)
+        inside = x[order[np.cumsum(density[order]) < 0.95 * density.sum()]]
+        assert found.status == "unique"
+        half = np.ptp(inside) / 2
+        assert_allclose([found.lower, found.upper], [inside.min(), inside.max()], atol=0.003 * half)
+    found = pf.fit("y ~ x", rows).invert(15)
+    assert (found.lower, found.upper) == pytest.approx((0.96, 10.95), abs=0.01)
+
+
+def test_a_saved_fit_inverts_without_a_range(line, tmp_path):
+    fit = pf.fit("y ~ x", line)
+    fit.save(tmp_path / "fit.nc")
+    ours, theirs = pf.load(tmp_path / "fit.nc").invert(30.0), fit.invert(30.0)
+    assert (ours.lower, ours.upper) == pytest.approx((theirs.lower, theirs.upper), rel=1e-4)
+
+
+def test_the_default_range_keeps_to_where_the_basis_holds():
+    x = np.linspace(1, 10, 12)
+    rows = {"x": x, "y": np.log(x) + np.random.default_rng(0).normal(0, 0.01, 12)}
+    small = pf.fit("y ~ log(x)", rows).invert(-2.0)
+    assert small.lower < np.exp(-2) < small.upper < 0.15
+    edge = pf.fit("y ~ bs(x, df=5)", rows).invert(np.log(10))
+    assert (edge.status, edge.between) == ("unbounded", pytest.approx((1, 10)))
+    near = pf.fit("y ~ powers(x, 2)", rows).invert(1.5)
+    assert (near.status, near.mode) == ("unique", pytest.approx(np.exp(1.5), abs=0.3))
+    wave = pf.fit("y ~ fourier(x, 3)", {"x": x, "y": rows["y"] / 100 + np.sin(2 * np.pi * x / 3)})
+    assert wave.invert(5.0).status == "unreachable"
+    with pytest.raises(pf.InputError, match="too many times"):
+        wave.invert(0.5, (-1e7, 1e7))
+
+
+@pytest.mark.parametrize("options", [{}, {"nu": 4}, {"sigma": 200.0}])
+def test_readings_of_different_samples_are_refused(shared_data, options):
+    rows = pd.read_csv(shared_data / "real/din32645.csv")
+    fit, (slope, intercept) = pf.fit("y ~ x", rows, **options), np.polyfit(rows.x, rows.y, 1)
+    with pytest.raises(pf.InputError, match="cannot be replicates"):
+        fit.invert([3500, 5000, 6800])
+    for readings in (3500, 5000, 6800, 8000, [4800, 5000, 5200]):
+        expected = (np.mean(readings) - intercept) / slope
+        assert fit.invert(readings).mode == pytest.approx(expected, abs=0.01)
+    assert fit.invert([3500, 5000, 6800], sigma=1500).status == "unique"
+
+
+def test_replicates_are_judged_by_the_f_test(line):
+    """Just inside and just outside p = 0.001, for three readings and 4 degrees of freedom."""
+    rss = np.polyfit(line["x"], line["y"], 1, full=True)[1].item()
+    fit, gap = classical("y ~ x", line), np.sqrt(rss / 4 * stats.f.isf(1e-3, 2, 4))
+    assert fit.invert(7 + 0.99 * gap * np.array([-1, 0, 1])).status == "unique"
+    with pytest.raises(pf.InputError, match="cannot be replicates"):
+        fit.invert(7 + 1.01 * gap * np.array([-1, 0, 1]))
+
+
+def test_propagated_error_bars_of_readings_must_be_confirmed(line):
+    fit = pf.fit("log(y) ~ x", line, sigma="err", sigma_of="y")
+    with pytest.raises(pf.InputError, match=r"sigma_of='log\(y\)'"):
+        fit.invert(1.5, sigma=0.1)
+    expected = float((1.5 - fit.mean[0]) / fit.mean[1])
+    assert fit.invert(1.5, sigma=0.1, sigma_of="log(y)").mode == pytest.approx(expected, abs=0.05)
