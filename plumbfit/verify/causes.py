@@ -1,156 +1,175 @@
-"""Why draws fail: try the usual mistakes, and see which of them would give these draws."""
+"""Why draws fail: try the usual mistakes, and name those that would give these very draws."""
 
-import math
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import combinations
 
 import numpy as np
+from scipy.special import softmax
 
-from plumbfit.analytic import ExactPosterior, solve
+from plumbfit.analytic import ExactPosterior, Marginals, solve
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
-from plumbfit.spec import Jeffreys, Noise, Prior, Problem, Unknown
+from plumbfit.spec import Unknown
+from plumbfit.verify.centring import centring_mistakes
+from plumbfit.verify.chains import mixing
+from plumbfit.verify.checks import Checks
+from plumbfit.verify.conditional import conditional_evidence
+from plumbfit.verify.exact import exact_evidence
 from plumbfit.verify.joint import correlation
+from plumbfit.verify.mistakes import Mistake, model_mistakes, width_mistakes
 from plumbfit.verify.verdict import Verdict
-from plumbfit.verify.wording import factor
 
-# The power of the right sd that the sampler used, and how that comes about.
-_SCALES = {
-    2.0: "a variance was given as an sd",
-    0.5: "an sd was given as a variance",
-    -2.0: "a precision was given as an sd",
-    -0.5: "an sd was given as a precision",
-}
+# How often the true mistake may go unnamed because the draws fail a check against it by chance.
+_LEVEL = 1e-3
+# A first, quick look rules out mistakes that are this many Monte Carlo errors from the draws.
+_NEAR = 6.0
+# The most mistakes of one kind that then get every check.
+_FINALISTS = 3
+# One sd either side of the median, in a Gaussian.
+_ENDS = np.array([0.16, 0.84])
+_EXACT_DRAWS = 20_000
 
 
 def likely_cause(
-    posterior: ExactPosterior, draws: Mapping[str, Array], verdict: Verdict
+    posterior: ExactPosterior,
+    draws: Mapping[str, Array],
+    verdict: Verdict,
+    rng: np.random.Generator,
 ) -> str | None:
-    """A sentence, if the pattern of the failures shows a cause."""
+    """A sentence, if a known mistake accounts for the draws."""
     failed = {batch.group for batch, failed in verdict.outcomes if failed.any()}
     if "summary" in failed:
         return "the fit's summary does not match its rows. Was the design matrix changed in place?"
     if verdict.doubts:
         return None
+    # A mistake must fit clearly better than no mistake does.
+    bound = min(1.0, 0.7 * _worst(verdict.evidence.checks))
     with np.errstate(all="ignore"):
+        # Those with the fewest numbers fitted to the draws come first.
+        for kind in (model_mistakes, centring_mistakes, width_mistakes):
+            with suppress(np.linalg.LinAlgError):  # The draws are too degenerate to fit.
+                if found := _matching(posterior, kind(posterior, draws), bound, rng):
+                    return f"{'; or '.join(found)}. The draws match that model."
+        if "hyperparameters" in failed and (found_here := _hyperprior(posterior, draws, rng)):
+            return found_here
+        return _missing_correlations(posterior, draws["w"])
+
+
+def _worst(checks: Iterable[Checks]) -> float:
+    """The largest |z| as a fraction of its limit: above 1, the draws fail."""
+    batches = list(checks)
+    return float(np.max([np.abs(b.z).max() / b.limit(_LEVEL / len(batches)) for b in batches]))
+
+
+def _matching(
+    posterior: ExactPosterior, mistakes: Iterable[Mistake], bound: float, rng: np.random.Generator
+) -> list[str]:
+    """The two best of the mistakes against which the draws pass every check of the verdict."""
+    near, solved = [], {posterior.problem: posterior}
+    for mistake in mistakes:
+        drawn = set(mistake.draws) - {"w", "v"}
+        if not drawn <= set(mistake.problem.hyperparameters) or not _finite(mistake.draws):
+            continue
+        with suppress(InputError):  # This mistake would leave no posterior to sample.
+            rival = solved[mistake.problem] = solved.get(mistake.problem) or solve(mistake.problem)
+            if (distance := _distance(rival, mistake.draws)) < _NEAR:
+                near.append((distance, mistake, rival))
+    matches: list[str] = []
+    for _, mistake, rival in sorted(near, key=lambda entry: entry[0])[:_FINALISTS]:
+        if mistake.text not in matches:
+            evidence = exact_evidence(rival, mistake.draws, rng)
+            if not evidence.obstacles and _worst(evidence.checks) < bound:
+                matches.append(mistake.text)
+    return matches[:2]
+
+
+def _finite(draws: Mapping[str, Array]) -> bool:
+    return all(np.isfinite(values).all() for values in draws.values())
+
+
+def _distance(rival: ExactPosterior, draws: Mapping[str, Array]) -> float:
+    """How far the quantiles of a few weights, and of σ, are from the rival's, in their errors."""
+    to_named = rival.problem.basis.to_named
+    some = np.unique(np.linspace(0, len(to_named) - 1, 8).astype(int))
+    compared: list[tuple[Marginals, Array]] = [
+        (rival.curve(to_named[some]), np.moveaxis(draws["w"][..., some], 2, 0))
+    ]
+    if "sigma" in draws:
+        compared.append((rival.hyperparameters["sigma"].marginals, draws["sigma"][None]))
+    errors = []
+    for exact, values in compared:
+        ends = np.quantile(values, _ENDS, axis=(1, 2))
+        ess = mixing((values < ends[0, :, None, None]).astype(float)).ess
+        errors.append(np.abs(exact.cdf(ends) - _ENDS[:, None]) * np.sqrt(ess / _ENDS.prod()))
+    return float(np.max(np.hstack(errors)))
+
+
+def _hyperprior(
+    posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
+) -> str | None:
+    """If the weights are right given the hyperparameters, only the hyperprior is left to differ."""
+    problem = posterior.problem
+    if not set(problem.hyperparameters) <= set(draws):
+        return None
+    evidence = conditional_evidence(problem, draws, rng)
+    # Checks of the hyperparameters given the weights are bound to fail. One of σ against β is not.
+    given = [b for b in evidence.checks if not b.names[0].endswith("given the weights")]
+    if evidence.obstacles or not _worst(given) < 1:
+        return None
+    if _lacks_jacobian(posterior, draws, rng):
         return (
-            _missing_correlations(posterior, draws["w"])
-            or _sigma_scale(posterior, draws)
-            or _matching_mistake(posterior, draws["w"], verdict)
-            or _hyperprior(verdict)
-            or _wrong_width(verdict)
+            "the Jacobian of a log transform was dropped, or a hyperprior differs by as much. "
+            "The draws match that model."
         )
+    return "a hyperprior differs. The weights are right for the hyperparameters that were drawn."
+
+
+def _lacks_jacobian(
+    posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
+) -> bool:
+    """Sampling log x with the density of x gives p(x) / x. Exact draws are reweighted to that."""
+    given = {"alpha": posterior.problem.prior.alpha, "beta": posterior.problem.noise.beta}
+    unknown = {name: x for name, x in given.items() if isinstance(x, Unknown)}
+    exact = posterior.draw(_EXACT_DRAWS, rng)
+    logs = np.log([exact[name] for name in unknown])
+    sampled = np.log([draws[name] for name in unknown])
+    ends, ess = np.quantile(sampled, _ENDS, axis=(1, 2)), mixing(sampled).ess
+    # The hyperprior may be on the precision or on its sd.
+    log_x = logs * [[1.0 if x.on == "precision" else -0.5] for x in unknown.values()]
+    for count in range(1, len(unknown) + 1):
+        for dropped in combinations(log_x, count):
+            weights = softmax(-np.sum(dropped, axis=0))
+            below = (logs < ends[..., None]) @ weights
+            error = np.sqrt(_ENDS.prod() * (1 / ess + weights @ weights))
+            if weights @ weights < 2e-3 and (np.abs(below - _ENDS[:, None]) < 4 * error).all():
+                return True
+    return False
 
 
 def _missing_correlations(posterior: ExactPosterior, w: Array) -> str | None:
-    flat = w.reshape(-1, w.shape[2])
-    pairs = np.triu_indices(flat.shape[1], 1)
-    exact = correlation(posterior.covariance(posterior.problem.basis.to_named))[pairs]
-    sampled = correlation(np.atleast_2d(np.cov(flat.T)))[pairs]
-    strong = np.abs(exact) > 0.3
-    if strong.any() and np.abs(sampled[strong]).sum() < 0.2 * np.abs(exact[strong]).sum():
-        return "the correlations are missing, as in a mean-field approximation."
-    return None
+    """Independent weights about the right means, each as wide as it is alone or given the others.
 
-
-def _sigma_scale(posterior: ExactPosterior, draws: Mapping[str, Array]) -> str | None:
-    if "sigma" not in draws:
+    A variational fit is itself found by a noisy search, so this match is looser than the rest.
+    """
+    to_named, flat = posterior.problem.basis.to_named, w.reshape(-1, w.shape[2])
+    exact, pairs = correlation(posterior.covariance(to_named)), np.triu_indices(w.shape[2], 1)
+    if not (np.abs(exact[pairs]) > 0.3).any():
         return None
-    exact = np.log(posterior.hyperparameters["sigma"].marginals.quantile([0.16, 0.5, 0.84]))
-    sampled = np.log(np.quantile(draws["sigma"], [0.16, 0.5, 0.84]))
-    for power, meaning in {
-        0.5: "its square is the sd",
-        2.0: "it is a variance",
-        -2.0: "it is a precision",
-    }.items():
-        if (
-            np.abs(np.sort(sampled / power) - exact).max()
-            < 0.2 * (exact[2] - exact[0])
-            < np.abs(sampled - exact).max()
-        ):
-            return f"the noise is on the wrong scale: in these draws of sigma, {meaning}."
-    return None
-
-
-def _matching_mistake(posterior: ExactPosterior, w: Array, verdict: Verdict) -> str | None:
-    """The mistaken model whose weights have these means and sds, if the right one's do not."""
-    flat, ess = w.reshape(-1, w.shape[2]), verdict.evidence.checks[1].mixing.ess
-    mean, sd = flat.mean(axis=0), flat.std(axis=0)
-
-    def misfit(rival: ExactPosterior) -> float:
-        exact = rival.curve(rival.problem.basis.to_named)
-        errors = np.array([(mean - exact.mean) / exact.sd, math.sqrt(2) * np.log(sd / exact.sd)])
-        return float(np.nan_to_num(np.abs(errors * np.sqrt(ess)).max(), nan=np.inf))
-
-    matches, bound = {}, min(5.0, misfit(posterior) / 2)
-    for mistake, problem in _mistakes(posterior.problem):
-        try:
-            distance = misfit(solve(problem))
-        except InputError:  # This mistake would leave no posterior to sample.
-            continue
-        if distance < bound:
-            matches[mistake] = distance
-    best = sorted(matches, key=matches.__getitem__)[:2]
-    return f"{'; or '.join(best)}. The draws match that model." if best else None
-
-
-def _mistakes(problem: Problem) -> Iterator[tuple[str, Problem]]:
-    prior, noise, rows = problem.prior, problem.noise, problem.rows
-    alpha, beta, width = prior.alpha, noise.beta, len(problem.basis)
-    if len(prior.root):
-        yield (
-            "the prior was dropped",
-            replace(problem, prior=Prior("flat", prior.mean, np.zeros((0, width)))),
-        )
-    if noise.kind == "scatter":
-        return
-    yield "every row was counted twice", replace(problem, summary=problem.summary + problem.summary)
-    if prior.kind == "alpha" and noise.kind == "constant":
-        swapped = replace(
-            problem, prior=replace(prior, alpha=beta), noise=replace(noise, beta=alpha)
-        )
-        yield "α and β were swapped", swapped
-    for power, mistake in _SCALES.items():
-        on_noise = f"the noise is on the wrong scale: {mistake}"
-        if noise.kind == "constant" and not isinstance(beta, Unknown) and abs(math.log(beta)) < 150:
-            yield on_noise, replace(problem, noise=replace(noise, beta=beta**power))
-        if rows is not None and rows.err is not None and problem.has_all_rows:
-            yield on_noise, problem.on(replace(rows, err=np.clip(rows.err**power, 1e-100, 1e100)))
-        if prior.kind == "alpha" and not isinstance(alpha, Unknown) and abs(math.log(alpha)) < 150:
-            scaled = replace(problem, prior=replace(prior, alpha=alpha**power))
-            yield f"the prior is on the wrong scale: {mistake}", scaled
-    if rows is not None and rows.err is not None and problem.has_all_rows:
-        plain = problem.on(replace(rows, err=None))
-        for each in (1.0, float(np.mean(rows.err)) ** -2, Unknown(Jeffreys(), "sd")):
-            yield "the error bars were ignored", replace(plain, noise=Noise("constant", each))
-
-
-def _hyperprior(verdict: Verdict) -> str | None:
-    """A hyperparameter is off, though the weights are right for the values that were drawn."""
-    checks = verdict.checks
-    failed = checks[~checks["passed"]]
+    noise = 5 / np.sqrt(mixing(np.moveaxis(w, 2, 0)).ess.min())
+    low, high = posterior.curve(to_named).quantile(_ENDS[:, None])
+    drawn_low, drawn_high = np.quantile(flat, _ENDS, axis=0)
+    shifts = (drawn_low + drawn_high - low - high) / (high - low)
     if (
-        "hyperparameters" not in set(failed["group"])
-        or failed["quantity"].str.contains("radius given").any()
+        np.abs(correlation(np.cov(flat.T))[pairs]).max() > noise
+        or np.abs(shifts).max() > 0.3 + noise
     ):
         return None
-    return "a hyperprior differs, or the Jacobian of a log transform was dropped."
-
-
-def _wrong_width(verdict: Verdict) -> str | None:
-    """Every sd is off by one factor; or the means are right and some directions too wide."""
-    checks, sd = verdict.checks, verdict.evidence.checks[1]
-    if np.abs(verdict.evidence.checks[0].error).max() > 5:
-        return None  # So far out, the scores' spread is not that of the draws.
-    failed = checks[~checks["passed"]]
-    widths = failed[failed["check"] == "sd"]
-    too_wide = len(widths) > 0 and (widths["z"] > 0).all() and "mean" not in set(failed["check"])
-    steps = "Langevin or Hamiltonian steps were taken without the Metropolis correction"
-    ratio = float(np.exp(np.log1p(sd.error).mean()))
-    alike = np.abs((1 + sd.error) / ratio - 1).max() < 0.02 + 3 / math.sqrt(sd.mixing.ess.min())
-    if alike and ((sd.z > 3).all() or (sd.z < -3).all()):
-        other = f", or {steps}" if too_wide else ""
-        return f"every sd is about {factor(ratio)}: the noise is on the wrong scale{other}."
-    if too_wide and "radius" in set(failed["group"]):
-        return f"the means are right but the draws too wide, as when {steps}."
+    ratios = (drawn_high - drawn_low) / (high - low)
+    for expected, how in (
+        (np.diag(np.linalg.pinv(exact, hermitian=True)) ** -0.5, "in a mean-field approximation"),
+        (1.0, "when each weight is drawn or shuffled by itself"),
+    ):
+        if np.abs(np.log(ratios / expected)).max() < 0.2 + noise:
+            return f"the correlations are missing, as {how}."
     return None

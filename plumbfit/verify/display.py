@@ -19,6 +19,8 @@ def headline(verdict: "Verdict") -> str:
     """One sentence, to follow the status."""
     count = sum(len(failed) for _, failed in verdict.outcomes)
     draws = f"{verdict.chains} × {verdict.draws:,} draws"
+    if verdict.divergences:
+        draws += f", {verdict.divergences:,} of them divergent,"
     if verdict.status == "fail":
         failed = sum(int(failed.sum()) for _, failed in verdict.outcomes)
         return f"{draws} differ from the posterior in {failed:,} of {count:,} checks."

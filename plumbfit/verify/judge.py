@@ -1,5 +1,6 @@
 """From a fit and someone's draws to a verdict."""
 
+import re
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -61,7 +62,13 @@ def judge(
         elif problem.rows is not None:
             notes.append("The fit holds only some rows, so its summary was not checked.")
         evidence = replace(evidence, checks=checks, notes=notes)
-        verdict = Verdict(evidence, level, draws.sizes["chain"], draws.sizes["draw"])
+        shape = draws.sizes["chain"], draws.sizes["draw"]
+        verdict = Verdict(evidence, level, *shape, divergences=_divergences(draws))
         if verdict.status == "fail" and posterior is not None:
-            return replace(verdict, cause=likely_cause(posterior, values, verdict))
+            return replace(verdict, cause=likely_cause(posterior, values, verdict, rng))
     return verdict
+
+
+def _divergences(draws: "xr.Dataset") -> int:
+    reported = re.search(r"^The sampler reported ([\d,]+) div", draws.attrs[READING], re.MULTILINE)
+    return int(reported[1].replace(",", "")) if reported else 0

@@ -38,7 +38,8 @@ class Verdict:
     Attributes:
         level: The most that right draws fail, over all checks together.
         chains, draws: The number of chains, and of draws in each.
-        cause: For a "fail", the likely cause, where the pattern shows one.
+        cause: For a "fail", the likely cause, where a known mistake accounts for the draws.
+        divergences: How many of the draws the sampler reported as divergent.
     """
 
     evidence: Evidence
@@ -46,6 +47,7 @@ class Verdict:
     chains: int
     draws: int
     cause: str | None = None
+    divergences: int = 0
 
     @cached_property
     def status(self) -> Literal["pass", "fail", "inconclusive"]:
@@ -166,6 +168,7 @@ class Verdict:
             "level": self.level,
             "chains": self.chains,
             "draws": self.draws,
+            "divergences": self.divergences,
             "ess": self.ess if np.isfinite(self.ess) else None,
             "rhat": self.rhat if np.isfinite(self.rhat) else None,
             "resolution": self.resolution and self.resolution._asdict(),
