@@ -4,7 +4,7 @@ Known α and β are the case of one node.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,7 +22,7 @@ from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import EPS, Array
 from plumbfit.data.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.spec import Problem, Unknown
+from plumbfit.spec import Noise, Problem, Unknown
 
 # Each hyperparameter is exp(power × x), for x on this axis of the grid.
 _HYPERPARAMETERS = {"sigma": (1, -0.5), "alpha": (0, 1.0), "beta": (1, 1.0)}
@@ -42,13 +42,29 @@ def solve(problem: Problem) -> "ExactPosterior":
         best = log_weight.argmax()
         _, _, at = next(posterior.surface.spectra(b[best : best + 1]))
         posterior = _solve(Surface(problem, float(np.clip(a[best] - at[0], -400, 400))))
-    if problem.basis.polynomials and problem.prior.kind not in ("flat", "weak"):
+    if _can_cancel(problem):
         # A prior can pin w down far more tightly than the terms of w = T v, which then cancel.
         to_named = problem.basis.to_named
         terms = np.abs(to_named) @ posterior.curve_sd(np.eye(len(to_named)))
         if np.any(np.isfinite(terms) & (EPS * terms > 1e-6 * posterior.curve_sd(to_named))):
             raise InputError(BEYOND_PRECISION)
     return posterior
+
+
+def require_precision(problem: Problem) -> None:
+    """For a model with no closed form: refuse it if rounding would decide its Gaussian kin."""
+    if not _can_cancel(problem):
+        return
+    prior, noise = problem.prior, replace(problem.noise, nu=None)
+    if noise.gamma is not None:
+        noise = Noise("constant", math.exp(-2 * noise.gamma.mean[0]))
+    if prior.kind == "ard":
+        prior = replace(prior, kind="shrink", alpha=1.0)
+    solve(replace(problem, prior=prior, noise=noise))
+
+
+def _can_cancel(problem: Problem) -> bool:
+    return bool(problem.basis.polynomials) and problem.prior.kind not in ("flat", "weak")
 
 
 def _solve(surface: Surface) -> "ExactPosterior":

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from plumbfit.analytic.exact import require_precision
 from plumbfit.analytic.sampled_tails import Tails
 from plumbfit.api.checking import Checking
 from plumbfit.api.decisions import Decisions
@@ -64,6 +65,10 @@ def fit(
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))
-    # Either refuses an improper posterior, here and not at first use.
-    _ = result.posterior if result.exact else Tails(problem)
+    # These refuse a posterior that is improper or lost to rounding, here and not at first use.
+    if result.exact:
+        _ = result.posterior
+    else:
+        Tails(problem)
+        require_precision(problem)
     return result

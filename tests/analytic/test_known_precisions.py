@@ -83,3 +83,10 @@ def test_weights_that_would_cancel_are_refused(start, n):
     rows = {"x": start + np.linspace(0, 50, n), "y": np.sin(np.arange(n))}
     with pytest.raises(pf.InputError, match="Centre and scale x"):
         pf.fit("y ~ powers(x, 8)", rows, alpha=1e4, sigma=0.1)
+
+
+@pytest.mark.parametrize("options", [{"nu": 4}, {"log_sigma": "x"}])
+def test_a_sampled_fit_whose_weights_would_cancel_is_refused_too(options):
+    rows = {"x": 1e6 + np.linspace(0, 50, 30), "y": np.sin(np.arange(30))}
+    with pytest.raises(pf.InputError, match="more than double precision"):
+        pf.fit("y ~ powers(x, 8)", rows, alpha=1.0, **options)
