@@ -88,13 +88,13 @@ def trial(options: dict, count: int, pattern: str, rng: np.random.Generator) -> 
     return found | {"refused": False}
 
 
-def study(options: dict, repeats: int, seed: int = 0) -> pd.DataFrame:
+def study(options: dict, repeats: int, rows: tuple = ROWS, seed: int = 0) -> pd.DataFrame:
     """A row for each data set: `repeats` of each number of rows and pattern of error bars."""
     rng = np.random.default_rng(seed)
     with warnings.catch_warnings(action="ignore"):
         trials = [
             trial(options, count, pattern, rng)
-            for count in ROWS
+            for count in rows
             for pattern in PATTERNS
             for _ in range(repeats)
         ]

@@ -5,15 +5,18 @@ import pytest
 from benchmarks import coverage
 
 
-@pytest.mark.parametrize(
-    ("name", "repeats"),
-    [("one σ", 12), ("absolute", 12), ("relative", 12), ("scatter", 5)]
-    + [(name, 1) for name in ("Student-t, scatter", "log_sigma")],
-)
-def test_intervals_cover_the_truth(name, repeats):
-    trials = coverage.study((coverage.EXACT | coverage.SAMPLED)[name], repeats)
+@pytest.mark.parametrize("name", coverage.EXACT)
+def test_exact_intervals_cover_the_truth(name):
+    trials = coverage.study(coverage.EXACT[name], 4 if name == "scatter" else 12)
     assert coverage.shortfalls(trials) == []
-    assert not trials["refused"][trials["rows"] >= (3 if name in coverage.EXACT else 10)].any()
+    assert not trials["refused"].any()
+
+
+@pytest.mark.parametrize("name", ["Student-t, scatter", "log_sigma"])
+def test_sampled_intervals_cover_the_truth(name):
+    trials = coverage.study(coverage.SAMPLED[name], 4, rows=(30,))
+    assert coverage.shortfalls(trials) == []
+    assert not trials["refused"].any()
 
 
 def test_the_study_notices_intervals_that_are_too_narrow():

@@ -24,8 +24,9 @@ from plumbfit.spec.prior import Prior
 
 # The sd of log σ under the default prior: nearly flat, yet proper.
 LOG_SIGMA_SD = 10.0
-# The prior rms, over the rows, of each independent way in which `log_sigma` can vary.
-LOG_SIGMA_VARIATION = 1.0
+# The prior rms of the variation in `log_sigma` over the rows, which allows for six decades. The
+# independent ways in which it can vary share this, but each keeps at least 1.
+LOG_SIGMA_VARIATION = 3.0
 
 type NoiseKind = Literal["constant", "absolute", "relative", "scatter", "log_sigma"]
 
@@ -128,7 +129,8 @@ def log_sigma_prior(psi: Array, basis: Basis, spread: float) -> Prior:
         raise InputError(
             f"The rows determine only {len(factor)} of the {len(basis)} weights of log_sigma=."
         )
-    sds = np.r_[LOG_SIGMA_SD, np.full(len(basis) - 1, LOG_SIGMA_VARIATION)]
+    ways = len(basis) - 1
+    sds = np.r_[LOG_SIGMA_SD, np.full(ways, max(LOG_SIGMA_VARIATION / max(ways, 1) ** 0.5, 1.0))]
     root = factor / (math.sqrt(len(psi)) * sds[:, None])
-    mean = np.r_[math.log(spread), np.zeros(len(basis) - 1)]
+    mean = np.r_[math.log(spread), np.zeros(ways)]
     return Prior("normal", mean, root, log_det=float(np.linalg.slogdet(root)[1]))

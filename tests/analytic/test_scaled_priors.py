@@ -97,7 +97,7 @@ def test_each_default_is_as_stated_in_any_units(rows, prior, noise, nu):
             psi = fit.problem.rows.psi
             assert psi @ found.gamma.mean == pytest.approx(np.full(10, np.log(s)))
             sd = np.linalg.norm(psi @ np.linalg.inv(found.gamma.root), axis=1)
-            assert sd == pytest.approx(np.hypot(10, z))
+            assert sd == pytest.approx(np.hypot(10, 3 * z))
 
 
 @pytest.mark.parametrize("noise", ["constant", "absolute", "relative", "scatter"])
