@@ -1,7 +1,7 @@
 # Each target sets up .venv by itself, with the versions in constraints.txt.
 
 .DEFAULT_GOAL := help
-.PHONY: help demo test lint docs-test notebooks-test notebooks bench dist
+.PHONY: help demo test lowest-test lint docs-test notebooks-test notebooks bench dist
 
 BIN := .venv/bin
 UV := $(if $(shell uv --version 2>/dev/null),uv,.tools/bin/uv)
@@ -9,6 +9,9 @@ FETCH_UV := $(filter .tools/%,$(UV))
 PYENV_ROOT ?= $(HOME)/.pyenv
 # Two workers, each with one BLAS thread, are faster than two that compete for the cores.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
+# Those that reach every dependency, without the long runs of NUTS or the browser.
+QUICK_TESTS := tests/test_floors.py tests/test_ordinary_inputs.py tests/analytic tests/data \
+	tests/shell tests/verify tests/models/test_textbook.py tests/reports/test_report.py
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 16
@@ -18,6 +21,9 @@ demo: .venv/has-plumbfit  ## Fit, sample and verify the Mauna Loa CO2 record, an
 
 test: .venv/has-dev  ## Run the tests
 	$(PYTEST) --ignore tests/docs --ignore tests/notebooks
+
+lowest-test: .venv-lowest/has-test  ## Run the quick tests at the lowest versions allowed
+	OPENBLAS_NUM_THREADS=1 .venv-lowest/bin/pytest -n 2 $(QUICK_TESTS)
 
 lint: .venv/has-dev  ## Check style, types and the rules on imports
 	$(BIN)/ruff check
@@ -48,6 +54,15 @@ dist: | $(BIN)/python $(FETCH_UV)  ## Build the sdist, and the wheel from it
 .venv/has-%: .venv/has-plumbfit
 	@echo "Installing the $* group into .venv"
 	@$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable . --group $*
+	@touch $@
+
+# The tools for testing come second, at their newest, and leave what is installed as it is.
+.venv-lowest/has-test: pyproject.toml | $(BIN)/python $(FETCH_UV)
+	@echo "Installing plumbfit and the lowest versions that it allows into .venv-lowest"
+	@$(UV) venv --quiet --clear --python $(BIN)/python .venv-lowest
+	@$(UV) pip install --quiet --python .venv-lowest --resolution lowest-direct --editable ".[dask,sklearn]"
+	@$(UV) pip freeze --quiet --python .venv-lowest --exclude-editable >.venv-lowest/constraints.txt
+	@$(UV) pip install --quiet --python .venv-lowest --constraints .venv-lowest/constraints.txt --group test
 	@touch $@
 
 # uv takes the version from .python-version. It looks on PATH, then in pyenv, then downloads one.
