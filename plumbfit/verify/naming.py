@@ -11,7 +11,7 @@ from plumbfit.data.basis import Basis
 from plumbfit.draws import WORKING, as_dataset
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
-from plumbfit.verify.sample import ARITHMETIC
+from plumbfit.verify.sample import ARITHMETIC, stored_precision, unrounded
 from plumbfit.verify.sources import RAGGED, Source, Variable, open_source
 
 if TYPE_CHECKING:
@@ -42,8 +42,14 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
     noise_basis = problem.design.noise_basis
     vectors = {"gamma": noise_basis.terms if noise_basis else ()}
     vectors |= {"alpha": problem.prior.shrunk} if problem.prior.kind == "ard" else {}
+    precision = stored_precision(values["w"])
     for name in problem.hyperparameters:
-        if (found := finder.hyperparameter(name, vectors.get(name))) is not None:
+        found = finder.hyperparameter(name, vectors.get(name))
+        # CmdStan's sig_figs can leave a narrow posterior only a few distinct values.
+        if found is not None and name != "gamma" and min(precision, stored_precision(found)) > 1e-5:
+            found = unrounded(found, min(precision, stored_precision(found)))
+            finder.too_coarse += [name] * (found is None)
+        if found is not None:
             values[name] = found
     if "sigma" in values:
         values.setdefault("beta", np.clip(values["sigma"], 1e-150, 1e150) ** -2.0)
@@ -65,7 +71,11 @@ def _oriented(names: Names, problem: Problem, source: Source) -> Names:
     elements = _elements(source)
 
     def exists(theirs: object) -> bool:
-        return not isinstance(theirs, str) or theirs in source.variables or theirs in elements
+        return (
+            not isinstance(theirs, str)
+            or theirs in source.variables
+            or _spelt(theirs, source) in elements
+        )
 
     if all(key in ours and exists(value) for key, value in names.items()):
         return names
@@ -85,10 +95,18 @@ def _elements(source: Source) -> dict[str, tuple[str, int]]:
     """Each element of a vector, as `name[label]`, or `name[position]` if it has no labels."""
     return {
         f"{name}[{label}]": (name, k)
-        for name, (values, labels) in source.variables.items()
+        for name, (values, labels, _) in source.variables.items()
         if values.ndim == 3
         for k, label in enumerate(labels or range(values.shape[2]))
     }
+
+
+def _spelt(name: Any, source: Source) -> Any:
+    """`W[1,2]` for `W[1, 2]` and for CmdStan's `W.1.2`."""
+    if not isinstance(name, str) or name in source.variables:
+        return name
+    element = re.fullmatch(r"(\w+)(?:\.(\d+(?:\.\d+)*)|\[(\d+(?:, *\d+)+)\])", name)
+    return f"{element[1]}[{re.sub(r'[.,] *', ',', element[2] or element[3])}]" if element else name
 
 
 def _plain(term: object) -> str:
@@ -103,6 +121,7 @@ class _Finder:
         self.source, self.names, self.elements = source, names, _elements(source)
         self.used: set[str] = set()
         self.uses: list[str] = []
+        self.too_coarse: list[str] = []
         self.shape: tuple[int, ...] | None = None
 
     def weights(self, terms: tuple[str, ...]) -> Array:
@@ -165,7 +184,9 @@ class _Finder:
         lines = [f"Used {', '.join(self.uses[:12])}{more}."]
         if ignored := [name for name in self.source.variables if name not in self.used]:
             lines[0] += f" Ignored {listing(ignored, 8)}."
-        if absent:
+        if absent and self.too_coarse:
+            lines.append(f"Not checked, as the draws have too few digits: {', '.join(absent)}.")
+        elif absent:
             lines.append(f"Not checked, as no draws were found: {', '.join(absent)}.")
         if doubtful := [name for name in absent if name in ignored and name not in self.names]:
             lines.append(
@@ -183,13 +204,10 @@ class _Finder:
         sigma, beta = (self.source.variables.get(key) for key in ("sigma", "beta"))
         if name != "beta" or sigma is None or beta is None or "sigma" not in self.used:
             return False
-        same = sigma.values.shape == beta.values.shape
-        numbers = beta.values.dtype.kind == "f"
-        return (
-            same
-            and numbers
-            and bool(np.allclose(np.sqrt(np.abs(beta.values)), 1 / sigma.values, rtol=1e-4, atol=0))
-        )
+        if sigma.values.shape != beta.values.shape or beta.values.dtype.kind != "f":
+            return False
+        rtol = max(1e-4, 2 * stored_precision(sigma.values))
+        return bool(np.allclose(np.sqrt(np.abs(beta.values)), 1 / sigma.values, rtol=rtol, atol=0))
 
     def _scalar(self, ours: str, theirs: Any) -> Array:
         values = self._fetch(theirs).values
@@ -227,7 +245,7 @@ class _Finder:
         return _aligned(parts[0], terms)
 
     def _fetch(self, name: Any) -> Variable:
-        variables = self.source.variables
+        variables, name = self.source.variables, _spelt(name, self.source)
         if not isinstance(name, str) or (name not in variables and name not in self.elements):
             hint = suggestion(str(name), [*variables, *self.elements])
             raise InputError(
@@ -236,7 +254,11 @@ class _Finder:
         whole, position = (name, None) if name in variables else self.elements[name]
         if variables[whole] is RAGGED:
             raise InputError(f"The chains of {name!r} differ in length or shape.")
-        given, labels = variables[whole]
+        given, labels, is_matrix = variables[whole]
+        if is_matrix and position is None and labels:
+            raise InputError(
+                f"{name!r} is a matrix, so name its elements, such as '{name}[{labels[0]}]'."
+            )
         values = as_floats(
             given if position is None else given[..., position], f"The variable {name!r}"
         )

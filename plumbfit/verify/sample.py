@@ -120,10 +120,37 @@ class Sample:
 
 
 def stored_precision(values: Array) -> float:
-    """The relative rounding of numbers that were kept as float32, or as text of 6 to 12 digits."""
+    """The relative rounding of numbers that were kept as float32, or as text of 2 to 12 digits."""
     some = values.ravel()[:: max(1, values.size // 64)].tolist()
-    for digits in range(6, 13):
+    for digits in range(2, 13):
         if all(float(f"{x:.{digits}g}") == x for x in some):
             return 5 * 10.0**-digits
     with np.errstate(over="ignore"):
         return 2.0**-24 if (values.astype(np.float32) == values).all() else 0.0
+
+
+def unrounded(values: Array, precision: float) -> Array | None:
+    """Positive draws that were kept in few digits, each put at random within its rounding step.
+
+    Within a step they follow a normal with the draws' own mean and, by Sheppard's correction, sd.
+    None if the steps are too wide to show the shape of the draws.
+    """
+    # The step below a power of ten is a tenth of the step above it.
+    low, high = (
+        values + side * precision * 10 ** np.floor(np.log10(values * (1 + side * 1e-9)))
+        for side in (-1, 1)
+    )
+    middle, step = (low + high) / 2, np.sqrt(np.mean((high - low) ** 2, axis=(0, 1)))
+    mean, sd = middle.mean(axis=(0, 1)), middle.std(axis=(0, 1))
+    if (step <= 0.01 * sd).all():
+        return values
+    if (np.quantile(high - low, 0.9, axis=(0, 1)) > sd).any():
+        return None
+    from scipy.stats import truncnorm
+
+    # A fixed seed could be the sampler's too, and tie this noise to the draws.
+    rng = np.random.default_rng(np.frombuffer(mean.tobytes(), np.uint32))
+    sd = np.sqrt(sd**2 - step**2 / 12)
+    return np.asarray(
+        truncnorm.rvs((low - mean) / sd, (high - mean) / sd, mean, sd, random_state=rng)
+    )

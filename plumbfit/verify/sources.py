@@ -14,10 +14,15 @@ from plumbfit.errors import InputError, listing
 
 
 class Variable(NamedTuple):
-    """Values as they were given, and the coordinates of a vector if it has any."""
+    """Values as they were given, and the coordinates of a vector if it has any.
+
+    Attributes:
+        is_matrix: Whether the last axis holds a matrix's elements, labelled "1,1", "2,1" and so on.
+    """
 
     values: np.ndarray
     labels: tuple[Any, ...] | None = None
+    is_matrix: bool = False
 
 
 # Stands for nested lists that make no array. They matter only if they are asked for.
@@ -112,7 +117,7 @@ def _from_files(paths: Sequence[Path]) -> Source:
 
 
 def _from_cmdstan(paths: Sequence[Path]) -> Source:
-    """Columns such as `w.1` and `w.2` make up the vector `w`."""
+    """Columns such as `w.1` and `w.2` make up the vector `w`, and `W.1.1` starts a matrix."""
     chains = [_read_chain(path) for path in paths]
     for path, chain in zip(paths, chains, strict=True):
         if list(chain.columns) != list(chains[0].columns):
@@ -122,15 +127,18 @@ def _from_cmdstan(paths: Sequence[Path]) -> Source:
                 f"{path} has {len(chain):,} draws, but {paths[0]} has {len(chains[0]):,}."
             )
     values = np.stack([chain.to_numpy() for chain in chains])
-    columns: dict[str, dict[int, int]] = {}
+    columns: dict[str, dict[tuple[int, ...], int]] = {}
     variables = {}
     for position, column in enumerate(chains[0].columns):
-        if element := re.fullmatch(r"([^.]+)\.(\d+)", column):
-            columns.setdefault(element[1], {})[int(element[2])] = position
+        if element := re.fullmatch(r"([^.\[]+)[.\[](\d+(?:[.,]\d+)*)\]?", column):
+            index = tuple(map(int, re.split("[.,]", element[2])))
+            columns.setdefault(element[1], {})[index] = position
         else:
             variables[column] = Variable(values[..., position])
     for name, elements in columns.items():
-        variables[name] = Variable(values[..., list(elements.values())], tuple(elements))
+        labels = tuple(i[0] if len(i) == 1 else ",".join(map(str, i)) for i in elements)
+        is_matrix = sum(len(set(axis)) > 1 for axis in zip(*elements, strict=False)) > 1
+        variables[name] = Variable(values[..., list(elements.values())], labels, is_matrix)
     divergences = int(np.nansum(variables.get("divergent__", Variable(np.zeros(1))).values))
     return Source({k: v for k, v in variables.items() if not k.endswith("__")}, False, divergences)
 
@@ -141,9 +149,12 @@ def _read_chain(path: Path) -> Any:
 
     try:
         text = path.read_text(encoding="utf-8")
-        table = pd.read_csv(io.StringIO(text), comment="#", dtype=float)
+        # Pathfinder puts a space after each comma, and some tools write W.1.2 as W[1,2].
+        rows = re.sub(r"\[[\d, ]+\]", lambda index: re.sub(", *", ".", index[0]), text)
+        table = pd.read_csv(io.StringIO(rows), comment="#", dtype=float, skipinitialspace=True)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path} as a CmdStan CSV file: {error}") from None
+    table = table.rename(columns=str.strip)
     before, adapted, _ = text.partition("# Adaptation terminated")
     if adapted:
         return table.iloc[len(re.findall(r"^[^#\s]", before, re.MULTILINE)) - 1 :]

@@ -171,3 +171,40 @@ def test_working_weights_are_kept_only_if_they_give_w(line):
     np.testing.assert_array_equal(read_draws(problem, found)["v"], v)
     for other in (v * (1 + 1e-12), v[:, :3], v * np.inf):
         assert "v" not in read_draws(problem, {"w": w, "v": other})
+
+
+def test_pathfinder_writes_spaces_and_infinities(problem, tmp_path):
+    rows = "".join(f"-inf, -7, {a!r}, {b!r}\n" for a, b in W[0].tolist())
+    (path := tmp_path / "p.csv").write_text(
+        f"# method = pathfinder\nlp_approx__, lp__, w.1, w.2\n{rows}"
+    )
+    np.testing.assert_allclose(read_draws(problem, path)["w"], W[:1])
+
+
+@pytest.mark.parametrize("header", ["W.1.1,W.2.1,W.1.2,W.2.2", "W[1,1],W[2,1],W[1,2],W[2,2]"])
+def test_the_elements_of_a_cmdstan_matrix(problem, tmp_path, header):
+    rows = "".join(f"{a},9,{b},9,{a},{b}\n" for a, b in W[0].tolist())
+    (path := tmp_path / "m.csv").write_text(f"{header},row.1.1,row.1.2\n{rows}")
+    for names in ({"Intercept": "W[1,1]", "x": "W[1, 2]"}, {"w": ["W.1.1", "W.1.2"]}, {"w": "row"}):
+        np.testing.assert_allclose(read_draws(problem, path, names)["w"], W[:1])
+    with pytest.raises(pf.InputError, match=r"matrix.*W\[1,1\]"):
+        read_draws(problem, path, {"w": "W"})
+
+
+@pytest.mark.parametrize("digits", [3, 4])
+@pytest.mark.parametrize("n", [12, 2000, 50_000])
+def test_few_significant_figures_are_no_fault_of_the_draws(tmp_path, n, digits):
+    rng = np.random.default_rng(n)
+    x = rng.uniform(0, 10, n)
+    fit = pf.fit("y ~ x", {"x": x, "y": 1 + 2 * x + 1.03 * rng.normal(size=n)}, prior="flat")
+    draws = fit.draw(1000, seed=1, chains=4)["posterior"]
+    values = np.dstack([draws["w"], draws["sigma"]])
+
+    def status(values):
+        paths = [tmp_path / f"{k}.csv" for k in range(4)]
+        for path, chain in zip(paths, values, strict=True):
+            np.savetxt(path, chain, f"%.{digits}g", ",", header="w.1,w.2,sigma", comments="")
+        return fit.verify(paths).status
+
+    assert status(values) != "fail"
+    assert status(values + np.array([0.5, 0, 0])) == "fail"
