@@ -102,7 +102,7 @@ def plot_observed(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     """Each row's response against its fitted value."""
     ax = style.canvas(ax)
     residuals = Residuals(fit.problem, fit.posterior, Predictors(fit.problem).rows)
-    shown, name = residuals.shown(), fit.problem.design.response_name
+    shown, name = residuals.shown(), _response(fit)
     fitted = residuals.fitted[shown]
     marks = style.dots(ax, fitted, residuals.rows.y[shown])
     (line,) = ax.plot(
@@ -161,7 +161,7 @@ def plot_band_terms(
         (entries["data"],) = ax.plot(rug, np.zeros(len(rug)), "|", color=style.INK, clip_on=False)
     ax.set_ylim(bottom=0)
     style.key(ax, entries if legend else {})
-    return finish_along(ax, fit, cut.name, cut.levels, f"sd of {fit.problem.design.response_name}")
+    return finish_along(ax, fit, cut.name, cut.levels, f"sd of {_response(fit)}")
 
 
 def only_axis(predictors: Predictors) -> str | None:
@@ -199,7 +199,7 @@ def _through_rows(fit: "FitCore", x: Any, prob: float, ax: Axes) -> Figure:
     )
     marks = style.dots(ax, cut.x, rows.y[shown])
     style.key(ax, {"data": marks} | _labelled(parts, fit, prob))
-    return style.finish(ax, cut.name, fit.problem.design.response_name)
+    return style.finish(ax, fit.problem.design.with_unit(cut.name), _response(fit))
 
 
 def _draw_rows(
@@ -295,7 +295,11 @@ def finish_along(
         use_date_ticks(ax)
     elif clock:
         name = f"{name} ({clock})"
-    return style.finish(ax, name, y or fit.problem.design.response_name)
+    return style.finish(ax, fit.problem.design.with_unit(name), y or _response(fit))
+
+
+def _response(fit: "FitCore") -> str:
+    return fit.problem.design.with_unit(fit.problem.design.response_name)
 
 
 def _labelled(parts: dict[str, Any], fit: "FitCore", prob: float) -> dict[str, Any]:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from plumbfit.api.core import FitCore
     from plumbfit.api.sampled import Sampled
+    from plumbfit.data.design import Design
     from plumbfit.reports.findings import Diagnosis
 
 
@@ -67,11 +68,15 @@ class Sheet:
         summary = fit.summary()
         rows = [(str(label), *estimate(*row)) for label, *row in summary.itertuples()]
         header = ("", "mean", "sd", "2.5%", "97.5%", *summary.columns[4:])
+        design, notes = fit.problem.design, fit.notes
+        if design.units:
+            header, rows = (*header, "unit"), [(*row, _unit_of(row[0], design)) for row in rows]
+            notes += (f"Units: {', '.join(f'{n} in {u}' for n, u in design.units.items())}.",)
         return cls(
             title(fit.problem),
             size(fit),
             describe(fit.problem),
-            fit.notes,
+            notes,
             Grid(header, tuple(rows)),
             _evidence(fit),
             _extras(fit),
@@ -129,6 +134,20 @@ def as_text(renderable: "RenderableType") -> str:
     with console.capture() as captured:
         console.print(renderable)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
+
+
+def _unit_of(label: str, design: "Design") -> str:
+    """That of the noise, or of the weight of a constant, a level, a column or a power of one."""
+    y = design.units.get(design.response_name)
+    name, _, power = label.partition("^")
+    is_term = label in design.basis.terms
+    if y and (label == "Intercept" if is_term else label == "sigma" and not design.error_bars):
+        return y
+    if is_term and name in design.units:
+        x = design.units[name] if design.units[name].isalpha() else f"({design.units[name]})"
+        return f"{f'{y} ' if y else ''}per {x}{f'^{power}' * bool(power)}"
+    is_level = is_term and ":" not in label and label.partition("[")[0] in design.categorical
+    return y if y and is_level else ""
 
 
 def _evidence(fit: "FitCore") -> str:

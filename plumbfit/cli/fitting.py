@@ -63,7 +63,9 @@ def fit(
         result = fitted.kfold(folds, fitted.seed, shuffle=not contiguous)
         _add_elpd(answer, "kfold", f"{folds}-fold", result)
     if test is not None:
-        score = fitted.score(test, **options.only_reading(keywords))
+        # Line numbers are those of FILE.
+        reading = options.only_reading(keywords | {"lines": None, "skip": None})
+        score = fitted.score(test, **reading)
         answer.add("test", score.to_dict(), str(score))
     files.write(fitted)
     return answer

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 import plumbfit as pf
-from plumbfit.atomic import replacing
 from plumbfit.cli import options, values
 from plumbfit.cli.command import SOURCE, TARGET, Command
 from plumbfit.cli.output import Answer
 from plumbfit.cli.results import numbers_of
+from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +24,7 @@ _BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_uppe
 @click.command(cls=Command)
 @click.argument("saved", metavar="FIT", type=SOURCE)
 @click.argument("file", metavar="NEW_FILE", type=SOURCE)
-@click.option("--out", type=TARGET, help="Write the predictions as CSV.")
+@click.option("--out", type=TARGET, help="Write the predictions: .csv, .tsv or .parquet.")
 @click.option(
     "--keep", metavar="COLUMN", multiple=True, help="Copy a column, such as an ID, to the output."
 )
@@ -69,8 +69,9 @@ def predict(
     plumbfit predict fit.nc new.csv --out predictions.csv
     plumbfit predict fit.nc new.csv --exceeds 400 --loss 3:1
     """
-    from plumbfit.cli.tables import shown, spreadsheet_safe
+    from plumbfit.cli.tables import shown, spreadsheet_safe, writer
 
+    write = writer(out) if out else None
     fitted = _with_formula(pf.load(saved))
     asked = {"new": file, "sigma": sigma, **options.given(keywords)}
     found = fitted.predict(prob=prob, **asked)
@@ -87,14 +88,15 @@ def predict(
     )
     table = table.assign(**{name: x.to_numpy().ravel() for name, x in columns.items()})
 
+    design = fitted.problem.design
+    title = design.with_unit(design.response_name) if design.units else None
     answer = Answer(numbers_of(fitted) | {"prob": prob, "predictions": dict(table.items())})
-    if out is None:
+    if write is None:
         answer.csv = spreadsheet_safe(table)
         brief = table.drop(columns=["curve_sd", "noise_sd"]).dropna(axis=1, how="all")
-        answer.sections.append((shown(brief, index=False),))
+        answer.sections.append((shown(brief.rename(columns=design.with_unit), title, index=False),))
     else:
-        with replacing(out) as scratch:
-            spreadsheet_safe(table).to_csv(scratch, index=False)
+        write(table)
     return answer
 
 
@@ -103,6 +105,7 @@ def predict(
 @click.argument("readings", type=values.real, nargs=-1, required=True)
 @click.option("--between", nargs=2, metavar="LOW HIGH", help="The range in which x may lie.")
 @click.option("--sigma", type=float, help="The error bar of each reading.")
+@options.sigma_of
 @click.option(
     "--at",
     type=values.pair,
@@ -116,6 +119,7 @@ def invert(
     readings: tuple[float, ...],
     between: tuple[str, str] | None,
     sigma: float | None,
+    sigma_of: str | None,
     at: tuple[tuple[str, str], ...],
     prob: float,
 ) -> Answer:
@@ -130,7 +134,7 @@ def invert(
     text = fitted.problem.design.text_columns
     others = {name: value if name in text else _number_or_date(value) for name, value in at}
     ends = between and (_number_or_date(between[0]), _number_or_date(between[1]))
-    found = fitted.invert(readings, ends, sigma=sigma, at=others, prob=prob)
+    found = fitted.invert(readings, ends, sigma=sigma, sigma_of=sigma_of, at=others, prob=prob)
     answer = Answer(numbers_of(fitted))
     answer.add("inverse", found.to_dict(), str(found))
     return answer
@@ -157,15 +161,25 @@ def _with_formula(fitted: "Fit") -> "Fit":
 
 def _inputs(fitted: "Fit", asked: dict[str, Any], keep: tuple[str, ...]) -> "pd.DataFrame":
     """The columns to `keep`, and those that the predictions were made from, with dates as dates."""
-    frame, clocks = fitted.points(**asked).frame, fitted.problem.design.dates
+    design = fitted.problem.design
+    frame, clocks = fitted.points(**asked).frame, design.dates
     assert frame is not None
     frame = frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})
     if others := [name for name in keep if name not in frame]:
         from plumbfit.data.reading import Reading
         from plumbfit.data.sources import open_source
+        from plumbfit.data.table import Wanted
 
         wanted = [*others, *map(str, frame)]
-        source = open_source(asked["new"], wanted, Reading.of(options.only_reading(asked)))
+        reading = Reading.of(options.only_reading(asked))
+        source = open_source(
+            asked["new"], Wanted(wanted, {*others, *design.categorical}, True), reading
+        )
         kept = source.whole(source.pick(wanted)).frame[others]
+        if len(kept) != len(frame):
+            raise InputError(
+                f"Some lines of {source.file} may be rows or text, as --keep reads more of them. "
+                "Say which are rows with lines= or skip=."
+            )
         frame = kept.assign(**{str(name): column.array for name, column in frame.items()})
     return frame

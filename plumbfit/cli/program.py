@@ -20,7 +20,7 @@ from plumbfit.errors import InputError
 _KEYWORD = re.compile(
     r"""(?<!\w)'[^']*'  # quoted text is the user's own
     | (?<!\S)(?P<name>\w+)=
-      (\{'(?P<key>[^']*)':\ (?P<item>[^{},]*)\} | (?P<value>True|False|(?=[\w'"(])))?""",
+      (\{'(?P<key>[^']*)':\ (?P<item>[^{},]*)\} | (?P<value>True|False|(?=[\w'"(-])))?""",
     re.VERBOSE,
 )
 

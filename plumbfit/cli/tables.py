@@ -1,17 +1,29 @@
-"""DataFrames for a terminal and for CSV."""
+"""DataFrames for a terminal and for files."""
 
 import math
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from rich import box
 from rich.table import Table
 
+from plumbfit.atomic import replacing
+from plumbfit.errors import InputError
 from plumbfit.reports.digits import number
 from plumbfit.reports.sheet import Grid
 
 _MOST_ROWS = 60
+_COMPRESSIONS: dict[str, Any] = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
+# Names that promise something else than delimited text or Parquet.
+_OTHER_FORMATS = re.compile(
+    r"\.(xls[xmb]?|ods|numbers|nc4?|cdf|h5|hdf5?|zarr|(nd)?jsonl?|xml|ya?ml|toml|html?|md|tex|pdf|docx?"
+    r"|feather|arrow|ipc|orc|avro|pkl|pickle|np[yz]|mat|rds|rdata|dta|sav|fits|db|sqlite3?"
+    r"|zip|zst|7z|tar|tgz|png|svg|jpe?g)"
+)
 _NEGATIVE = re.compile(r"-[0-9][0-9.,]*([eE][+-]?[0-9]+)?")
 
 
@@ -36,6 +48,29 @@ def shown(
     ):
         table.add_row(*row)
     return table
+
+
+def writer(name: str) -> Callable[[pd.DataFrame], None]:
+    """What writes a table in the format that the file's name says; by default, CSV."""
+    path = Path(name.lower())
+    compression = _COMPRESSIONS.get(path.suffix)
+    suffix = Path(path.stem).suffix if compression else path.suffix
+    is_parquet = suffix in (".parquet", ".pq")
+    if _OTHER_FORMATS.fullmatch(suffix) or (is_parquet and compression):
+        raise InputError(f"Cannot write {name} in that format. Name it .csv, .tsv or .parquet.")
+
+    def write(frame: pd.DataFrame) -> None:
+        with replacing(name) as scratch:
+            if is_parquet:
+                mixed = [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]
+                frame.astype(dict.fromkeys(mixed, "str")).to_parquet(scratch, index=False)
+            else:
+                sep = "\t" if suffix in (".tsv", ".tab") else ","
+                spreadsheet_safe(frame).to_csv(
+                    scratch, sep=sep, index=False, compression=compression
+                )
+
+    return write
 
 
 def spreadsheet_safe(frame: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -36,7 +37,7 @@ def precision(text: str) -> Any:
 
 
 def sigma(text: str) -> Any:
-    """A number, a hyperprior, or else the name of a column."""
+    """A number, a hyperprior, or else a column or an expression."""
     name, bracket, _ = text.partition("(")
     return _distribution(text) if bracket and name.strip() in _HYPERPRIORS else error_bars(text)
 
@@ -45,7 +46,7 @@ def error_bars(text: str) -> float | str:
     """A number, or else the name of a column. In backticks it is always a name."""
     with suppress(ValueError):
         return float(text)
-    return text[1:-1] if text.startswith("`") and text.endswith("`") else text
+    return text[1:-1] if re.fullmatch("`[^`]*`", text) else text
 
 
 def prior(text: str) -> Any:

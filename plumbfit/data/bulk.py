@@ -1,7 +1,6 @@
-"""Long runs of plain lines, split by Arrow: the cells that `text` would find, only sooner."""
+"""Long runs of plain lines, split by Arrow: the cells that `body` would find, only sooner."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-_LEAST_LINES = 2000
+from plumbfit.data import cells, dates, summaries
+from plumbfit.data.body import Body
+
+LEAST_LINES = 2000
+_STARTS_AS_VALUE = rf"^\s*([-+−]?[.,]?\d|(\w+, )?(\d+ )?{dates.MONTH}[ -]\d)"
 
 # For each way to split at spaces, the signs that a cell may be more than one word.
 _NOT_WORDS = {
@@ -20,35 +23,51 @@ _NOT_WORDS = {
 
 
 def columns(
-    lines: list[str], sep: str, names: Sequence[str], picked: Mapping[str, int]
+    text: str, count: int, sep: str, body: Body, picked: Mapping[str, int]
 ) -> dict[str, Any] | None:
-    """The picked columns if every line is a full row of data, or else None."""
-    if len(lines) < _LEAST_LINES or not picked:
+    """The picked columns if each of the `count` lines is plainly a row, or else None."""
+    if count < LEAST_LINES and len(text) < 1 << 20:
         return None
-    split = _at_spaces if sep in _NOT_WORDS else _at_mark
-    second = min(1, len(names) - 1)
-    found = split(lines, sep, len(names), sorted({0, second, *picked.values()}))
-    if found is None:
+    split, valued = _at_spaces if sep in _NOT_WORDS else _at_mark, body.layout.valued
+    labelled = [j for j in body.summaries.columns if j not in valued or j == 0]
+    found = split(
+        text, sep, body.test.width, sorted({0, body.test.anchor, *labelled, *picked.values()})
+    )
+    if found is None or len(found[0]) != count:
         return None
-    # A comment or a repeated header shows in the first cell; a blank or a remark, in the second.
-    starts, seconds = (pc.utf8_trim_whitespace(found[j]) for j in (0, second))
-    if pc.any(pc.match_substring_regex(starts, "^(#|%|//)")).as_py():
+    # Comments, titles, blank lines and headers all lack a number in the anchor column.
+    odd = pc.invert(pc.match_substring_regex(found[body.test.anchor], _STARTS_AS_VALUE))
+    if pc.any(odd).as_py() and not _are_rows(found, odd, body):
         return None
-    repeats = pc.and_(pc.equal(starts, names[0]), pc.equal(seconds, names[second]))
-    gaps = np.flatnonzero(pc.equal(seconds, ""))
-    if pc.any(repeats).as_py() or any(_ends_after_one_cell(lines[k], sep) for k in gaps):
+    if body.test.anchor and _any(found[0], r"^\s*(#|%|//)"):
         return None
+    for j in (j for j in labelled if j != body.test.anchor or j not in valued):
+        labels = pc.unique(found[j])
+        labels = labels.filter(pc.match_substring_regex(labels, rf"^\s*{summaries.PLAIN}\s*$"))
+        if any(body.summaries.suspects(label.strip(), j) for label in labels.to_pylist()):
+            return None
     return {name: found[j] for name, j in picked.items()}
 
 
-def _ends_after_one_cell(line: str, sep: str) -> bool:
-    return not re.sub(f'^"[^"]*"|^[^{re.escape(sep)}]*', "", line).strip(f'{sep}" \t\n')
+def _are_rows(found: Mapping[int, Any], odd: Any, body: Body) -> bool:
+    """Whether each `odd` line only lacks that value, and has something past its first cell."""
+    gaps = pc.match_substring_regex(
+        found[body.test.anchor].filter(odd), rf"^\s*{cells.MISSING}\s*$"
+    )
+    others = (pc.utf8_trim_whitespace(found[j].filter(odd)) for j in found if j)
+    filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in others]
+    return bool(pc.all(gaps).as_py() and filled and np.any(filled, axis=0).all())
 
 
-def _at_mark(lines: list[str], sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
+def _any(column: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _at_mark(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
     # Some programs end each line with a separator.
-    spare = [width] if lines[0].count(sep) == width and lines[0].endswith(f"{sep}\n") else []
-    text, names = "".join(lines), [str(j) for j in range(width + len(spare))]
+    first = text[: text.find("\n")]
+    spare = [width] if first.count(sep) == width and first.endswith(sep) else []
+    names = [str(j) for j in range(width + len(spare))]
     if not sep.isascii() or ('"' in text and (f'{sep} "' in text or text.count('"') % 2)):
         return None
     try:
@@ -63,16 +82,17 @@ def _at_mark(lines: list[str], sep: str, width: int, used: list[int]) -> dict[in
         )
     except pa.ArrowInvalid:
         return None
-    if len(table) != len(lines) or (spare and pc.any(pc.not_equal(table[-1], "")).as_py()):
+    if spare and pc.any(pc.not_equal(table[-1], "")).as_py():
         return None
     return {j: table[names[j]] for j in used}
 
 
-def _at_spaces(lines: list[str], sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
-    text = pc.utf8_trim_whitespace(pa.array(lines, pa.large_string()))
-    if pc.any(pc.match_substring_regex(text, _NOT_WORDS[sep])).as_py():
+def _at_spaces(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
+    lines = pc.split_pattern(pa.array([text[:-1]], pa.large_string()), "\n").flatten()
+    lines = pc.utf8_trim_whitespace(lines)
+    if _any(lines, _NOT_WORDS[sep]):
         return None
-    words = pc.utf8_split_whitespace(text)
+    words = pc.utf8_split_whitespace(lines)
     if not pc.all(pc.equal(pc.list_value_length(words), width)).as_py():
         return None
     return {j: pc.list_element(words, j) for j in used}

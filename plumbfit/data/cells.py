@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,11 @@ from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
 
 # Missing in any column of a file. The others could be labels, and are missing only among numbers.
-MISSING_LABEL = r"(?i:|n/?a|nan|nat|null|<na>|#n/a|\\N)"
-MISSING = rf"(?:{MISSING_LABEL}|(?i:none|nil|missing|n\.a\.?|n\.d\.|-nan|#nv|[*?._–—-]+))"
+MISSING_LABEL = r"(?:|(?i:n/a|#n/a|<na>)|NaN|nan|NAN|NaT|NULL|\\N)"
+MISSING = (
+    rf"(?:{MISSING_LABEL}|(?i:na|nan|nat|null|none|nil|missing|n\.a\.?|n\.d\.|-nan|#nv)"
+    r"|[*?._–—-]+)"
+)
 # A number and a few other signs, as 12%, <0.5, $3, 1.2 kg or 1..2; or a number and its error.
 NUMBER_LIKE = (
     r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]*([eEdD][+−-]?\d+)?"
@@ -52,7 +55,7 @@ def share(sample: Counter[str], pattern: str) -> float:
 
 def quoted(text: pd.Series, row: int | np.integer, place: Place) -> str:
     """A cell and where it is, to begin a message."""
-    return f"{text.name} has {text.iloc[int(row)]!r} in {place(int(row))}"
+    return f"{text.name} has {str(text.iloc[int(row)]).strip()[:120]!r} in {place(int(row))}"
 
 
 def is_number(cell: str) -> bool:
@@ -65,12 +68,31 @@ def decimals_of(cell: str) -> set[str]:
     return {decimal for decimal, pattern in _NUMBER.items() if re.fullmatch(pattern, cell)}
 
 
-def numbers(text: pd.Series, given: str | None, signs: frozenset[str], place: Place) -> Array:
+def rough_number(cell: str) -> float:
+    """The value of a cell taken alone, or NaN. A lone comma counts as a decimal mark."""
+    cell = cell.replace("−", "-")
+    is_grouped = "." in cell and cell.rfind(",") < cell.rfind(".")
+    try:
+        if "," in cell:
+            cell = cell.replace(",", "") if is_grouped else cell.replace(".", "").replace(",", ".")
+        return float(cell)
+    except ValueError:
+        return np.nan
+
+
+def numbers(
+    text: pd.Series,
+    given: str | None,
+    signs: frozenset[str],
+    place: Place,
+    advice: Callable[[int], str],
+) -> Array:
     """Stripped cells as correctly rounded floats, and NaN where one is missing.
 
     Args:
         given: The decimal mark, if the user gave it.
         signs: The decimal marks that the rest of the file shows signs of.
+        advice: What to do about the cell at a position, if it is not a number.
     """
     expected = {given} if given else signs
     if (values := _plain_numbers(text, expected)) is not None:
@@ -85,13 +107,10 @@ def numbers(text: pd.Series, given: str | None, signs: frozenset[str], place: Pl
     decimal = given or max(fits, key=lambda mark: (fits[mark].sum(), signs == {mark}))
     if not fits[decimal].all():
         row = int(fits[decimal].argmin())
-        advice = (
-            f"The decimal mark in this column is {decimal!r}."
-            if fits[_OTHER[decimal]][row]
-            else "Mend the cell, or give missing= that mark if it stands for a missing value. "
-            f"If the column holds labels, write C({text.name})."
+        mark = f"The decimal mark in this column is {decimal!r}. " * bool(
+            fits[_OTHER[decimal]][row]
         )
-        raise InputError(f"{quoted(text, row, place)}, which is not a number. {advice}")
+        raise InputError(f"{quoted(text, row, place)}, which is not a number. {mark}{advice(row)}")
     if given is None:
         _check_unambiguous(plain, decimal, signs, not fits[_OTHER[decimal]].all(), place)
     plain = plain.str.replace(_OTHER[decimal], "").str.replace(decimal, ".")

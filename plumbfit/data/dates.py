@@ -1,115 +1,67 @@
-"""Dates as people write them, and as numbers in a stated unit from a stated origin."""
+"""Dates as people write them."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from plumbfit.arrays import Array
 from plumbfit.data.cells import matching, quoted, share
-from plumbfit.data.reading import SECONDS_IN, Reading
+from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
 
 COMPACT = "%Y%m%d"
 DURATION = r"\d+:[0-5]\d(:[0-5]\d([.,]\d+)?)?"
+MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
 
 _TIME = r"(([T ]|,? +)\d{1,2}:\d\d.*)?"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH = rf"(?i:{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)}|sept)\.?"
+_DAY = r"(?:st|nd|rd|th)?"
+_NAMED = (
+    rf"^(?:[A-Za-z]+,? )??(?:(?P<before>\d\d?){_DAY}\.?[ -])?(?P<month>{MONTH})[ -]"
+    rf"(?:(?P<after>\d\d?){_DAY},? )?(?P<year>\d{{4}})(?:(?:T|,? +)(?P<time>\d\d?:\d\d.*))?$"
+)
 _SHORT = r"^([0-9]{1,2})[./-]([0-9]{1,2})[./-]([0-9]{4})"
 _STYLES = {
     "year first": rf"(\d{{4}}([./-]\d\d?[./-]\d\d?|-\d\d){_TIME}|\d{{8}}T\d{{4}}.*)",
     "year last": rf"{_SHORT[1:]}{_TIME}",
-    "month named": rf"(\w+,? )?(\d\d?\w*\.?[ -])?{_MONTH}[ -](\d\d?\w*,? )?\d{{4}}{_TIME}",
-    "short year": rf"\d\d?([./-])(\d\d?|{_MONTH})[./-]\d\d{_TIME}",
+    "month named": _NAMED[1:-1],
+    "short year": rf"\d\d?([./-])(\d\d?|{MONTH})[./-]\d\d{_TIME}",
 }
 _ZONE = r".*[:T]\d\d.*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
-
-
-@dataclass(frozen=True)
-class Clock:
-    """How the dates in a column count as numbers.
-
-    Attributes:
-        unit: A key of `SECONDS_IN`. A year has 365.25 days.
-        origin: The date that counts as zero, in ISO form. None for a column of durations.
-        zoned: Whether the dates have time zones. The origin is then in UTC.
-    """
-
-    unit: str
-    origin: str | None = None
-    zoned: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.unit} since {self.origin}{' UTC' * self.zoned}" if self.origin else self.unit
-
-    @classmethod
-    def starting(cls, earliest: pd.Timestamp | pd.Timedelta, reading: Reading) -> Self:
-        """The clock that the options ask for; by default, days since the earliest day."""
-        unit = reading.date_unit or "days"
-        if isinstance(earliest, pd.Timedelta):
-            return cls(unit)
-        origin = origin_of(reading) or earliest.date().isoformat()
-        return cls(unit, origin, earliest.tz is not None)
-
-    def to_numbers(self, column: pd.Series) -> Array:
-        """Dates in UTC or without a zone, or durations; or numbers that count in this way."""
-        if column.dtype == np.float64:
-            return column.to_numpy()
-        if (column.dtype.kind == "m") != (self.origin is None):
-            raise InputError(
-                f"{column.name} held {'dates' if self.origin else 'durations'} before."
-            )
-        if self.origin:
-            if (column.dt.tz is not None) != self.zoned and column.notna().any():
-                then, now = ("had", "none") if self.zoned else ("had no", "one")
-                raise InputError(
-                    f"The dates in {column.name} {then} time zones in the first rows, and these "
-                    f"have {now}. Write all of them in the same way."
-                )
-            column = column.dt.tz_localize(None).dt.as_unit("us") - pd.Timestamp(self.origin)
-        return np.asarray(column.to_numpy() / np.timedelta64(int(SECONDS_IN[self.unit]), "s"))
-
-    def to_dates(self, numbers: Any) -> Any:
-        """datetime64 (in UTC, if zoned), or timedelta64 for durations."""
-        micro = np.round(np.asarray(numbers, dtype=np.float64) * SECONDS_IN[self.unit] * 1e6)
-        elapsed = micro.astype("timedelta64[us]")
-        return np.datetime64(self.origin, "us") + elapsed if self.origin else elapsed
-
-
-def origin_of(reading: Reading) -> str | None:
-    """`date_origin` in ISO form, without a zone."""
-    if reading.date_origin is None:
-        return None
-    origin = pd.to_datetime(reading.date_origin, format="ISO8601", utc=True, errors="coerce")
-    if pd.isna(origin):
-        raise InputError(f"date_origin={reading.date_origin!r} must be written as 2000-01-31.")
-    return origin.tz_localize(None).isoformat().removesuffix("T00:00:00")
 
 
 def is_date(cell: str) -> bool:
     return any(re.fullmatch(pattern, cell) for pattern in (*_STYLES.values(), DURATION))
 
 
-def looks_compact(values: Array) -> bool:
+def looks_compact(values: Array, least: float = 0.51) -> bool:
     """Whether numbers such as 19580329 are dates. By chance, 1 in 27 of that size would be."""
     if not len(values) or not ((values > 1700e4) & (values < 2300e4) & (values % 1 == 0)).all():
         return False
     month, day = values // 100 % 100, values % 100
-    return bool(np.mean((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)) > 0.5)
+    return bool(np.mean((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)) >= least)
+
+
+def share_in(text: pd.Series, style: str) -> float:
+    """The fraction of the cells that are dates in this style."""
+    return float(_parsed(text, style).notna().mean())
 
 
 def style_of(sample: Counter[str], reading: Reading) -> str | None:
     """How most of the cells write a date, if they do."""
     if reading.date_format == "none" or not sample:
         return None
-    if reading.date_format:
-        parsed = _parsed(pd.Series([*sample.elements()], dtype="str"), reading.date_format)
-        if parsed.notna().mean() >= 0.5:
-            return reading.date_format
+    given = reading.date_format
+    if given and share_in(pd.Series([*sample.elements()], dtype="str"), given) >= 0.5:
+        return given
     shares = {style: share(sample, pattern) for style, pattern in _STYLES.items()}
     return max(shares, key=shares.__getitem__) if sum(shares.values()) >= 0.5 else None
 
@@ -175,10 +127,46 @@ def _parsed(text: pd.Series, style: str) -> pd.Series:
         text, style = text.str.replace(_SHORT, iso, regex=True), "year first"
     if style in _STYLES:
         # The parser would guess at anything, so it is shown only cells with one reading.
-        unmistakable = f"{_STYLES['year first']}|{_STYLES['month named']}"
-        text = text.where(matching(text, unmistakable))
-        text, style = text.mask(matching(text, r"\d{4}[./-](1[3-9]|[2-9]\d).*")), "mixed"
+        is_plain = matching(text, _STYLES["year first"])
+        text = text.where(is_plain) if is_plain.all() else text.where(is_plain, _year_first(text))
+        text = text.mask(matching(text, r"\d{4}[./-](1[3-9]|[2-9]\d).*"))
+        return _on_either_clock(text)
+    if style.startswith("%Y") and "%y" in style:  # A season counts from its first year.
+        text, style = text.str.extract(r"^(\d{4})\D\d+$")[0], "%Y"
+    elif "%V" in style and not re.search("%[uaAw]", style):  # A week counts from its Monday.
+        text, style = text + " 1", f"{style} %u"
+    elif style == "%Y.%m":  # As a number, October has lost its zero.
+        text = text.str.replace(r"\.1$", ".10", regex=True)
     try:
-        return pd.to_datetime(text, format=style, utc=True, errors="coerce")
+        parsed = pd.to_datetime(text, format=style.replace("%q", "%m"), utc=True, errors="coerce")
     except (ValueError, re.error) as error:
         raise InputError(f"date_format={style!r} cannot be used: {error}.") from None
+    if "%q" not in style:
+        return parsed
+    first_days = {"year": parsed.dt.year, "month": 3 * parsed.dt.month - 2, "day": 1}
+    return pd.to_datetime(pd.DataFrame(first_days), utc=True, errors="coerce")
+
+
+def _on_either_clock(text: pd.Series) -> pd.Series:
+    """Dates that start with the year. With AM or PM, pandas would read them one by one."""
+    twelve = matching(text, r"\S+ +(0?[1-9]|1[0-2]):[0-9:.]+ ?(?i:[ap]m)")
+    if not twelve.any():
+        return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
+    bare = text.mask(twelve, text.str.slice(0, -2).str.rstrip())
+    parsed = pd.to_datetime(bare, format="mixed", utc=True, errors="coerce")
+    halves = twelve * (matching(text, "(?i).*pm").astype(int) - (parsed.dt.hour == 12).to_numpy())
+    return pd.Series(parsed + halves * np.timedelta64(12, "h"))
+
+
+def _year_first(text: pd.Series) -> pd.Series:
+    """Dates with the name of a month, rewritten in the form that pandas reads quickly."""
+    parts = pc.extract_regex(pa.array(text).cast(pa.string()), _NAMED)
+    before, name, after, year, time = (pc.struct_field(parts, k) for k in range(5))
+    names = pa.array([month[:3] for month in MONTHS])
+    number = pc.index_in(pc.ascii_lower(pc.utf8_slice_codeunits(name, 0, 3)), names)
+    month = pa.array([f"{k:02}" for k in range(1, 13)]).take(number)
+    day = pc.binary_join_element_wise(before, after, "")
+    day = pc.if_else(pc.equal(day, ""), "01", pc.ascii_lpad(day, 2, "0"))
+    date = pc.binary_join_element_wise(year, month, day, "-")
+    joined = pc.ascii_rtrim(pc.binary_join_element_wise(date, time, " "), " ")
+    return pd.Series(pd.array(joined, dtype="str"), text.index)

@@ -10,10 +10,11 @@ from plumbfit.data.basis import Basis
 from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Points, Rows
 from plumbfit.data.summary import Summary
+from plumbfit.data.units import unit_in
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
-    from plumbfit.data.dates import Clock
+    from plumbfit.data.clock import Clock
     from plumbfit.data.error_bars import ErrorBars
     from plumbfit.data.formula import Columns
 
@@ -30,6 +31,9 @@ class Design:
         text_columns: The columns that hold labels.
         dates: How each column of dates or durations counts as numbers.
         labelled: Whether the design matrix had named columns, by which later ones are matched.
+        units: Of the columns whose header gave one.
+        spellings: The labels, as first written, of columns where they count as numbers, or where
+            letter case is ignored.
         ranges: The ends of each numeric predictor, kept for a fit that is saved without its rows.
     """
 
@@ -43,6 +47,13 @@ class Design:
     dates: Mapping[str, "Clock"] = field(default_factory=dict)
     labelled: bool = False
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
+    spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def with_unit(self, name: str) -> str:
+        """A column as an axis or a table names it: "x (cm)"."""
+        unit = self.units.get(name)
+        return f"{name} ({unit})" if unit and not unit_in(name) else name
 
     @property
     def error_column(self) -> str | None:

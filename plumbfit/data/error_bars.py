@@ -14,6 +14,7 @@ from plumbfit.data.basis import Basis
 from plumbfit.data.checks import error_bars_of
 from plumbfit.data.factors import Numbers, check_row_by_row, is_code, is_stateful, values_of
 from plumbfit.data.formula import Columns, Side
+from plumbfit.data.limits import check_size
 from plumbfit.data.table import Table, matches
 from plumbfit.data.terms import factor_values
 from plumbfit.errors import InputError, listing
@@ -116,6 +117,7 @@ def columns_named(keywords: Sigma) -> list[str]:
 
 def is_expression(text: str) -> bool:
     """Whether the text could be code, and not only a name."""
+    check_size(f"I({text})")
     try:
         return not isinstance(expression.tree(text.strip()), ast.Name)
     except (SyntaxError, ValueError, IndexError):

@@ -4,23 +4,16 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from plumbfit.data.reading import Reading
-from plumbfit.data.table import Source, Table
+from plumbfit.data.table import Source, Wanted
 from plumbfit.errors import InputError
-
-# A Parquet file is streamed if the model reads more values than this, in parts of so many.
-LARGE_CELLS = 20_000_000
-PART_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -44,24 +37,31 @@ class File:
             raise InputError(f"Cannot read {self.name}: {reason.rstrip('.')}.") from None
 
 
-def open_file(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
+def open_file(data: Any, wanted: Wanted, reading: Reading) -> Source:
     """A path, "-" for standard input, or an open file."""
-    file = _located(data)
-    with file.reading(), file.path.open("rb") as stream:
-        start = stream.read(4)
+    file, start = _located(data), b"PAR1"
+    if not file.path.is_dir():
+        with file.reading(), file.path.open("rb") as stream:
+            start = stream.read(4)
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         from plumbfit.data.workbook import open_workbook
 
         return open_workbook(file, wanted, reading)
-    if reading.sheet is not None:
-        raise InputError(f"sheet= is for workbooks, and {file.name} is not one.")
-    if start == b"PAR1":
-        return _parquet(file)
-    if start in (b"\x89HDF", b"CDF\x01", b"CDF\x02"):
-        return _netcdf(file)
-    from plumbfit.data.text import open_text
+    reading.refuse(["sheet"], f"is for workbooks, and {file.name} is not one")
+    if start not in (b"PAR1", b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05"):
+        from plumbfit.data.text import open_text
 
-    return open_text(file, wanted, reading)
+        return open_text(file, wanted, reading)
+    reading.refuse(
+        ["columns", "lines", "skip"], f"is for text and workbooks, and {file.name} is neither"
+    )
+    if start == b"PAR1":
+        from plumbfit.data.parquet import open_parquet
+
+        return open_parquet(file)
+    from plumbfit.data.netcdf import open_netcdf
+
+    return open_netcdf(file)
 
 
 def _located(data: Any) -> File:
@@ -70,6 +70,8 @@ def _located(data: Any) -> File:
     if data == "-":
         return _standard_input(sys.stdin)
     path = Path(data).expanduser()
+    if os.path.isdir(path) and os.fspath(data):
+        return File(path, path.absolute().name)
     with File(path, os.fspath(data)).reading(), path.open("rb") as stream:
         # Notes are handed on in reports and saved fits, so they do not name the user's folders.
         return File(path, path.name) if stream.seekable() else _copied(stream, path.name)
@@ -89,53 +91,3 @@ def _copied(stream: Any, name: str) -> File:
         shutil.copyfileobj(stream, copy)
         copy.close()
     return file
-
-
-def _parquet(file: File) -> Source:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    with file.reading(pa.ArrowException), pq.ParquetFile(file.path) as parquet:
-        schema, length = parquet.schema_arrow, parquet.metadata.num_rows
-    # pandas stores an index as columns or, if it is evenly spaced, as a range.
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    ranges = {r["name"]: r for r in index if isinstance(r, dict) and r["name"] not in schema.names}
-    ranges.pop(None, None)
-    names = (*schema.names, *ranges)
-
-    def column(batch: Any, name: str, start: int) -> Any:
-        if name in ranges:
-            return ranges[name]["start"] + ranges[name]["step"] * (start + np.arange(len(batch)))
-        return batch.column(name).to_pandas().array
-
-    def table(batch: Any, picked: Mapping[str, int], start: int) -> Table:
-        columns = {name: column(batch, names[j], start) for name, j in picked.items()}
-        frame = pd.DataFrame(columns, pd.RangeIndex(start, start + len(batch)), copy=False)
-        return Table(frame, file.name, progress=(start + len(batch)) / max(length, 1))
-
-    def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        if not length:
-            yield table(schema.empty_table(), picked, 0)
-        stored = [names[j] for j in picked.values() if names[j] not in ranges]
-        start, columns = 0, stored or list(names[:1])
-        opened = pq.ParquetFile(file.path, pre_buffer=False, buffer_size=1 << 20)
-        with file.reading(pa.ArrowException), opened:
-            for batch in opened.iter_batches(max(PART_CELLS // len(columns), 1), columns=columns):
-                yield table(batch, picked, start)
-                start += len(batch)
-
-    levels = sum(isinstance(level, str) for level in index) + len(ranges)
-    return Source(names, read, file.name, (), levels, lambda width: length * width > LARGE_CELLS)
-
-
-def _netcdf(file: File) -> Source:
-    import xarray as xr
-
-    from plumbfit.data.sources import of_xarray
-
-    def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        with file.reading(ValueError), xr.open_dataset(file.path) as dataset:
-            yield from of_xarray(dataset, file.name).read(picked)
-
-    with file.reading(ValueError, IndexError), xr.open_dataset(file.path) as dataset:
-        return replace(of_xarray(dataset, file.name), read=read)

@@ -21,7 +21,7 @@ from formulaic.parser.types import ASTNode, Factor
 from plumbfit.data import expression
 from plumbfit.data.categories import Level
 from plumbfit.data.expression import BUILT_IN, MATHS, PROVIDED, Role
-from plumbfit.data.limits import MAX_WEIGHTS, check_weights
+from plumbfit.data.limits import MAX_WEIGHTS, check_size, check_weights
 from plumbfit.errors import InputError, suggestion
 
 # Expanding `*`, `:` and `**` makes this many products in about a second.
@@ -95,6 +95,7 @@ def caller_scope() -> Mapping[str, Any]:
 @lru_cache(maxsize=256)
 def split(text: str) -> tuple[str | None, str]:
     """The text of the left side, if there is one, and of the right side."""
+    check_size(text)
     tildes = _operators(text, "~")
     if not tildes:
         return None, text
@@ -181,6 +182,7 @@ def _factors(text: str) -> tuple[Factor, ...]:
 
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> SimpleFormula:
+    check_size(text)
     try:
         if any(mark in text for mark in "*:^/"):
             _check_operators(DefaultFormulaParser().get_ast(text), text)

@@ -1,7 +1,7 @@
 """From a table as it was found to whole rows of numbers and labels, and on to Φ and y."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ import pandas as pd
 from plumbfit.arrays import Array
 from plumbfit.data import terms
 from plumbfit.data.checks import Tally, require_finite
-from plumbfit.data.dates import Clock
+from plumbfit.data.clock import Clock
 from plumbfit.data.design import Design
 from plumbfit.data.error_bars import ErrorBars
 from plumbfit.data.kinds import Kind, typed
+from plumbfit.data.labels import Spellings
 from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
@@ -64,10 +65,12 @@ class Intake:
     kinds: Mapping[str, Kind]
     reading: Reading
     error_bars: ErrorBars | None = None
+    spellings: Spellings = field(default_factory=dict)
 
     def typed(self, table: Table) -> Table:
         columns = {
-            name: typed(table, name, kind, self.reading) for name, kind in self.kinds.items()
+            name: typed(table, name, kind, self.reading, self.spellings.get(name))
+            for name, kind in self.kinds.items()
         }
         arrays = {name: getattr(column, "array", column) for name, column in columns.items()}
         return replace(table, frame=pd.DataFrame(arrays, table.frame.index, copy=False))

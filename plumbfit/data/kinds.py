@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -10,22 +10,28 @@ import pandas as pd
 import pyarrow as pa
 
 from plumbfit.arrays import Array
-from plumbfit.data import cells, dates
+from plumbfit.data import cells, dates, fills, labels, periods
 from plumbfit.data.reading import Reading
 from plumbfit.data.table import Table
 from plumbfit.errors import InputError
 
 _SAMPLE = 1000
-# Digits that a float would not keep.
-_CODE = re.compile(r"0\d+|\d{16,}")
 _TRUTH = {"true": "1", "false": "0"}
+# The share of its spread that a column of long integers may lose in becoming floats.
+_ROUNDING = 1e-6
 
 
 class Kind(NamedTuple):
-    """`codes` are numbers in a pandas categorical. `style` is how a date is written."""
+    """`codes` are numbers in a pandas categorical.
+
+    Attributes:
+        style: How a date is written.
+        may_be_labels: Whether `C()` is a way out for cells that are not numbers.
+    """
 
     holds: Literal["numbers", "truths", "codes", "labels", "dates", "durations"]
     style: str = ""
+    may_be_labels: bool = False
 
 
 NUMBERS, LABELS = Kind("numbers"), Kind("labels")
@@ -36,24 +42,26 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
     column = _native(table.frame[name])
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Kind("codes") if column.cat.categories.dtype.kind in "iuf" else LABELS
-    if column.dtype.kind in "Mm":
-        timed = Kind("dates") if column.dtype.kind == "M" else Kind("durations")
+    if column.dtype.kind in "Mm" or is_model_time(column):
+        timed = Kind("durations") if column.dtype.kind == "m" else Kind("dates")
         return LABELS if declared_labels else timed
     if column.dtype.kind in "iufb":
         if not declared_labels:
-            return _kind_of_numbers(column, reading)
+            return _kind_of_numbers(column, table, name, reading)
         return LABELS if column.dtype.kind in "iu" and (column.abs() > 2**53).any() else NUMBERS
-    sample = _sample(column, reading)
-    if sample and all(cell.lower() in _TRUTH for cell in sample):
+    if holds_truths(table, name, reading, sample := _sample(column, reading)):
         return Kind("truths")
     if declared_labels:
-        present = _text(column, reading, cells.MISSING).dropna().unique()
-        plain = (cells.is_number(cell) and not _CODE.fullmatch(cell) for cell in present)
-        return NUMBERS if len(present) and all(plain) else LABELS
-    if all(cell.isascii() and cell.isdigit() for cell in sample):
-        return _kind_of_numbers(pd.Series([*map(float, sample.elements())], dtype=float), reading)
+        return NUMBERS if labels.are_distinct_numbers(written(table, name, reading)) else LABELS
+    if all(re.fullmatch(r"[+-]?[0-9]+|[0-9]{4}\.[0-9]{1,2}", cell) for cell in sample):
+        numbers = pd.Series([*map(float, sample.elements())], dtype=float)
+        return _kind_of_numbers(numbers, table, name, reading)
     if cells.share(sample, dates.DURATION) >= 0.5:
+        if not (reading.date_format or "").startswith(("%H", "none")):
+            periods.refuse_midnight(_text(column, reading, cells.MISSING), table.place)
         return Kind("durations")
+    if reading.date_format is None and any(map(str.isdigit, next(iter(sample)))):
+        periods.refuse_periods(sample, column, table.place)
     if style := dates.style_of(sample, reading):
         text = _text(column, reading, cells.MISSING)
         return Kind("dates", dates.settled(style, text, reading, table.place))
@@ -64,21 +72,54 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
         # So many different decimals are measurements, whatever is written around them.
         or (len(distinct) > 20 and cells.share(distinct, r".*\d[.,]\d.*") > 0.9)
     )
-    return NUMBERS if is_numeric else LABELS
+    return Kind("numbers", may_be_labels=True) if is_numeric else LABELS
 
 
-def typed(table: Table, name: str, kind: Kind, reading: Reading) -> pd.Series | Array:
-    """float64, text, a categorical, datetimes or timedeltas; null where a value is missing."""
+def holds_truths(
+    table: Table, name: str, reading: Reading, sample: Counter[str] | None = None
+) -> bool:
+    """Whether the column spells true and false."""
+    sample = _sample(table.frame[name], reading) if sample is None else sample
+    return bool(sample) and all(cell.lower() in _TRUTH for cell in sample)
+
+
+def is_model_time(column: pd.Series) -> bool:
+    """Whether these are cftime's dates, in a calendar that NumPy lacks."""
+    return column.dtype == object and len(column) > 0 and hasattr(column.iloc[0], "calendar")
+
+
+def written(
+    table: Table, name: str, reading: Reading, missing: str = cells.MISSING
+) -> frozenset[str]:
+    """The distinct cells of a column of text, and nothing for any other."""
+    column = pd.Series(table.frame[name].dropna().unique())
+    texts = column.astype(object)[[isinstance(cell, str) for cell in column]]
+    return frozenset(_text(texts, reading, missing).dropna())
+
+
+def typed(
+    table: Table, name: str, kind: Kind, reading: Reading, known: Sequence[str] | None = None
+) -> pd.Series | Array:
+    """float64, text, a categorical, datetimes or timedeltas; null where a value is missing.
+
+    Args:
+        known: The column's `Spellings`, if it has any.
+    """
     column = _native(table.frame[name])
     if isinstance(column.dtype, pd.CategoricalDtype):
         if kind.holds == "codes":
             return column
-        if kind == LABELS:
+        if kind == LABELS and not (
+            known and labels.twins([*known, *map(_cell_text, column.cat.categories)])
+        ):
             return column.cat.rename_categories(_cell_text)
         column = _native(column.astype(object))
     if kind == LABELS:
-        return _text(column, reading, cells.MISSING_LABEL if table.lines is not None else "")
-    if column.dtype.kind in "Mm":
+        text = _text(column, reading, cells.MISSING_LABEL if table.lines is not None else "")
+        if table.lines is not None:
+            text = fills.without_missing_labels(text, table.fills, reading, table.place)
+        return text if known is None else labels.in_one_case(text, known)
+    if column.dtype.kind in "Mm" or is_model_time(column):
         if kind.holds not in ("dates", "durations"):
             raise InputError(f"{name} holds dates or times here, and held numbers before.")
         return column.dt.tz_convert("UTC") if getattr(column.dtype, "tz", None) else column
@@ -87,7 +128,17 @@ def typed(table: Table, name: str, kind: Kind, reading: Reading) -> pd.Series | 
         return dates.dates(text, kind.style or "year first", table.place)
     if kind.holds == "durations":
         return dates.durations(_text(column, reading, cells.MISSING), table.place)
-    return _numbers(column, table, kind, reading)
+    if known and column.dtype.kind == "O":
+        is_text = column.map(lambda cell: isinstance(cell, str)) if column.dtype == object else True
+        labels.require_known_spelling(
+            _text(column.where(column.notna() & is_text), reading, ""), known, table.place
+        )
+    values = _without_marks(_numbers(column, table, kind, reading), reading)
+    return (
+        fills.without_fills(values, name, table.fills, reading, table.place)
+        if table.file
+        else values
+    )
 
 
 def filled(table: Table, reading: Reading) -> np.ndarray:
@@ -115,6 +166,8 @@ def _native(column: pd.Series) -> pd.Series:
         column = column.astype(object)
     if column.dtype == object:
         inferred = pd.api.types.infer_dtype(column)
+        if inferred == "integer" and max(map(abs, column.dropna())) > 2**53:
+            return column  # As text, their digits can be checked.
         if inferred in ("floating", "integer", "mixed-integer-float", "decimal", "boolean"):
             return column.where(column.notna(), np.nan).astype("float64")
         if inferred == "timedelta":
@@ -130,7 +183,7 @@ def _spread(column: pd.Series) -> pd.Series:
 
 def _sample(column: pd.Series, reading: Reading) -> Counter[str]:
     """Stripped cells from all along the column that are not missing."""
-    marks = (reading.missing or "").split()
+    marks = reading.missing_marks
     found: Counter[str] = Counter()
     for cell, count in Counter(map(_cell_text, _spread(column.dropna()).tolist())).items():
         if not re.fullmatch(cells.MISSING, cell := cell.strip()) and cell not in marks:
@@ -140,16 +193,42 @@ def _sample(column: pd.Series, reading: Reading) -> Counter[str]:
     return found
 
 
-def _kind_of_numbers(column: pd.Series, reading: Reading) -> Kind:
+def _kind_of_numbers(column: pd.Series, table: Table, name: str, reading: Reading) -> Kind:
+    """`column` has the numbers, or a sample of them."""
     first = column.array[0] if len(column) else np.nan
-    could_be_date = reading.date_format or reading.missing or pd.isna(first) or first > 1e7
-    if reading.date_format == "none" or not could_be_date:
+    if not (reading.date_format or reading.missing or pd.isna(first) or abs(first) > 1700):
         return NUMBERS
-    sample = _without_marks(_spread(column.dropna()).to_numpy(dtype=np.float64), reading)
-    sample = sample[~np.isnan(sample)]
+    sample = _spread(column).to_numpy(np.float64, na_value=np.nan)
+    if np.isnan(sample).all():
+        sample = _spread(column.dropna()).to_numpy(np.float64)
+    sample = _without_marks(sample, reading)
+    sample = sample[np.isfinite(sample)]
+    if np.abs(sample).max(initial=0) > 2**53:
+        _require_digits(table, name, reading)
+    if reading.date_format == "none" or sample.min(initial=np.inf) == np.inf:
+        return NUMBERS
     if reading.date_format and (style := dates.style_of(Counter(map(_cell_text, sample)), reading)):
         return Kind("dates", style)
-    return Kind("dates", dates.COMPACT) if dates.looks_compact(sample) else NUMBERS
+    if dates.looks_compact(sample):
+        return Kind("dates", dates.COMPACT)
+    if sample.min() > 1700 and not reading.date_format:
+        periods.refuse_packed(sample, table.frame[name], table.place)
+    return NUMBERS
+
+
+def _require_digits(table: Table, name: str, reading: Reading) -> None:
+    """Refuse integers whose differences are lost, in part, in the 16 digits of a float."""
+    if table.frame[name].dtype.kind == "f":
+        return
+    text = _text(_spread(table.frame[name].dropna()), reading, cells.MISSING)
+    exact = [int(cell) for cell in text[cells.matching(text, r"[+-]?[0-9]{1,300}")]]
+    lost = max((abs(int(float(number)) - number) for number in exact), default=0)
+    if lost and lost > _ROUNDING * (max(exact) - min(exact)) > 0:
+        raise InputError(
+            f"{name} holds integers near {float(exact[0]):.3g} that span only "
+            f"{max(exact) - min(exact):,}, and as floats they would move by up to {lost:,}. "
+            f"Subtract {min(exact)} from the column first; or write C({name}) if they are labels."
+        )
 
 
 def _text(column: pd.Series, reading: Reading, missing: str) -> pd.Series:
@@ -158,8 +237,10 @@ def _text(column: pd.Series, reading: Reading, missing: str) -> pd.Series:
         column = column.astype(object).map(_cell_text, na_action="ignore")
     text = column.astype("str").str.strip()
     lacking = cells.matching(text, missing) if missing else (text == "").to_numpy()
+    if reading.real and missing == cells.MISSING_LABEL:
+        lacking = lacking & ~text.isin(reading.real_marks).to_numpy()
     if reading.missing:
-        lacking = lacking | text.isin(reading.missing.split()).to_numpy()
+        lacking = lacking | text.isin(reading.missing_marks).to_numpy()
     return text.mask(lacking) if lacking.any() else text
 
 
@@ -170,24 +251,36 @@ def _cell_text(cell: object) -> str:
 def _numbers(column: pd.Series, table: Table, kind: Kind, reading: Reading) -> Array:
     if column.dtype.kind in "iufb":
         plain = isinstance(column.dtype, np.dtype)
-        values = (
+        return (
             column.to_numpy(np.float64) if plain else column.to_numpy(np.float64, na_value=np.nan)
         )
-        return _without_marks(values, reading)
     # Among cells of text, those that are numbers already have no decimal mark to doubt.
     ready = column.map(lambda c: isinstance(c, int | float)) if column.dtype == object else None
     text = _text(column if ready is None else column.mask(ready), reading, "")
     if kind.holds == "truths":
         text = text.mask(text.str.lower().isin(_TRUTH), text.str.lower().map(_TRUTH))
-    values = cells.numbers(text, reading.decimal_mark, table.decimals, table.place)
+
+    def advice(row: int) -> str:
+        ways = [f"give {reading.adding('missing', text.iloc[row])} to leave such rows out"]
+        if table.lines is not None:
+            ways += [
+                f"give {reading.adding('skip', table.lines.loc[text.index[row]])} to drop the line"
+            ]
+        if kind.may_be_labels and text.iloc[row][0] not in "<>≤≥":
+            ways += [f"write C({column.name}) if the column holds labels"]
+        return f"Mend the cell, or {', or '.join(ways)}."
+
+    values = cells.numbers(text, reading.decimal_mark, table.decimals, table.place, advice)
     if ready is not None:
         values = np.where(ready, column.where(ready).to_numpy(np.float64), values)
-    return _without_marks(values, reading)
+    return values
 
 
 def _without_marks(values: Array, reading: Reading) -> Array:
     """NaN for the numbers that `missing=` names, however they are written."""
-    for mark in (reading.missing or "").split():
-        with suppress(ValueError):
-            values = np.where(values == float(mark.replace(",", ".")), np.nan, values)
+    for number in filter(np.isfinite, map(cells.rough_number, reading.missing_marks)):
+        # A file may have kept it in single precision, where -99.9 is -99.90000153.
+        is_inexact = (number % 1 or abs(number) > 1e15) and abs(number) < 3e38
+        single = float(np.float32(number)) if is_inexact else number
+        values = np.where((values == number) | (values == single), np.nan, values)
     return values

@@ -1,7 +1,11 @@
 """The keywords that say how to read a table."""
 
-from collections.abc import Mapping
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from typing import Any, Self
 
 from plumbfit.errors import InputError, listing, suggestion
@@ -12,8 +16,11 @@ SECONDS_IN = {
     "hours": 3600.0,
     "days": 86400.0,
     "weeks": 7 * 86400.0,
+    "months": 365.25 / 12 * 86400.0,
     "years": 365.25 * 86400.0,
 }
+# The options that apply to lines of text or rows of a sheet, and to no other kind of table.
+LAYOUT_OPTIONS = ("sep", "header", "columns", "lines", "skip", "encoding")
 
 
 def _option(kind: type, text: str, choices: tuple[str, ...] = ()) -> Any:
@@ -31,9 +38,16 @@ class Reading:
     decimal: str | None = _option(str, "The decimal mark.", (".", ","))
     thousands: str | None = _option(str, "The mark between thousands.", (",", ".", " ", "'"))
     header: int | None = _option(int, "The line that holds the names, from 1; 0 if none does.")
-    encoding: str | None = _option(str, "The encoding of a text file that is not UTF-8.")
+    columns: str | None = _option(str, "The names of all the columns, with commas between.")
+    lines: str | None = _option(str, "The only lines that hold rows, such as 12-40 or 12-.")
+    skip: str | None = _option(str, "Lines to leave out, such as 3,9-11.")
+    encoding: str | None = _option(str, "The encoding, if not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = _option(str, "The name of the sheet in a workbook.")
     missing: str | None = _option(str, "More marks for a missing value, with spaces between.")
+    real: str | None = _option(
+        str, "Cells that are data though they look otherwise, such as -999, NA or Total."
+    )
+    ignore_case: bool | None = _option(bool, "Whether North and north are the same label.")
     dayfirst: bool | None = _option(bool, "Whether 03/04/2020 is 3 April, and not 4 March.")
     date_format: str | None = _option(
         str, "How dates are written, such as %d.%m.%y; 'none' keeps 20200403 a number."
@@ -71,11 +85,77 @@ class Reading:
         """The decimal mark, as given or as implied by the mark between thousands."""
         return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
 
+    @property
+    def missing_marks(self) -> tuple[str, ...]:
+        return _items(self.missing, " ")
+
+    @property
+    def real_marks(self) -> tuple[str, ...]:
+        return _items(self.real, " ")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those in `columns`."""
+        return _items(self.columns, "," if "," in (self.columns or "") else " ")
+
+    @property
+    def first_line(self) -> int:
+        """No row lies above this line."""
+        return min((first for first, _ in _spans(self.lines)), default=1)
+
+    def skips(self, first: int, last: int) -> bool:
+        """Whether `skip` names any line from `first` to `last`."""
+        return any(low <= last and first <= high for low, high in _spans(self.skip))
+
+    def takes(self, first: int, last: int) -> bool:
+        """Whether `lines` and `skip` let every line from `first` to `last` be a row."""
+        within = any(low <= first and last <= high for low, high in _spans(self.lines or "1-"))
+        return within and not self.skips(first, last)
+
+    def adding(self, option: str, *values: object) -> str:
+        """For a message: `skip`, `missing` or `real` as it was given, with more values."""
+        given = getattr(self, option)
+        sep = "," if option == "skip" else " "
+        return f"{option}={(given + sep if given else '') + _joined(values, sep)!r}"
+
+    def refuse(self, options: Iterable[str], reason: str) -> None:
+        """Refuse any of `options` that was given."""
+        for option in options:
+            if getattr(self, option) is not None:
+                raise InputError(f"{option}= {reason}.")
+
+
+@lru_cache(maxsize=64)
+def _items(text: str | None, sep: str) -> tuple[str, ...]:
+    """An item that holds the separator stands between double quotes."""
+    rows = csv.reader((text or "").strip().splitlines(), delimiter=sep, skipinitialspace=True)
+    return tuple(item.strip() for row in rows for item in row)
+
+
+def _joined(items: Iterable[object], sep: str) -> str:
+    texts = (str(item) for item in items)
+    return sep.join('"{}"'.format(t.replace('"', '""')) if {sep, '"'} & {*t} else t for t in texts)
+
+
+@lru_cache(maxsize=64)
+def _spans(text: str | None) -> tuple[tuple[int, float], ...]:
+    """The first and last line of each range in "3,9-11,40-". None at all if one is malformed."""
+    parts = [re.fullmatch(r"(\d{1,15})(-(\d{0,15}))?", p) for p in re.split(r"[,\s]+", text or "")]
+    spans = [(int(p[1]), float(p[3] or math.inf if p[2] else p[1])) for p in parts if p]
+    is_sound = len(spans) == len(parts) and all(0 < first <= last for first, last in spans)
+    return tuple(spans) if is_sound else ()
+
 
 def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
-    if name == "missing" and isinstance(value, list | tuple | set):
-        value = " ".join(map(str, value))
-    elif name in ("missing", "date_origin"):
+    if name in ("missing", "real", "columns", "lines", "skip"):
+        if isinstance(value, range) and value.step == 1 and name in ("lines", "skip"):
+            value = f"{value.start}-{value.stop - 1}"
+        elif isinstance(value, Iterable) and not isinstance(value, str):
+            items = list(value)
+            # A lone name is quoted as if at spaces, since no comma shows that it is one name.
+            value = _joined(items, " " if name in ("missing", "real") or not items[1:] else ",")
+        value = str(value).strip()
+    elif name == "date_origin":
         value = str(value)
     elif name == "date_unit" and f"{value}s" in SECONDS_IN:
         value = f"{value}s"
@@ -87,6 +167,7 @@ def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
         type(value) is not about["type"]
         or (name == "sep" and (len(value) != 1 or value in '"\r\n'))
         or (name == "header" and value < 0)
+        or (name in ("lines", "skip") and not _spans(value) and (value or name == "lines"))
     ):
         raise InputError(f"{name}={value!r} cannot be used. {about['help']}")
     if name == "encoding":

@@ -1,7 +1,6 @@
 """Which columns of a source a model reads, and as what."""
 
-import unicodedata
-from collections import defaultdict
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
-from plumbfit.data import formula, terms
-from plumbfit.data.dates import Clock, origin_of
+from plumbfit.data import formula, labels, terms, units
+from plumbfit.data.clock import Clock, origin_of
 from plumbfit.data.design import Design
 from plumbfit.data.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.data.formula import Columns, Side
-from plumbfit.data.intake import Batch
-from plumbfit.data.kinds import LABELS, NUMBERS, Kind, kind_of
+from plumbfit.data.intake import Batch, Intake
+from plumbfit.data.kinds import LABELS, NUMBERS, Kind, holds_truths, is_model_time, kind_of
 from plumbfit.data.operators import refuse_arithmetic
 from plumbfit.data.reading import Reading
 from plumbfit.data.sources import open_source
-from plumbfit.data.table import Source, Table
+from plumbfit.data.table import Source, Table, Wanted
 from plumbfit.errors import InputError, counted, listing
 
 
@@ -47,7 +46,9 @@ class Request:
         cls, text: str, log_sigma: str | None, sigma: Sigma, data: Any, reading: Reading
     ) -> Self:
         scope, texts = formula.caller_scope(), _texts(text, log_sigma)
-        source = open_source(data, [*mentioned([text], log_sigma), *columns_named(sigma)], reading)
+        wanted = mentioned([text], log_sigma)
+        wanted = wanted._replace(names=[*wanted.names, *columns_named(sigma)])
+        source = open_source(data, wanted, reading)
         bars = ErrorBars.given(sigma, source.names)
         errors = bars.columns if bars else ()
         if any("." in side for side in texts):
@@ -65,10 +66,13 @@ class Request:
         sides = tuple(basis.columns.side for basis in design.bases if basis.columns)
         wanted = [name for side in sides for name in side.variables]
         usual = design.error_bars.columns if design.error_bars and sigma[0] is None else ()
-        source = open_source(data, [*wanted, *usual, *columns_named(sigma)], reading)
+        source = open_source(
+            data, Wanted([*wanted, *usual, *columns_named(sigma)], design.categorical), reading
+        )
         bars = later_error_bars(design, sigma, source.names)
         picked = source.pick([*wanted, *(bars.columns if bars else ())])
         design = replace(design, error_bars=bars and replace(bars, values=None))
+        check_units(design, bars, source, picked)
         return cls(str(design.formula), design.noise_formula, bars, sides, source, picked, design)
 
     @property
@@ -85,12 +89,15 @@ class Request:
         for name in self.picked:
             how = replace(reading, date_format="none") if name in numeric else reading
             kinds[name] = kind = kind_of(table, name, how, name in declared)
+            if name in numeric or name in self.sides[0].variables:
+                kinds[name] = kind._replace(may_be_labels=False)
             if name in numeric and kind.holds in ("labels", "dates"):
                 cells = table.frame[name].astype("str").str.strip().fillna("")
                 row = int(np.argmax(cells != ""))
+                advice = f" If it marks a gap, give {reading.adding('missing', cells.iloc[row])}."
                 raise InputError(
                     f"{numeric[name]} must be numbers, but {name} holds {kind.holds} such as "
-                    f"{cells.iloc[row]!r} in {table.place(row)}."
+                    f"{cells.iloc[row]!r} in {table.place(row)}.{advice * (kind == LABELS)}"
                 )
         return kinds
 
@@ -98,31 +105,41 @@ class Request:
         self,
         columns: Sequence[Columns],
         batch: Batch,
-        kinds: Mapping[str, Kind],
+        intake: Intake,
         clocks: Mapping[str, Clock],
+        most_bytes: float = math.inf,
     ) -> tuple[Design, list[Array]]:
         """Fix from the batch whatever `columns` leave open; with its matrix for each side."""
-        learnt = [terms.learn(side, batch.table.frame, batch.table.place) for side in columns]
+        learnt = [
+            terms.learn(side, batch.table.frame, batch.table.place, most_bytes) for side in columns
+        ]
         response, basis, *noise = (basis for basis, _ in learnt)
         if len(response) != 1 or (response.columns and response.columns.levels):
             raise InputError(
                 f"The response must be one column of numbers, and {self.response} is not. "
                 "For arithmetic, write it as I(a + b)."
             )
-        text = tuple(name for name, kind in kinds.items() if kind == LABELS)
+        text = tuple(name for name, kind in intake.kinds.items() if kind == LABELS)
         bars = self.error_bars and replace(self.error_bars, values=None)
         design = Design(basis, self.text, response, bars, self.log_sigma)
         design = replace(
             design, noise_basis=next(iter(noise), None), text_columns=text, dates=clocks
         )
+        found = {
+            n: u for n, u in self.source.units_of(self.picked).items() if n not in (*text, *clocks)
+        }
+        design = replace(design, units=found, spellings=intake.spellings)
+        check_units(design, bars, self.source, self.picked)
         return design, [matrix for _, matrix in learnt]
 
 
-def mentioned(formulas: Iterable[str], log_sigma: str | None = None) -> list[str]:
+def mentioned(formulas: Iterable[str], log_sigma: str | None = None) -> Wanted:
     """The columns that formulas name, by which a file's header is found."""
     scope = formula.caller_scope()
-    sides = [side for text in formulas for side in _texts(text, log_sigma)]
-    return list(dict.fromkeys(name for side in sides for name in formula.mentioned(side, scope)))
+    texts = [side for text in formulas for side in _texts(text, log_sigma)]
+    names = list(dict.fromkeys(name for text in texts for name in formula.mentioned(text, scope)))
+    sides = (Side(formula.with_dot(text, formula.ANY_COLUMNS), (), {}) for text in texts)
+    return Wanted(names, {name for side in sides for name in formula.labels(side)})
 
 
 def later_error_bars(design: Design, sigma: Sigma, columns: Sequence[str]) -> ErrorBars | None:
@@ -140,8 +157,30 @@ def later_error_bars(design: Design, sigma: Sigma, columns: Sequence[str]) -> Er
 def earliest(batch: Batch) -> dict[str, Any]:
     """The first date, or the shortest duration, in each column of them."""
     frame = batch.table.frame
-    timed = [name for name, dtype in frame.dtypes.items() if dtype.kind in "Mm" and len(frame)]
-    return {str(name): frame[name].min() for name in timed}
+    kinds = {str(name): dtype.kind for name, dtype in frame.dtypes.items() if len(frame)}
+    timed = [
+        n for n, kind in kinds.items() if kind in "Mm" or (kind == "O" and is_model_time(frame[n]))
+    ]
+    return {name: frame[name].min() for name in timed}
+
+
+def check_units(
+    design: Design, bars: ErrorBars | None, source: Source, picked: Mapping[str, int]
+) -> None:
+    """Refuse a column in another unit than the fit's, or error bars unlike their values."""
+    found = source.units_of(picked)
+    pairs = [(name, f"the fit has {name}", design.units.get(name)) for name in found]
+    if bars and bars.text in found:
+        owner = bars.of or design.response_name
+        pairs += [(str(bars.text), f"{owner} is", found.get(owner) or design.units.get(owner))]
+    for name, other, unit in pairs:
+        if unit and units.conflict(found[name], unit):
+            where = f" in {source.file}" if source.file else ""
+            raise InputError(
+                f"{name} is in {found[name]!r}{where}, but {other} in {unit!r}, and nothing is "
+                "converted. Convert the column; or, if both are the same unit, rename it"
+                f"{' with columns=' * bool(source.file)}."
+            )
 
 
 def known_kinds(design: Design, table: Table, reading: Reading) -> dict[str, Kind]:
@@ -155,8 +194,7 @@ def known_kinds(design: Design, table: Table, reading: Reading) -> dict[str, Kin
         elif table.frame[name].dtype.kind in "iufb":
             kinds[name] = NUMBERS
         else:
-            found = kind_of(table, name, reading, declared_labels=True)
-            kinds[name] = found if found.holds == "truths" else NUMBERS
+            kinds[name] = Kind("truths") if holds_truths(table, name, reading) else NUMBERS
     return kinds
 
 
@@ -168,10 +206,7 @@ def column_notes(design: Design, kinds: Mapping[str, Kind], from_file: bool) -> 
     for name, levels in design.basis.columns.levels.items() if design.basis.columns else ():
         if from_file and name in design.text_columns:
             yield f"{name} holds {counted(len(levels), 'label')}: {listing(levels, 5)}."
-        alike = defaultdict(list)
-        for level in levels:
-            alike[unicodedata.normalize("NFKC", str(level)).casefold().rstrip(".")].append(level)
-        if twins := next((group for group in alike.values() if len(group) > 1), None):
+        if twins := labels.twins(map(str, levels)):
             yield f"In {name}, {listing(twins)} count as different levels."
 
 
@@ -183,7 +218,7 @@ def _timed_kind(name: str, clock: Clock, table: Table, reading: Reading) -> Kind
     kind = kind_of(table, name, reading)
     if kind == LABELS:
         return Kind("dates" if clock.origin else "durations")
-    if kind == NUMBERS and clock.origin:
+    if kind.holds == "numbers" and clock.origin:
         column = table.frame[name]
         values = pd.to_numeric(column, errors="coerce").dropna().to_numpy(np.float64)
         is_year = len(values) and (np.abs(values - int(clock.origin[:4])) < 300).all()
@@ -191,6 +226,14 @@ def _timed_kind(name: str, clock: Clock, table: Table, reading: Reading) -> Kind
             raise InputError(
                 f"{name} holds dates, counted in {clock}, and {values[0]:g} looks like a year. "
                 f"Write it as a date, such as '{values[0]:.0f}-01-01'."
+            )
+        # A spreadsheet counts days from the end of 1899.
+        serial = (int(clock.origin[:4]) - 1900) * 365.25
+        is_serial = len(values) and serial > 2e4 and (np.abs(values - serial) < 1e4).all()
+        if is_serial and table.lines is not None and clock.unit in ("days", "weeks", "years"):
+            raise InputError(
+                f"{name} holds dates, counted in {clock}, and {values[0]:g} in {table.file} looks "
+                "like a spreadsheet's number for a date. Format the column as dates."
             )
     return kind
 

@@ -1,7 +1,7 @@
 """Frames, dicts, xarray objects and Dask collections, as sources."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.data.checks import library_of, shared_index
-from plumbfit.data.reading import Reading
+from plumbfit.data.reading import LAYOUT_OPTIONS, Reading
 from plumbfit.data.rows import Grid
-from plumbfit.data.table import Source, Table
+from plumbfit.data.table import Source, Table, Wanted
 from plumbfit.errors import InputError
 
 type Picked = Mapping[str, int]
 
 
-def open_source(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
-    """The columns of `data`, unread. In a file, the `wanted` names locate the header."""
+def open_source(data: Any, wanted: Wanted, reading: Reading) -> Source:
+    """The columns of `data`, unread."""
     if isinstance(data, Table):
         return _of_table(data)
     if isinstance(data, str | os.PathLike) or (
@@ -28,9 +28,9 @@ def open_source(data: Any, wanted: Sequence[str], reading: Reading) -> Source:
         from plumbfit.data.files import open_file
 
         return open_file(data, wanted, reading)
-    for option in ("sep", "header", "encoding", "sheet"):
-        if getattr(reading, option) is not None:
-            raise InputError(f"{option}= says how to read a file, but the data are in memory.")
+    reading.refuse(
+        [*LAYOUT_OPTIONS, "sheet"], "says how to read a file, but the data are in memory"
+    )
     library = library_of(data)
     if isinstance(data, pd.DataFrame):
         return _of_table(Table(data))
@@ -74,7 +74,9 @@ def of_xarray(data: Any, file: str | None = None) -> Source:
         frame = pd.DataFrame(dict(zip(picked, columns, strict=True)), index, copy=False)
         yield Table(frame, file, grid=Grid(sizes, coords))
 
-    return Source(tuple(map(str, keys)), read, file, coordinates=len(data.coords))
+    units = {str(key): str(data[key].attrs.get("units", "")).strip() for key in keys}
+    units = {name: unit for name, unit in units.items() if unit != "1" and " since " not in unit}
+    return Source(tuple(map(str, keys)), read, file, coordinates=len(data.coords), units=units)
 
 
 def _names(frame: Any) -> tuple[tuple[str, ...], int]:
@@ -104,7 +106,9 @@ def _of_table(table: Table) -> Source:
     def read(picked: Picked) -> Iterator[Table]:
         yield replace(table, frame=_chosen(table.frame, picked).frame)
 
-    return Source(names, read, table.file, table.notes, table.coordinates + levels)
+    return Source(
+        names, read, table.file, table.notes, table.coordinates + levels, units=table.units
+    )
 
 
 def _of_dask(frame: Any) -> Source:
@@ -116,7 +120,7 @@ def _of_dask(frame: Any) -> Source:
         return [dask.delayed(partial(_chosen, picked=positions))(p) for p in used.to_delayed()]
 
     names, levels = _names(frame._meta)
-    return Source(names, read, coordinates=levels, large=lambda _: True, dask=True)
+    return Source(names, read, coordinates=levels, dask=True)
 
 
 def _of_arrow(data: Any) -> Source:
@@ -154,13 +158,18 @@ def _column(name: str, values: Any) -> Any:
     """A vector without its index, or one value for all rows."""
     if isinstance(values, pd.Series | pd.Index):
         return values.array
-    if (
-        isinstance(values, pd.api.extensions.ExtensionArray | np.ma.MaskedArray)
-        and values.ndim == 1
-    ):
+    if isinstance(values, pd.api.extensions.ExtensionArray):
         return values
+    if np.ma.is_masked(values):
+        plain = np.atleast_1d(_column(name, np.ma.getdata(values)))
+        column = pd.Series(plain, dtype=object if plain.dtype.kind in "iuSU" else None)
+        column = column.mask(np.ma.getmaskarray(values).ravel())
+        return column.array if np.ndim(values) else column.iloc[0]
     if isinstance(values, list | tuple | range) and not (values and np.ndim(values[0])):
-        return pd.Series(values).array
+        column = pd.Series(values)
+        if column.dtype == object:
+            column = pd.Series([None if value is np.ma.masked else value for value in values])
+        return column.array
     try:
         array = np.asarray(values)
     except ValueError:

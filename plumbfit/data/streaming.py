@@ -9,10 +9,11 @@ from typing import Any
 from plumbfit.arrays import blocks
 from plumbfit.data import terms
 from plumbfit.data.checks import Tally
-from plumbfit.data.dates import Clock
+from plumbfit.data.clock import Clock
 from plumbfit.data.design import Design, Observed
 from plumbfit.data.intake import Batch, Intake
-from plumbfit.data.kinds import filled
+from plumbfit.data.kinds import filled, written
+from plumbfit.data.limits import check_weights
 from plumbfit.data.reading import Reading
 from plumbfit.data.reduction import Reduced, fold_delayed
 from plumbfit.data.request import Request, earliest
@@ -36,6 +37,14 @@ def head(source: Source, picked: Mapping[str, int], reading: Reading) -> Table:
     if not found:
         raise InputError("There are no rows to fit: none has every value that the model uses.")
     return Table.joined(found)
+
+
+def labels_in(
+    source: Source, picked: Mapping[str, int], reading: Reading
+) -> dict[str, frozenset[str]]:
+    """A pass for how the labels in these columns are written."""
+    look = partial(_written, reading)
+    return dict(_pass(source, picked, "Reading labels", look, partial(_by_key, _union)))
 
 
 def observe(request: Request, intake: Intake, head: Table) -> Observed:
@@ -66,7 +75,7 @@ def _design(request: Request, fold: Callable[..., Any], intake: Intake, head: Ta
         return fold("Surveying", clocks, partial(_looked_at, look), partial(_by_key, merge))
 
     columns = settled(request.sides, batch.table.frame, survey)
-    return request.design(columns, batch, intake.kinds, clocks)[0]
+    return request.design(columns, batch, intake, clocks)[0]
 
 
 def _fold(
@@ -78,8 +87,17 @@ def _fold(
     function: Callable[[Batch, int], Any],
     merge: Callable[[Any, Any], Any],
 ) -> Any:
-    """One pass: `function` of each part and its number, merged."""
-    step = partial(_step, intake, clocks, function)
+    return _pass(source, picked, task, partial(_step, intake, clocks, function), merge)
+
+
+def _pass(
+    source: Source,
+    picked: Mapping[str, int],
+    task: str,
+    step: Callable[[Table, int], Any],
+    merge: Callable[[Any, Any], Any],
+) -> Any:
+    """`step` of each part and its number, merged."""
     if source.dask:
         import dask
 
@@ -102,12 +120,23 @@ def _reduced(design: Design, batch: Batch, number: int) -> Reduced:
     return total
 
 
+def _written(reading: Reading, table: Table, _: int) -> dict[str, frozenset[str]]:
+    return {str(name): written(table, str(name), reading, "") for name in table.frame}
+
+
+def _union(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
+    check_weights(len(first), "With a weight for each label, a column")
+    return first | second
+
+
 def _earliest(batch: Batch, _: int) -> dict[str, Any]:
     return earliest(batch)
 
 
 def _sooner(first: Any, second: Any) -> Any:
     """A date with a zone and one without do not compare; the next pass refuses them."""
+    if hasattr(first, "calendar"):
+        return min(first, second)
     return first if first.to_numpy() <= second.to_numpy() else second
 
 

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
-from plumbfit.data import streaming, terms
+from plumbfit.data import labels, limits, streaming, summaries, terms
 from plumbfit.data.basis import Basis
 from plumbfit.data.borrowed import owned
 from plumbfit.data.checks import shared_index
-from plumbfit.data.dates import Clock
+from plumbfit.data.clock import Clock
 from plumbfit.data.design import Design, Observed
 from plumbfit.data.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.data.formula import Columns
@@ -22,6 +22,7 @@ from plumbfit.data.intake import Intake, gaps, with_numbers
 from plumbfit.data.reading import Reading
 from plumbfit.data.request import (
     Request,
+    check_units,
     column_notes,
     earliest,
     known_kinds,
@@ -30,7 +31,8 @@ from plumbfit.data.request import (
 )
 from plumbfit.data.rows import Points, Rows
 from plumbfit.data.sources import open_source
-from plumbfit.data.table import Source, Table
+from plumbfit.data.spellings import intake_of, later_intake, text_levels
+from plumbfit.data.table import Source, Table, Wanted
 from plumbfit.errors import InputError, counted, listing
 
 
@@ -49,11 +51,8 @@ def observe_table(
         if isinstance(model, str)
         else Request.after(model, sigma, data, reading)
     )
-    source, picked, error_bars = request.source, request.picked, request.error_bars
-    streamed = not all_rows and _is_streamed(source, len(picked), error_bars, reading)
-    table = streaming.head(source, picked, reading) if streamed else source.whole(picked)
-    intake = Intake(request.kinds(table, reading), reading, error_bars)
-    observed = (streaming.observe if streamed else _observe_whole)(request, intake, table)
+    observed, intake = _observed(request, reading, all_rows)
+    source, picked = request.source, request.picked
     is_same = partial(_gives_rows, observed.design, replace(observed.rows, frame=None))
     observed = observed._replace(rows=owned(observed.rows, "frame", all_rows, is_same))
     read = counted(observed.summary.n + observed.left_out, "row")
@@ -75,12 +74,22 @@ def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Po
     shared_index({"The table": new, "sigma": sigma[0]})
     if len(design.predictors) == 1 and _is_one_column(new):
         new = {design.predictors[0]: new}
-    source = open_source(new, [*design.predictors, *columns_named(sigma)], reading)
+    wanted = Wanted([*design.predictors, *columns_named(sigma)], design.categorical, every_row=True)
+    source = open_source(new, wanted, reading)
     if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
         source = replace(source, names=design.predictors)
     error_bars, picked = _new_error_bars(design, sigma, source)
+    check_units(design, error_bars, source, picked)
     found = source.whole(picked)
-    intake = Intake(known_kinds(design, found, reading), reading, error_bars)
+    # A label that the fit lacks can only be missing, and its row shows as much.
+    found = replace(found, fills=found.fills._replace(is_label_doubted=False))
+    if found.lines is not None:  # So does the row with "Total" where a number belongs.
+        numeric = [name for name in picked if name not in design.text_columns]
+        found = replace(
+            found,
+            frame=found.frame.assign(**{n: summaries.blanked(found.frame[n]) for n in numeric}),
+        )
+    intake = later_intake(design, known_kinds(design, found, reading), reading, error_bars)
     table = intake.typed(found)
     missing = gaps(table)
     err, table = intake.err(table, missing), with_numbers(table, design.dates)
@@ -91,7 +100,12 @@ def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Po
 
     def matrix(basis: Basis) -> Array:
         rows = table if whole is None else table[whole]
-        phi = terms.evaluate(basis, rows.frame, rows.place)
+        try:
+            limits.check_matrix(len(table), len(basis), limits.memory())
+            phi = terms.evaluate(basis, rows.frame, rows.place)
+        except (limits.TooLarge, MemoryError):
+            reason = limits.TooLarge(len(table), len(basis))
+            raise InputError(f"{reason} Predict a part of the rows at a time.") from None
         if not np.isfinite(phi.sum()):
             phi[~np.isfinite(phi).all(axis=1)] = np.nan
         if whole is None:
@@ -110,13 +124,20 @@ def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Po
 
 
 def whole_table(
-    data: Any, reading: Mapping[str, Any] | None = None, formulas: Iterable[str] = ()
+    data: Any,
+    reading: Mapping[str, Any] | None = None,
+    formulas: Iterable[str] = (),
+    every_row: bool = False,
 ) -> Table:
     """Every column and row, read once, for several fits. `formulas` help to find the header."""
-    source = open_source(data, mentioned(formulas), Reading.of(reading))
+    source = open_source(
+        data, mentioned(formulas)._replace(every_row=every_row), Reading.of(reading)
+    )
     table = source.whole({str(j): j for j in range(len(source.names))})
     frame = table.frame.set_axis(list(source.names), axis=1)
-    return replace(table, frame=frame, notes=source.notes, coordinates=source.coordinates)
+    return replace(
+        table, frame=frame, notes=source.notes, coordinates=source.coordinates, units=source.units
+    )
 
 
 def _new_error_bars(
@@ -142,16 +163,52 @@ def _new_error_bars(
     return None, source.pick(design.predictors)
 
 
-def _observe_whole(request: Request, intake: Intake, table: Table) -> Observed:
+def _observed(request: Request, reading: Reading, all_rows: bool) -> tuple[Observed, Intake]:
+    """The rows are held, unless they or their design matrix would take too much memory."""
+    source, picked, bars = request.source, request.picked, request.error_bars
+    must_hold = all_rows or reading.stream is False
+    is_streamed = not must_hold and bool(reading.stream or source.dask)
+    has_array = bars is not None and hasattr(bars.values, "__len__")
+    if is_streamed and has_array:
+        raise InputError("To stream the rows, sigma= must name a column and not be an array.")
+    if must_hold or has_array:
+        table: Table | None = source.whole(picked)
+    else:
+        table = None if is_streamed else source.held(picked, limits.CELL_BYTES)
+    head = streaming.head(source, picked, reading) if table is None else table
+    intake = intake_of(request, head, reading, is_whole=table is not None)
+    if table is not None:
+        most = limits.FILE_MATRIX_BYTES if source.file else limits.TABLE_MATRIX_BYTES
+        try:
+            return _observe_whole(
+                request, intake, table, limits.memory() if must_hold else most
+            ), intake
+        except (limits.TooLarge, MemoryError) as error:
+            if must_hold:
+                reason = error if isinstance(error, InputError) else limits.TooLarge(len(table))
+                raise InputError(
+                    f"{reason} Use fewer rows or weights, or let the rows be streamed: that rules "
+                    "out stream=False and whatever needs every row, such as nu= or leave-one-out."
+                ) from None
+        request = replace(request, source=replace(source, read=lambda _: [head]))
+    observed = streaming.observe(request, intake, head)
+    if source.file and reading.ignore_case is None and not request.earlier:
+        for name, levels in text_levels(observed.design).items():
+            labels.refuse_twins(name, levels, source.file)
+    return observed, intake
+
+
+def _observe_whole(request: Request, intake: Intake, table: Table, most_bytes: float) -> Observed:
     batch = intake.batch(table)
     batch.tally.require_rows()
     if design := request.earlier:
+        limits.check_matrix(len(batch), len(design.basis), most_bytes)
         rows, summary = batch.counted(design.dates).rows(design)
     else:
         clocks = {n: Clock.starting(first, intake.reading) for n, first in earliest(batch).items()}
         batch = batch.counted(clocks)
         design, matrices = request.design(
-            [*map(Columns, request.sides)], batch, intake.kinds, clocks
+            [*map(Columns, request.sides)], batch, intake, clocks, most_bytes
         )
         rows, summary = batch.rows_from(design, matrices)
     return Observed(design, rows, summary, batch.tally.left_out, batch.tally.notes)
@@ -162,17 +219,6 @@ def _gives_rows(design: Design, rows: Rows, frame: pd.DataFrame) -> bool:
     fitted = zip(design.bases, (rows.y[:, None], rows.phi, rows.psi), strict=False)
     with suppress(InputError):
         return all(np.array_equal(terms.evaluate(b, frame, str), np.asarray(x)) for b, x in fitted)
-    return False
-
-
-def _is_streamed(
-    source: Source, width: int, error_bars: ErrorBars | None, reading: Reading
-) -> bool:
-    streamed = source.large(width) if reading.stream is None else reading.stream
-    if error_bars is None or not hasattr(error_bars.values, "__len__"):
-        return streamed
-    if streamed and (reading.stream or source.dask):
-        raise InputError("To stream the rows, sigma= must name a column and not be an array.")
     return False
 
 

@@ -28,7 +28,8 @@ from plumbfit.data.factors import (
     within_range,
 )
 from plumbfit.data.formula import Columns, Side
-from plumbfit.data.limits import check_weights
+from plumbfit.data.labels import folded
+from plumbfit.data.limits import check_matrix, check_weights
 from plumbfit.data.polynomial import Polynomial
 from plumbfit.data.rounding import FAR
 from plumbfit.data.rows import Place
@@ -51,8 +52,14 @@ class _Coded(NamedTuple):
     codes: np.ndarray | None = None
 
 
-def learn(columns: Columns, frame: pd.DataFrame, place: Place) -> tuple[Basis, Array]:
-    """Fix from these rows whatever `columns` leaves open; return their working design matrix."""
+def learn(
+    columns: Columns, frame: pd.DataFrame, place: Place, most_bytes: float = math.inf
+) -> tuple[Basis, Array]:
+    """Fix from these rows whatever `columns` leaves open; return their working design matrix.
+
+    Raises:
+        TooLarge: If that would take more than `most_bytes`.
+    """
     side, levels = columns.side, dict(columns.levels)
     state = {f.expr: deepcopy(columns.state.get(f.expr, {})) for f in side.factors}
     widths = {factor.expr: declared_width(factor, side, frame) for factor in side.factors}
@@ -67,7 +74,7 @@ def learn(columns: Columns, frame: pd.DataFrame, place: Place) -> tuple[Basis, A
                 levels[name] = found.found(name).in_order()
             check_row_by_row(factor, side, frame, call, found)
             widths[name] = len(levels[name] if isinstance(found, Category) else found.columns)
-        check_terms(side, widths, levels)
+        check_matrix(len(frame), check_terms(side, widths, levels), most_bytes)
     columns = Columns(side, {name: kept for name, kept in state.items() if kept}, levels)
     blocks = _coded_blocks(columns, values, place)
     names = [_names(coded) for coded in blocks.values()]
@@ -102,14 +109,15 @@ def factor_values(columns: Columns, frame: pd.DataFrame) -> dict[str, Values]:
     return {f.expr: values_of(f, columns.side, frame, call) for f, call in calls.items()}
 
 
-def check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> None:
-    """Refuse a term, or a sum of terms, that is too wide however it is coded."""
+def check_terms(side: Side, widths: Mapping[str, int], levels: LevelsOf) -> int:
+    """The fewest weights that any coding needs. Refuses a term, or a sum, that needs too many."""
     least = 0
     for term in side.formula:
         names = [factor.expr for factor in term.factors if factor.expr in widths]
         check_weights(math.prod(widths[name] for name in names), f"The term {term}")
         least += math.prod(widths[name] - (name in levels) for name in names)
     check_weights(least, f"The formula, with {max(widths, key=widths.__getitem__, default='')},")
+    return least
 
 
 def _coded_blocks(
@@ -145,9 +153,12 @@ def _coded(name: str, values: Values, reduced: bool, levels: LevelsOf, place: Pl
         row = int(codes.argmin())
         label = pd.Series(values.data).iloc[row]
         shown = f"{label:.15g}" if isinstance(label, float) else str(label)
+        is_twin = folded(shown) in {folded(str(level)) for level in levels[name]}
         raise InputError(
             f"{name} has the unknown level {shown!r} in {place(row)}. "
             f"The fit's levels are {listing(levels[name])}."
+            + " Give ignore_case=True if letter case makes no difference."
+            * is_twin
         )
     return _Coded(values.coding(name, levels[name], reduced), codes)
 

@@ -1,217 +1,253 @@
 """Text files: comma-, semicolon-, tab- or space-separated, a block of lines at a time."""
 
-import bz2
-import csv
-import gzip
-import io
-import lzma
 import re
-import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
-from typing import IO, Any
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from plumbfit.data import bulk
+from plumbfit.data import bulk, decoding
+from plumbfit.data.body import Body
 from plumbfit.data.files import File
-from plumbfit.data.layout import HEAD_LINES, Layout, Record, find_layout, is_comment
+from plumbfit.data.layout import Layout
+from plumbfit.data.lines import RowTest
+from plumbfit.data.locating import HEAD_LINES, find_layout
 from plumbfit.data.reading import Reading
-from plumbfit.data.table import Source, Table
+from plumbfit.data.records import COMMENT, Record
+from plumbfit.data.splitting import SPACINGS, Line, OpenQuote, split, split_leniently
+from plumbfit.data.table import Source, Table, Wanted, matches
 from plumbfit.errors import InputError
 
-# A file larger than this is streamed, in blocks of about so many characters.
-LARGE_BYTES = 100_000_000
-BLOCK_SIZE = 1 << 23
-
+# The last lines are read one by one, for the totals and footers among them.
+TAIL_LINES = 1000
+_HEAD_SIZE = 1 << 22
 _MARKS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-# The ways to split at spaces. Each finds quoted text, or else a cell.
-_UNIT = r"(?<![#%]) [(\[][^)\]]*[)\]]"
-_SPACINGS = {
-    "wide gaps": re.compile(r'"([^"]*)"|(\S+(?: \S+)*)'),
-    "words": re.compile(rf'"([^"]*)"|(\S+(?:{_UNIT})?)'),
-    "words or timestamps": re.compile(rf'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|{_UNIT})?)'),
-}
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
-def open_text(file: File, wanted: Sequence[str], reading: Reading) -> Source:
+def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
     """Try each separator on the first lines, and keep the one that explains them best."""
-    with _opened(file, reading) as (stream, _):
-        # Some archives start with thousands of lines of comments, which do not count.
-        head, left = [], HEAD_LINES + (reading.header or 0)
-        for line in islice(stream, 50 * left):
-            head.append(line)
-            if not (left := left - (not is_comment(line))):
-                break
-    if any("\0" in line for line in head):
-        raise _not_text(file, reading)
+    decoding.check_expansion(file)
+    encoding = reading.encoding or decoding.encoding_of(file)
+    head = _head(file, encoding, reading)
+    if any("\0" in text for _, text in head):
+        raise decoding.not_text(file, reading.encoding or "UTF-8")
     found = _best_layout(head, wanted, reading)
     if found is None:
-        nothing = f"has nothing to read in line {reading.header}" if reading.header else "is empty"
-        raise InputError(f"{file.name} {nothing}.")
+        where = f"line {reading.header}" if reading.header else reading.lines and "those lines"
+        raise InputError(
+            f"{file.name} {f'has nothing to read in {where}' if where else 'is empty'}."
+        )
     sep, layout = found
-    if sep == ";" and len(layout.names) > 1 and not layout.decimals:
-        layout = replace(layout, decimals=frozenset(".,"))
-    if sep in _SPACINGS:
+    layout.require_sure(file.name)
+    if sep in SPACINGS:
         layout = replace(layout, least=len(layout.names))
-    size = file.path.stat().st_size
+    decimals = layout.decimals or frozenset(".," if sep == ";" and layout.names[1:] else "")
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        with _opened(file, reading) as (stream, raw):
-            for table in _tables(stream, sep, layout, picked, file.name):
-                yield replace(table, progress=raw.tell() / size)
+        body, start = (
+            Body(
+                RowTest(layout, file.name, {*picked.values()}, reading, wanted.every_row),
+                wanted.names,
+            ),
+            0,
+        )
+        for columns, lines, progress in _parts(decoding.blocks(file, encoding), sep, body, picked):
+            index = pd.RangeIndex(start, start := start + len(lines))
+            frame = pd.DataFrame({k: pd.array(c, dtype="str") for k, c in columns.items()}, index)
+            lines = pd.Series(lines, index, dtype=np.int64)
+            yield Table(frame, file.name, lines, decimals, body.fills, body.skipped, progress)
 
-    decimal = reading.decimal_mark or ("," if layout.decimals == {","} else ".")
-    how = f"Cells are separated by {'spaces' if sep in _SPACINGS else _MARKS.get(sep, repr(sep))}"
+    decimal = reading.decimal_mark or ("," if decimals == {","} else ".")
+    how = f"Cells are separated by {'spaces' if sep in SPACINGS else _MARKS.get(sep, repr(sep))}"
     notes = (f"{how}{', with decimal commas' * (decimal == ',')}.",) if sep != "," else ()
-    is_large = size * (4 if file.path.suffix.lower() in _OPENERS else 1) > LARGE_BYTES
-    return Source(layout.names, read, file.name, notes + layout.notes, large=lambda _: is_large)
+    return Source(layout.names, read, file.name, (*notes, *layout.notes), units=layout.units)
+
+
+def _head(file: File, encoding: str, reading: Reading) -> list[Line]:
+    """The lines among which the header and the first rows lie."""
+    head, left, size = list[Line](), HEAD_LINES, 0
+    marks = (1, reading.header or 1, reading.first_line)
+    texts = (
+        text for block, _ in decoding.blocks(file, encoding, 1 << 16) for text in _lines(block)
+    )
+    for number, text in enumerate(texts, 1):
+        is_below = number >= max(marks)
+        if reading.skips(number, number) or not (
+            is_below or any(abs(number - k) < HEAD_LINES for k in marks)
+        ):
+            continue
+        head.append((number, text))
+        # Some archives start with thousands of lines of comments, which do not count.
+        left -= is_below and not COMMENT.match(text)
+        size += is_below * len(text)
+        if not left or len(head) > 50 * HEAD_LINES or (size > _HEAD_SIZE and HEAD_LINES - left > 5):
+            break
+        if size > 10 * _HEAD_SIZE:
+            break
+    return head
+
+
+def _lines(block: str) -> list[str]:
+    return block.split("\n")[:-1]
 
 
 def _best_layout(
-    head: list[str], wanted: Sequence[str], reading: Reading
+    head: Sequence[Line], wanted: Wanted, reading: Reading
 ) -> tuple[str, Layout] | None:
-    text = "".join(head)
-    seps = [sep for sep in _MARKS if sep in text or sep in ",;"] + [*_SPACINGS]
+    text = "".join(text for _, text in head)
+    seps = [sep for sep in _MARKS if sep in text or sep in ",;"] + [*SPACINGS]
     if reading.sep:
-        seps = [*_SPACINGS] if reading.sep == " " else [reading.sep]
+        seps = [*SPACINGS] if reading.sep == " " else [reading.sep]
     best: tuple[str, Layout] | None = None
     for sep in seps:
-        records = list(_head_records(head, sep))
-        if sep != ",":
-            _name_row_numbers(records)
-        layout = find_layout(records, wanted, reading.header)
+        records = split_leniently(head, sep)
+        _name_row_numbers(records)
+        layout = find_layout(records, wanted, reading)
+        if layout and _holds_other_marks(layout, sep) and not reading.sep:
+            continue
+        if layout and sep.startswith("words") and not (layout.doubt or reading.names):
+            layout = _checked_by_position(layout, wanted)
         if layout and (best is None or layout.score > best[1].score):
             best = sep, layout
-        if best and wanted and best[1].score[:3] == (len(wanted), 1.0, 1.0):
+        if best and wanted.names and best[1].score == (len(wanted.names), True, 1.0, 1.0):
             break
+        if layout and sep in _MARKS and _is_cut_by(layout, sep, wanted):
+            seps[:] = [other for other in seps if other in _MARKS]
     return best
 
 
-def _name_row_numbers(records: list[Record]) -> None:
-    """R's `write.table` numbers the rows, and leaves that column out of the header."""
-    header, *rows = [record.cells for record in records[:20]] or [[]]
-    numbered = all(
-        row[0] == str(k) and len(row) == len(header) + 1 for k, row in enumerate(rows, 1)
+def _holds_other_marks(layout: Layout, sep: str) -> bool:
+    """Whether the commas are decimal ones, in rows such as 1;2,5 that something else cuts."""
+    is_cut = sep != "," or (layout.header is not None and "," in layout.header.text)
+    rows = [re.search(r"\d[;\t|]-?\d", record.text) for record in layout.shown]
+    return not is_cut and 2 * sum(map(bool, rows)) > len(rows)
+
+
+def _is_cut_by(layout: Layout, sep: str, wanted: Wanted) -> bool:
+    """Whether a mark cuts the header and every row, so that spaces are only parts of cells."""
+    has_names = (
+        layout.header and sep in layout.header.text and layout.score[0] == len(wanted.names) > 1
     )
-    if len(rows) > 2 and numbered and all(row[-1] for row in rows):
-        header.insert(0, "")
+    widths = Counter(len(r.cells) for r in layout.shown if all(r.cells)).most_common(1)
+    return bool(
+        has_names and widths and widths[0][0] > 1 and widths[0][1] > 0.7 * len(layout.shown)
+    )
 
 
-def _head_records(head: list[str], sep: str) -> Iterator[Record]:
-    """A line that cannot start a record, such as a title with a stray quote, is one cell."""
-    done = 0
-    while done < len(head):
-        try:
-            for record, lines in _split(head[done:], sep, done + 1):
-                yield record
-                done += lines
-        except csv.Error:
-            yield Record(done + 1, [head[done].strip()])
-            done += 1
+def _name_row_numbers(records: Sequence[Record]) -> None:
+    """R's `write.table` quotes its row numbers, and leaves that column out of the header."""
+    if len(records) > 2 and records[0].is_literal:
+        header, *rows = records[:20]
+        if all(
+            row.text.startswith(f'"{k}"')
+            and len(row.cells) == len(header.cells) + 1
+            and row.text.count('"') < 2 * len(row.cells)
+            for k, row in enumerate(rows, 1)
+        ):
+            header.cells.insert(0, "")
 
 
-def _split(lines: Iterable[str], sep: str, line: int) -> Iterator[tuple[Record, int]]:
-    """Each record, and the number of lines that it takes."""
-    if sep in _SPACINGS:
-        for number, text in enumerate(lines, line):
-            text = re.sub(r"(?<=\S)\s+#\s.*", "", text.strip()) if "#" in text else text.strip()
-            row = [quoted or bare for quoted, bare in _SPACINGS[sep].findall(text)]
-            yield Record(number, row or [""]), 1
-        return
-    taken: list[str] = []
-
-    def noted() -> Iterator[str]:
-        for text in lines:
-            # A comment may hold a lone quote.
-            taken.append(text.replace('"', "") if text[:1] == "#" and not taken else text)
-            yield taken[-1]
-
-    for row in csv.reader(noted(), delimiter=sep, skipinitialspace=True):
-        if len(taken) > 1 and _swallows_rows(taken, row, sep):
-            raise csv.Error("a quote is never closed")
-        yield Record(line, [cell.strip() for cell in row] or [""]), len(taken)
-        line += len(taken)
-        taken.clear()
+def _checked_by_position(layout: Layout, wanted: Wanted) -> Layout:
+    """Where some names have several words, their count may match the columns by chance."""
+    header = layout.header
+    row = next((r for r in layout.shown if len(r.cells) == len(layout.names)), None)
+    text = header.text.replace(header.mark, " " * len(header.mark), 1) if header else ""
+    if row is None or not (re.search(r"\S  +\S", text) and re.search(r"\S [^\s(\[]", text)):
+        return layout
+    names, cells = _spans(text, layout.names), _spans(row.text, row.cells)
+    if all(text[cell.start : cell.stop].strip() for cell in cells):
+        return layout
+    for j in (j for name in wanted.names for j in matches(name, layout.names)):
+        over = [k for k, cell in enumerate(cells) if set(cell) & set(names[j])]
+        if over and j not in over:
+            return layout.doubted(
+                f"has {layout.names[j]!r} in place {j + 1}, but over column {over[0] + 1} of line "
+                f"{row.line}. Name all {len(cells)} columns in order with columns=."
+            )
+    return layout
 
 
-def _swallows_rows(lines: list[str], row: list[str], sep: str) -> bool:
-    """Whether a record of several lines comes of stray quotes, and not of a long remark."""
-    quoted, mark = "".join(cell for cell in row if "\n" in cell), re.escape(sep)
-    like_data = re.search(rf"\n.*(\d{mark}\S|{mark}-?\d)", quoted)
-    is_full = quoted.count(sep) >= (len(row) - 1) * (len(lines) - 1)
-    return "".join(lines).count('"') % 2 == 1 or (bool(like_data) and is_full)
+def _spans(text: str, cells: Sequence[str]) -> list[range]:
+    end = 0
+    return [range(start := text.find(cell, end), end := start + len(cell)) for cell in cells]
 
 
-def _tables(
-    stream: IO[str], sep: str, layout: Layout, picked: Mapping[str, int], name: str
-) -> Iterator[Table]:
-    for _ in islice(stream, layout.start - 1):
-        pass
-    line, row, ahead = layout.start, 0, list[str]()
-    while True:
-        block = ahead + stream.readlines(BLOCK_SIZE)
-        # The last lines wait for the next block, so that totals and footers are seen together.
-        is_last = len(block) == len(ahead)
-        block, ahead = (block, []) if is_last else (block[:-HEAD_LINES], block[-HEAD_LINES:])
-        skipped: Counter[str] = Counter()
-        columns = bulk.columns(block, sep, layout.names, picked)
-        if columns is None:
-            rest = iter(ahead)
-            records, taken = _records(block, chain(rest, stream), sep, line, name)
-            ahead = list(rest)
-            kept = list(layout.body(records, name, picked.values(), skipped))
-            columns = {key: [r.cells[j] for r in kept] for key, j in picked.items()}
-            lines = np.array([record.line for record in kept], dtype=np.int64)
-        else:
-            lines, taken = np.arange(line, line + len(block)), len(block)
-        if block or is_last:
-            index = pd.RangeIndex(row, row + len(lines))
-            frame = pd.DataFrame({k: pd.array(c, dtype="str") for k, c in columns.items()}, index)
-            yield Table(frame, name, pd.Series(lines, index), layout.decimals, skipped)
-        if is_last:
-            return
-        line, row = line + taken, row + len(lines)
+def _parts(
+    blocks: Iterator[tuple[str, float]], sep: str, body: Body, picked: Mapping[str, int]
+) -> Iterator[tuple[Mapping[str, Any], Any, float]]:
+    """The picked columns of each block, the line of each row, and the progress."""
+    reading, line, rest = body.reading, 1, ""
+    for block, progress, is_last in _with_tail(blocks):
+        block, rest = rest + block, ""
+        if line < body.layout.start:
+            *above, block = block.split("\n", min(body.layout.start - line, len(block)))
+            line += len(above)
+        count, columns = block.count("\n"), None
+        if not is_last and body.is_among_rows and reading.takes(line, line + count - 1):
+            columns = bulk.columns(block, count, sep, body, picked)
+        if columns is not None:
+            body.took(line + count - 1)
+            yield columns, np.arange(line, line + count), progress
+            line += count
+            continue
+        # Python's objects take many times the memory of the text, so a few are made at a time.
+        for piece, is_end in _pieces(block):
+            lines = _lines(rest + piece)
+            records, rest = _records(lines, line, sep, body, is_last and is_end)
+            rows = body.rows(records, is_last and is_end)
+            columns = {key: [row.cells[j] for row in rows] for key, j in picked.items()}
+            if rows or body.skipped or (is_last and is_end):
+                yield columns, [row.line for row in rows], progress
+            line += len(lines) - rest.count("\n")
+
+
+def _with_tail(blocks: Iterator[tuple[str, float]]) -> Iterator[tuple[str, float, bool]]:
+    """The last lines of the file make a block of their own, the only one that is marked."""
+    tail = ""
+    for block, progress in blocks:
+        block = tail + block
+        if block.count("\n") < bulk.LEAST_LINES + TAIL_LINES and len(block) < _HEAD_SIZE:
+            tail = block
+            continue
+        end = len(block) - 1
+        for _ in range(TAIL_LINES):
+            if len(block) - end > _HEAD_SIZE // 4 or (end := block.rfind("\n", 0, end)) < 0:
+                break
+        yield block[: end + 1], progress, False
+        tail = block[end + 1 :]
+    yield tail, 1.0, True
+
+
+def _pieces(block: str, size: int = 1 << 19) -> Iterator[tuple[str, bool]]:
+    start = 0
+    while end := block.find("\n", start + size) + 1:
+        yield block[start:end], False
+        start = end
+    yield block[start:], True
 
 
 def _records(
-    block: list[str], more: Iterator[str], sep: str, line: int, name: str
-) -> tuple[list[Record], int]:
-    """The records that start in the block, and their number of lines. The last may run on."""
-    records, taken = [], 0
+    lines: Sequence[str], first: int, sep: str, body: Body, is_last: bool
+) -> tuple[list[Record], str]:
+    """The records of the chosen lines, and the text of one that runs on into the next block."""
+    reading, records = body.reading, list[Record]()
+    chosen: Any = enumerate(lines, first)
+    if not reading.takes(first, first + len(lines)):
+        chosen = (line for line in chosen if reading.takes(line[0], line[0]))
     try:
-        for record, lines in _split(chain(block, more) if block else (), sep, line):
+        for record in split(chain(chosen, [(first + len(lines), "")]), sep):
             records.append(record)
-            taken += lines
-            if taken >= len(block):
-                break
-    except csv.Error as error:
-        raise InputError(f"Cannot read line {line + taken} of {name}: {error}.") from None
-    return records, taken
-
-
-@contextmanager
-def _opened(file: File, reading: Reading) -> Iterator[tuple[IO[str], IO[bytes]]]:
-    """The text, with any line end as a newline, and the bytes beneath it."""
-    is_utf8 = (reading.encoding or "utf8").lower().replace("-", "").replace("_", "") == "utf8"
-    opener = _OPENERS.get(file.path.suffix.lower())
-    with file.reading(zlib.error, lzma.LZMAError), file.path.open("rb") as raw:
-        try:
-            encoding = "utf-8-sig" if is_utf8 else reading.encoding
-            with io.TextIOWrapper(opener(raw) if opener else raw, encoding) as stream:
-                yield stream, raw
-        except UnicodeError:
-            raise _not_text(file, reading) from None
-
-
-def _not_text(file: File, reading: Reading) -> InputError:
-    return InputError(
-        f"{file.name} is not {reading.encoding or 'UTF-8'} text. Save it as UTF-8, or give its "
-        "encoding=, such as 'cp1252' (Windows) or 'utf-16'. Besides text, workbooks, Parquet and "
-        "NetCDF can be read."
-    )
+    except OpenQuote as error:
+        number, text = error.line
+        rest = "".join(f"{line}\n" for line in lines[number - first :])
+        if not is_last and len(rest) < _HEAD_SIZE // 16:
+            return records, rest
+        raise InputError(
+            f"Cannot read line {number} of {body.test.file}, {text[:120]!r}: {error.reason}. "
+            f"Mend it, or leave it out with {reading.adding('skip', number)}."
+        ) from None
+    return records[:-1], ""

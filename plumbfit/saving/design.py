@@ -1,12 +1,13 @@
 """The `design` part of the header: how columns become Φ."""
 
 import ast
+from dataclasses import asdict
 
 import pandas as pd
 
 from plumbfit.data import expression
 from plumbfit.data.basis import Basis
-from plumbfit.data.dates import Clock
+from plumbfit.data.clock import Clock
 from plumbfit.data.design import Design
 from plumbfit.data.error_bars import ErrorBars
 from plumbfit.data.factors import declared_width, is_code, is_stateful
@@ -27,12 +28,11 @@ def write_design(design: Design) -> Json:
         "noise_basis": design.noise_basis and _write_basis(design.noise_basis),
         "error_bars": design.error_bars and _write_error_bars(design.error_bars),
         "text_columns": list(design.text_columns),
-        "dates": {
-            name: {"unit": clock.unit, "origin": clock.origin, "zoned": clock.zoned}
-            for name, clock in design.dates.items()
-        },
+        "dates": {name: asdict(clock) for name, clock in design.dates.items()},
         "labelled": design.labelled,
         "ranges": {name: list(ends) for name, ends in design.ranges.items()},
+        "units": dict(design.units),
+        "spellings": {name: list(labels) for name, labels in design.spellings.items()},
     }
 
 
@@ -46,11 +46,13 @@ def read_design(saved: Json) -> Design:
         noise_basis=saved["noise_basis"] and _read_basis(saved["noise_basis"]),
         text_columns=tuple(saved["text_columns"]),
         dates={
-            name: Clock(clock["unit"], clock["origin"], clock["zoned"])
+            name: Clock(clock["unit"], clock["origin"], clock["zoned"], clock["calendar"])
             for name, clock in saved["dates"].items()
         },
         labelled=saved["labelled"],
         ranges={name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()},
+        units={name: str(unit) for name, unit in saved["units"].items()},
+        spellings={name: tuple(map(str, labels)) for name, labels in saved["spellings"].items()},
     )
 
 

@@ -19,7 +19,9 @@ def _from_version_1(header: Json, variables: Variables) -> None:
     # Error bars were a column or numbers, and were always those of the response.
     bars = {"text": design.pop("error_column"), "expression": None, "of": None}
     design["error_bars"] = bars if has_error_bars and design["formula"] else None
-    design["ranges"] = {}
+    design["ranges"], design["units"], design["spellings"] = {}, {}, {}
+    for clock in design["dates"].values():
+        clock["calendar"] = None
     for basis in filter(None, (design["basis"], design["response"], design["noise_basis"])):
         if basis["columns"]:
             basis["columns"]["counts_truths"] = False

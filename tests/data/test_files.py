@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import plumbfit as pf
-from plumbfit.data import bulk, text
+from plumbfit.data import bulk, decoding, text
 from plumbfit.data.design import observe
 
 X, Y = [0.5, 1, 2.25], [-1.5, 1250.75, 3]
@@ -105,8 +105,7 @@ def test_columns_without_a_header_are_numbered(saved, content):
         ("x,y\n1,987\n2,1.234\n", "'1.234' in line 3", {"decimal": ","}, [987, 1234]),
         ('x,y\n1,"1,234"\n2,5\n', "thousands=','", {"thousands": ","}, [1234, 5]),
         ("x,y\n1,2\n2,lost\n3,4\n", "'lost' in line 3.*missing=", {"missing": "lost"}, [2, 4]),
-        ("x,y\n1,2\n".encode("utf-16"), "encoding=", {"encoding": "utf-16"}, [2]),
-        ("x,y (°C)\n1,2\n".encode("cp1252"), "encoding=", {"encoding": "cp1252"}, [2]),
+        ("x,y\n1,2\n".encode("utf-16-le"), "encoding=", {"encoding": "utf-16-le"}, [2]),
         ("x:y\n1:2\n", "no column 'y'", {"sep": ":"}, [2]),
     ],
 )
@@ -139,17 +138,17 @@ def test_options_for_the_header_and_for_a_missing_number(saved):
         ("x;y\n1.5;2\n2,5;3\n3.5;4\n", "'2,5' in line 3.*decimal mark"),
         ("x;y\n1.234;2\n2.345;3\n3,4;4\n", "'1.234' in line 2"),
         ("x,y\n1,2\n2,3\n3,4,5\n", "Line 4 .* has 3 cells, but the table has 2 columns"),
-        ("x,y\n1,2,5\n2,3,5\n3,4,5\n", "Line 2 .* has 3 cells"),
+        ("x,y\n1,2,5\n2,3,5\n3,4,5\n", "has 2 names, but line 2 has 3 cells"),
         ("x,y,z\n1,2,3\n2,4\n3,4,5\n", "Line 3 .* has 2 cells"),
         ("x  y  z\n1  2  a\n2     b\n3  4  c\n", "Line 3 .* has 2 cells"),
         ('x,y,n\n1,2,a\n2,3,"b\n3,4,c\n4,5,d\n', "line 3 .* quote is never closed"),
         ('x,y,n\n1,2,a\n2,3,"b\n3,4,c\n', "line 3 .* quote is never closed"),
         ('x,y,n\n1,2,a\n2,3,"\n3,4,"\n4,5,d\n', "line 3 .* quote is never closed"),
-        ("x,y\n1,2\n2,3\ny,x\n1,5\n2,7\n", "'y' in line 4|'x' in line 4"),
+        ("x,y\n1,2\n2,3\ny,x\n1,5\n2,7\n", "Line 4 .* 'y,x', is not a row"),
         ("x,y\nq,oops\na,2\nb,3\na,4\n", "y has 'oops' in line 2"),
         ("x,y\n1.0 ± 0.1,2\n2.0 ± 0.1,3\n", "x has '1.0 ± 0.1' in line 2"),
         ("x,y\n" + "".join(f"USD {k}.5,1\n" for k in range(30)), "x has 'USD 0.5' in line 2"),
-        ("x,y\n#1,2\n#2,3\n", "no rows to fit. Skipped 2 comment lines"),
+        ("x,y\n#1,2\n#2,3\n", "Line 2 .* may be a comment or a row"),
         ("x,y\n1,2\n2,inf\n", "y is infinite in line 3"),
         ("x,y,y\n1,2,3\n", "'y' could mean 2 columns"),
         ("x (m),x (cm),y\n1,2,3\n", "'x' could mean 2 columns"),
@@ -209,7 +208,7 @@ def test_the_notes_say_what_was_read(saved):
 
 def test_labels_that_look_like_numbers_or_gaps(saved):
     path = saved("g,y\n1,1\n2,2\n3a,3\nNone,4\nNA,5\n")
-    fit = pf.fit("y ~ 0 + C(g)", path, prior="flat", sigma=1.0)
+    fit = pf.fit("y ~ 0 + C(g)", path, prior="flat", sigma=1.0, missing="NA")
     assert fit.terms == ("C(g)[1]", "C(g)[2]", "C(g)[3a]", "C(g)[None]")
     assert fit.predict({"g": [2]})["mean"].item() == pytest.approx(2)
     assert fit.predict(saved("g\n1\n", "new.csv"))["mean"].item() == pytest.approx(1)
@@ -234,7 +233,7 @@ def test_codes_keep_their_digits(saved):
 
 
 def test_a_ragged_first_row_is_no_title(saved):
-    with pytest.raises(pf.InputError, match=r"Line 1 of data\.csv has 3 cells"):
+    with pytest.raises(pf.InputError, match=r"Line 1 of data\.csv, '1,2,9', has 3 cells"):
         columns(saved("1,2,9\n" + BODY), "c2 ~ c1")
 
 
@@ -270,7 +269,7 @@ def test_a_workbook_as_people_lay_it_out(tmp_path):
 
 @pytest.mark.parametrize("size", [3000, 70_000])
 def test_long_files_keep_every_digit_and_line_number(saved, monkeypatch, size):
-    monkeypatch.setattr(text, "BLOCK_SIZE", size)
+    monkeypatch.setattr(decoding, "BLOCK_SIZE", size)
     y = np.random.default_rng(0).normal(size=9000).tolist()
     lines = [f"{k},{value!r},n" for k, value in enumerate(y)]
     lines[40:1000:3] = [f'{line[:-1]}"two\nlines"' for line in lines[40:1000:3]]
@@ -290,14 +289,14 @@ ODD_LINES = ["", "# a,b,c", "% 1 2 3", "x,y,note", ",,", "Run 2,,", '"Run, 2",,'
 )
 def test_long_runs_are_split_as_single_lines_are(saved, monkeypatch, sep, end, odd):
     def read(least_lines):
-        monkeypatch.setattr(bulk, "_LEAST_LINES", least_lines)
+        monkeypatch.setattr(bulk, "LEAST_LINES", least_lines)
         try:
             observed = observe("y ~ x", path)
         except pf.InputError as error:
             return str(error)
         return observed.rows.frame.to_dict("list"), observed.notes
 
-    monkeypatch.setattr(text, "HEAD_LINES", 30)
+    monkeypatch.setattr(text, "TAIL_LINES", 30)
     lines = ["x,y,note", *(f"{k},{k / 8},n" for k in range(150))]
     lines.insert(70, odd)
     path = saved("".join(f"{line}{end}\n" for line in lines).replace(",", sep))
@@ -307,13 +306,13 @@ def test_long_runs_are_split_as_single_lines_are(saved, monkeypatch, sep, end, o
 @pytest.mark.parametrize("footer", ["Source: Smith, 2020", "\nNote: x, y\nSee the log"])
 def test_a_footer_may_hold_the_separator(saved, footer):
     assert columns(saved(CLEAN + footer)) == columns(saved("x y\n" + SPACED + footer)) == [X, Y]
-    with pytest.raises(pf.InputError, match="line 2"):
+    with pytest.raises(pf.InputError, match="Line 2"):
         columns(saved("x,y\nError: jam,2\n" + BODY))
 
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_an_evenly_spaced_index_is_a_column_of_a_parquet_file(tmp_path, monkeypatch, stream):
-    monkeypatch.setattr("plumbfit.data.files.PART_CELLS", 2)
+    monkeypatch.setattr("plumbfit.data.parquet.PART_CELLS", 2)
     pd.DataFrame({"y": Y}, pd.RangeIndex(2000, 2015, 5, name="x")).to_parquet(tmp_path / "data")
     assert columns(tmp_path / "data", stream=stream) == [[2000, 2005, 2010], Y]
 

@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plumbfit as pf
-from plumbfit.data import files, reduction, streaming, text
+from plumbfit.data import bulk, decoding, limits, parquet, reduction, streaming, text
 from plumbfit.data.design import observe
 
 FORMULAS = [
@@ -25,10 +25,11 @@ FORMULAS = [
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(files, "PART_CELLS", 300)
-    monkeypatch.setattr(text, "BLOCK_SIZE", 6000)
-    monkeypatch.setattr(text, "HEAD_LINES", 30)
+    monkeypatch.setattr(parquet, "PART_CELLS", 300)
+    monkeypatch.setattr(decoding, "BLOCK_SIZE", 6000)
+    monkeypatch.setattr(text, "TAIL_LINES", 30)
     monkeypatch.setattr(streaming, "_HEAD_ROWS", 5)
+    monkeypatch.setattr(bulk, "LEAST_LINES", 5)
     with dask.config.set(scheduler="synchronous"):
         yield
 
@@ -115,7 +116,7 @@ def test_the_sample_is_spread_over_all_the_rows(monkeypatch):
 
 def test_a_family_that_needs_the_rows_gets_them_all(monkeypatch, tmp_path):
     monkeypatch.setattr(reduction, "SAMPLE_ROWS", 10)
-    monkeypatch.setattr(files, "LARGE_CELLS", 10)
+    monkeypatch.setattr(limits, "CELL_BYTES", 10)
     data, path = table(np.random.default_rng(0)), tmp_path / "rows.parquet"
     data.to_parquet(path)
     for source in (path, dd.from_pandas(data, 3)):
@@ -152,7 +153,7 @@ def test_what_would_depend_on_the_split_is_refused_by_name(right, message):
 )
 def test_what_learns_from_every_value_streams_to_the_same_fit(right, monkeypatch, tmp_path):
     monkeypatch.setattr(reduction, "SAMPLE_ROWS", 50)
-    monkeypatch.setattr(text, "LARGE_BYTES", 10)
+    monkeypatch.setattr(limits, "CELL_BYTES", 10)
     data = table(np.random.default_rng(0)).sort_values("x")
     data.to_csv(tmp_path / "rows.csv", index=False)
     whole = pf.fit(f"y ~ {right}", data)
@@ -164,7 +165,7 @@ def test_what_learns_from_every_value_streams_to_the_same_fit(right, monkeypatch
 
 @pytest.mark.parametrize("errors", ["absolute", "relative", "scatter"])
 def test_a_loaded_fit_with_error_bars_updates_from_any_source(errors, monkeypatch, tmp_path):
-    monkeypatch.setattr(text, "LARGE_BYTES", 10)
+    monkeypatch.setattr(limits, "CELL_BYTES", 10)
     data = table(np.random.default_rng(0)).dropna()
     options = {"sigma": "err", "errors": errors, "alpha": 0.1}
     options |= {} if errors == "absolute" else {"beta": pf.Gamma(2, 1)}
@@ -186,7 +187,7 @@ def test_a_late_bad_cell_is_placed(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_rows(monkeypatch, tmp_path):
-    monkeypatch.setattr(files, "PART_CELLS", 30_000)
+    monkeypatch.setattr(parquet, "PART_CELLS", 30_000)
     peaks = []
     for n in (40_000, 400_000):
         data = pd.DataFrame(np.random.default_rng(0).random((n, 2)), columns=["x", "y"])

@@ -199,7 +199,7 @@ def test_invert(run, line):
     found = run("invert", "fit.nc", -3.1, -2.9, "--between", -10, 10, "--json").json["inverse"]
     expected = pf.fit("y ~ x", line).invert([-3.1, -2.9], (-10, 10))
     assert (found["status"], found["mode"]) == ("unique", pytest.approx(expected.mode))
-    assert "--between" in run("invert", "fit.nc", 3).err
+    assert "One solution" in run("invert", "fit.nc", 3).out
 
 
 def test_update(run):

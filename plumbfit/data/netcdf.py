@@ -1,0 +1,77 @@
+"""NetCDF files. netCDF4 masks and scales their values, and xarray decodes their times."""
+
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import netCDF4
+import numpy as np
+import xarray as xr
+
+from plumbfit.data.files import File
+from plumbfit.data.limits import MAX_NETCDF_VALUES
+from plumbfit.data.sources import of_xarray
+from plumbfit.data.table import Source, Table
+from plumbfit.errors import InputError
+
+_APPLIED = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
+_ERRORS = (ValueError, IndexError, RuntimeError, OverflowError, TypeError)
+
+
+def open_netcdf(file: File) -> Source:
+    """Only the variables that are read are decoded, so that no other can be in the way."""
+
+    def opened() -> Any:
+        # An absolute path cannot be taken for the address of a server.
+        store = xr.backends.NetCDF4DataStore(netCDF4.Dataset(file.path.absolute()))  # type: ignore[no-untyped-call]
+        return store, xr.open_dataset(
+            store, mask_and_scale=False, decode_times=False, decode_timedelta=False
+        )
+
+    def read(picked: Mapping[str, int]) -> Iterator[Table]:
+        with file.reading(*_ERRORS):
+            store, dataset = opened()
+            with dataset:
+                used = [source.names[j] for j in picked.values()]
+                dims = {dim for name in used for dim in dataset[name].dims}
+                _check_size(math.prod(dataset.sizes[dim] for dim in dims) * len(used), file)
+                for name in {*used, *(dims & set(dataset.coords))}:
+                    try:
+                        dataset[name] = _decoded(store.ds[name], dataset[name].variable)
+                    except _ERRORS as error:
+                        if name in used:
+                            reason = str(error).partition(". ")[0]
+                            raise InputError(
+                                f"Cannot read {name} in {file.name}: {reason}."
+                            ) from None
+                found = of_xarray(dataset, file.name)
+                yield from found.read(
+                    {k: found.names.index(source.names[j]) for k, j in picked.items()}
+                )
+
+    with file.reading(*_ERRORS), opened()[1] as dataset:
+        source = replace(of_xarray(dataset, file.name), read=read)
+    return source
+
+
+def _decoded(stored: Any, plain: Any) -> Any:
+    if plain.dtype.kind not in "iuf":
+        return plain
+    stored.set_auto_maskandscale(True)
+    values: Any = np.ma.asarray(stored[...])
+    values = values.astype(np.float64).filled(np.nan) if np.ma.is_masked(values) else values.data
+    attrs = {key: value for key, value in plain.attrs.items() if key not in _APPLIED}
+    dataset = xr.Dataset({"values": (plain.dims, values, attrs)})
+    with warnings.catch_warnings():  # Of dates that NumPy cannot hold, which cftime then does.
+        warnings.simplefilter("ignore", xr.SerializationWarning)
+        return xr.decode_cf(dataset, decode_coords=False)["values"].variable.load()
+
+
+def _check_size(count: int, file: File) -> None:
+    if count > MAX_NETCDF_VALUES:
+        raise InputError(
+            f"The model reads {count:,} values from {file.name}, and the limit for NetCDF is "
+            f"{MAX_NETCDF_VALUES:,}. Select a part with xarray, or pass its .to_dask_dataframe()."
+        )

@@ -1,0 +1,116 @@
+"""Times that would pass for plain numbers, labels or durations, and so give a wrong slope."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from plumbfit.arrays import Array
+from plumbfit.data import dates
+from plumbfit.data.cells import matching, quoted
+from plumbfit.data.rows import Place
+from plumbfit.errors import InputError
+
+# A year and then the number of a period in it: the format, its digits, and how many a year has.
+_PERIODS = (("%Y%m", 2, 12), ("%Y%q", 1, 4), ("%G%V", 2, 53), ("%Y%j", 3, 366))
+_CLOCKED = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# The parts of a cell such as "Jan-20" or "2020 Q1", and what each is in a format.
+_YEAR = r"(?<!\d)(1[7-9]|2[0-2])\d\d"
+_PARTS = (
+    (r"^\d\d?:\d\d(:\d\d)?( ?)(?i:[ap]m)$", lambda m: f"%I:%M{':%S' * bool(m[1])}{m[2]}%p"),
+    (r"(?<=[QqT])[1-4](?!\d)|(?<!\d)[1-4](?=Q)", "%q"),
+    (r"(?<=[Ww])\d\d?(?!\d)", "%V"),
+    (rf"{_YEAR}(?!\d)", "%Y"),
+    (rf"(?<![A-Za-z%])(?i:{'|'.join(dates.MONTHS)})(?![A-Za-z])", "%B"),
+    (rf"(?<![A-Za-z%])(?i:{'|'.join(name[:3] for name in dates.MONTHS)})(?![A-Za-z])", "%b"),
+)
+_FORMAT = re.compile(r"(%[a-zA-Z]|[-–/.' _:QqTMmWw]|FY|CY)+")
+
+
+def refuse_packed(values: Array, text: pd.Series, place: Place) -> None:
+    """Numbers such as 202012 and 202101, which lie 89 apart and not 1."""
+    if len(values := np.unique(values)) > 1 and (style := _packing(values)):
+        raise _refusal(
+            text, place, f"date_format={style!r}", "date_format='none' if they are plain numbers"
+        )
+
+
+def refuse_periods(sample: Counter[str], text: pd.Series, place: Place) -> None:
+    """Cells such as Jan-20, 2020 Q1 or 2001-02, if a format reads them as dates."""
+    cells = pd.Series([*sample], dtype="str")
+    way_out = f"write C({text.name}) for labels"
+    years = cells.str.extract(r"^(\d{4})([-–/])(\d\d|\d{4})$").dropna()
+    if (
+        len(years) == len(cells) > 1
+        and ((years[0].astype(int) + 1) % 100 == years[2].astype(int) % 100).all()
+    ):
+        mark = years[1].iloc[0]
+        months = f", date_format='%Y{mark}%m' for months" * bool(years[2].astype(int).max() <= 12)
+        raise _refusal(text, place, f"date_format='%Y{mark}%y' for seasons{months}", way_out)
+    style = _format_of(next(iter(sample)))
+    if style and not dates.is_date(cells.iloc[0]) and dates.share_in(cells, style) > 0.5:
+        raise _refusal(text, place, f"date_format={style!r}", way_out)
+
+
+def refuse_midnight(text: pd.Series, place: Place) -> None:
+    """Times that would be in order, if the clock started again from zero where they jump."""
+    rows = np.flatnonzero(matching(text, dates.DURATION))[:10_000]
+    hours = dates.durations(text.iloc[rows], place).to_numpy() / np.timedelta64(1, "h")
+    if len(hours) < 3 or hours.max() >= 60:
+        return
+    turn = 24 if hours.max() <= 24 else 60
+    for steps in (np.diff(hours), -np.diff(hours)):
+        if (jumps := steps < -turn / 2).any() and np.mean(steps % turn < turn / 2) > 0.9:
+            raise InputError(
+                f"{quoted(text, rows[jumps.argmax() + 1], place)}, after "
+                f"{text.iloc[rows[jumps.argmax()]]!r}, so the clock may have started again. Write "
+                f"the date with each time, or count on past {turn}:00. If only the time of day "
+                "matters, give date_format='%H:%M'."
+            )
+
+
+def _packing(values: Array) -> str | None:
+    """The format of sorted, distinct numbers, if they all look like a year with more digits."""
+    if np.abs(values * 100 - np.round(values * 100)).max() < 1e-6 and (values % 1).any():
+        whole = np.round(values * 100)
+        return "%Y.%m" if {12, 1} <= {*whole % 100} and _packing(whole) == "%Y%m" else None
+    digits = len(f"{values[0]:.0f}")
+    if digits in _CLOCKED and len(values) > 2:
+        days, times = np.divmod(values * 10 ** (14 - digits), 1e6)
+        is_time = (times < 24e4) & (times % 1e4 < 6000) & (times % 100 < 60)
+        # Seconds since 1970 have ten digits too, and stay below 1900000000 until 2030.
+        is_stamp = days[0] > 1900e4 and is_time.all() and dates.looks_compact(days, 1.0)
+        return _CLOCKED[digits] if is_stamp else None
+    for style, places, count in _PERIODS:
+        year, period = np.divmod(values, 10**places)
+        if (
+            year[0] > 1700
+            and year[-1] < 2300
+            and year[0] < year[-1]
+            and ((period >= 1) & (period <= count)).all()
+        ):
+            # Many numbers are a year and a week by chance, so these must show the turn of a year.
+            turns = (
+                (np.diff(year) == 1) & (period[:-1] >= 0.75 * count) & (period[1:] <= 0.25 * count)
+            )
+            if not (values % 1).any() and (turns.any() or (count == 12 and len(values) > 2)):
+                return style
+    return None
+
+
+def _format_of(cell: str) -> str | None:
+    for pattern, code in _PARTS:
+        cell = re.sub(pattern, code, cell, count=1)
+    cell = re.sub(r"(?<!\d)\d\d?(?!\d)", "%m" if "%Y" in cell else "%y", cell, count=1)
+    cell = cell.replace("%Y", "%G") if "%V" in cell else cell
+    has_year = re.search("%[YGp]", cell) or ("%y" in cell and re.search("%[bBq]", cell))
+    is_number = cell in ("%Y", "%Y.%m", "%m.%Y", "-%Y", "-%Y.%m", "-%m.%Y")
+    return cell if has_year and not is_number and _FORMAT.fullmatch(cell) else None
+
+
+def _refusal(text: pd.Series, place: Place, as_dates: str, otherwise: str) -> InputError:
+    return InputError(
+        f"{quoted(text, text.notna().to_numpy().argmax(), place)}, and its cells may be dates. "
+        f"Give {as_dates}, or {otherwise}."
+    )
