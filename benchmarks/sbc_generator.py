@@ -105,15 +105,13 @@ def relative(rng: np.random.Generator) -> Values:
 
 
 def scatter(rng: np.random.Generator) -> Values:
-    precision = ERR[:N] ** -2.0
-    centre = np.average(PILOT, weights=precision)
-    s = np.sqrt(np.average((PILOT - centre) ** 2, weights=precision) + 1 / precision.mean())
+    s = np.sqrt(PILOT.var() + np.mean(ERR[:N] ** 2))
     sigma = np.abs(rng.normal(0, s))
     return {"sd": np.hypot(ERR, sigma), "sigma": sigma}
 
 
 def log_sigma(rng: np.random.Generator) -> Values:
-    slope = rng.standard_normal() / X[:N].std()
+    slope = 3 * rng.standard_normal() / X[:N].std()
     intercept = rng.normal(np.log(PILOT.std()), 10) - slope * X[:N].mean()
     return {"sd": np.exp(intercept + slope * X), "gamma": np.array([intercept, slope])}
 

@@ -126,7 +126,9 @@ assert np.isclose(cubic.log_evidence, prior_predictive.logpdf(data.y))
 # %% [markdown]
 # ## All together
 #
-# Now with all 60 rows, the default prior and unknown noise.
+# Now with all 60 rows, the default prior and unknown noise. That prior is vague on purpose, so
+# `compare` takes the evidence under one made for comparing: Zellner and Siow's, which learns its
+# own scale.
 
 # %%
 fits = {degree: pf.fit(f"y ~ powers(x, {degree})", data) for degree in degrees}
