@@ -46,14 +46,15 @@ class NewReadings:
         below = (stdtr(one.nu, z) if isinstance(one, StudentReadings) else ndtr(z)) @ one.weight
         return np.asarray(np.minimum(below, 1 - below))
 
-    def agreement(self, at: Points) -> float:
+    def agreement(self, at: Points) -> tuple[float, float]:
         """The probability that replicates at this one point would differ as much as these do.
 
+        With it comes their spread, in units of the noise.
         Student-t noise allows for outliers, so there it asks that most lie near their median.
         """
         n = len(self.values)
         if n == 1:
-            return 1.0
+            return 1.0, 0.0
         curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
         groups = list(self._by_error_bar(at))
         y = np.concatenate([values for *_, values in groups])[:, None]
@@ -61,13 +62,14 @@ class NewReadings:
             [np.repeat(_noise(one, curve), len(values), axis=0) for one, _, values in groups]
         )
         if isinstance(one := groups[0][0], StudentReadings):
-            tails = 2 * stdtr(one.nu, -np.abs(y - np.median(y)) / np.sqrt(variances))
             half = (n + 1) // 2
-            chances = betainc(half, n - half + 1, np.sort(tails, axis=0)[half - 1])
+            squares = np.sort((y - np.median(y)) ** 2 / variances, axis=0)[-half]
+            chances = betainc(half, n - half + 1, 2 * stdtr(one.nu, -np.sqrt(squares)))
         else:
             mean = np.average(y + 0 * variances, axis=0, weights=1 / variances)
-            chances = chdtrc(n - 1, np.sum((y - mean) ** 2 / variances, axis=0))
-        return float(chances @ one.weight)
+            squares = np.sum((y - mean) ** 2 / variances, axis=0) / (n - 1)
+            chances = chdtrc(n - 1, (n - 1) * squares)
+        return float(chances @ one.weight), math.sqrt(squares @ one.weight)
 
     def _log_likelihood(self, at: Points) -> Array:
         one, z, sd = self._pooled(at)

@@ -1,15 +1,13 @@
 """The evidence under the prior of Zellner and Siow (1980), which is made for comparing models.
 
-With Σ the noise's covariance and Φ's K columns centred by their weighted means,
+With σ the noise of the median row,
 
-    w ~ N(0, g (Φᵀ Σ⁻¹ Φ)⁻¹)        g ~ InverseGamma(1/2, N/2)
+    w ~ N(0, g σ² (ΦᵀΦ)⁻¹)        g ~ InverseGamma(1/2, N/2)
 
-so w is Cauchy, and the data choose its scale. The curve's mean, where the model has a constant, is
-N(the mean of y, s²). With RSS and ESS the residual and explained sums of squares in units of Σ,
-
-    p(y | Σ, g) ∝ |Σ|^(-1/2) (1 + g)^(-K/2) exp(-RSS/2 - ESS / 2(1 + g))
-
-The noise keeps its own prior. Both it and g are integrated out.
+so w is Cauchy, and the data choose its scale. ΦᵀΦ counts every row alike: weighted, a few precise
+rows would set g. The constant is left out of this, lest an offset in y set g, and is
+N(the mean of y, the mean of y²). In a model without one, the curve nearest to a constant takes its
+place, if that is more constant than not. The noise keeps its own prior.
 """
 
 import math
@@ -17,71 +15,79 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import linalg
 
-from plumbfit.analytic.hyperpriors import bounded_exp
-from plumbfit.analytic.quadrature import integrate, log_sum
+from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.quadrature import integrate
 from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import Array
+from plumbfit.data.basis import Basis
+from plumbfit.data.design import Design
+from plumbfit.data.factor import triangular
+from plumbfit.data.rows import Points, Rows
 from plumbfit.data.summary import Summary
-from plumbfit.spec import Problem
+from plumbfit.spec import Gamma, LogNormal, Prior, Problem, Unknown
 from plumbfit.spec.noise import known_variance, scaled_noise
 from plumbfit.spec.scaled import scale_of
 
 
 def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[float]:
     """log p(y), with the Cauchy's scale multiplied by each of `widths`."""
-    summary, constant = problem.summary, _constant_curve(problem)
-    spread = scale_of(summary, constant, known_variance(problem.noise, summary)).spread
-    noise = scaled_noise(problem.noise, summary, spread, summary.n)
-    surface = Surface(replace(problem, noise=noise))
+    rows = problem.all_rows("Comparing")
+    surface = Surface(_orthonormal(problem, rows))
+    median = None if rows.err is None else np.median(rows.err, keepdims=True)
+    known, factor = problem.noise.terms(Points(phi=rows.phi[:1], err=median))
+    of_alpha, of_beta = surface.hyperpriors
 
     def log_evidence(width: float) -> float:
-        def log_density(_: Array, b: Array) -> Array:
-            parts = [
-                _given_noise(spectrum.summary, at, constant, spread, summary.n * width**2)
-                - (spectrum.misfit(at) if surface.hyperpriors[1] else 0.0)
-                for _, spectrum, at in surface.spectra(b)
-            ]
-            prior = surface.hyperpriors[1]
-            return np.asarray(np.hstack(parts) + (prior.log_density(b) if prior else 0.0))[None]
+        # The prior's α is 1 / (g σ²), and 1/g is Gamma.
+        inverse_g = log_precision(Unknown(Gamma(0.5, len(rows) * width**2 / 2)))
 
-        return integrate(log_density, 0.0, surface.spans()[1]).log_integral + surface.constant
+        def log_density(a: Array, b: Array) -> Array:
+            with np.errstate(divide="ignore"):
+                log_variance = np.logaddexp(np.log(known), np.log(factor) - b)
+            log_prior = inverse_g.log_density(a[:, None] + log_variance) if of_alpha else 0.0
+            log_prior = log_prior + (of_beta.log_density(b) if of_beta else 0.0)
+            return np.asarray(surface.log_evidence(a, b) + log_prior)
+
+        return integrate(log_density, *surface.spans()).log_integral + surface.constant
 
     return [log_evidence(width) for width in widths]
 
 
-def _constant_curve(problem: Problem) -> Array | None:
-    """Working weights that make the curve 1 at every row, as those of `0 + C(g)` can."""
-    phi, intercept = problem.all_rows("Comparing").phi, problem.basis.intercept
-    if intercept is not None:
-        return np.asarray(np.eye(1, len(problem.basis), intercept)[0] / phi[0, intercept])
-    fitted = Summary.of(phi, np.ones(len(phi))).least_squares
-    return fitted.v if fitted.rss < 1e-20 * len(phi) else None
+def _orthonormal(problem: Problem, rows: Rows) -> Problem:
+    """The same curves from orthonormal columns, the constant first, under this prior but for g."""
+    summary, n = problem.summary, len(rows)
+    to_working, length = _orthonormal_basis(rows)
+    rank, has_constant = to_working.shape[1], int(length > 0)
+    about_mean = Summary.of(np.ones((n, 1)), rows.y)
+    _, (mean,), spread = scale_of(about_mean, np.ones(1), known_variance(problem.noise, summary))
+    # This α only marks where the search for modes starts.
+    alpha = Unknown(LogNormal(-math.log(n * spread**2), 1.0)) if rank > has_constant else 1.0
+    prior = Prior("alpha", np.zeros(rank), np.eye(rank)[has_constant:], alpha)
+    if has_constant:
+        first = np.eye(rank)[0]
+        level = first / (math.sqrt(n) * math.hypot(mean, spread))
+        prior = replace(prior, mean=mean * length * first, level=level, log_det=math.log(level[0]))
+    r = triangular(np.column_stack([summary.r[:, :-1] @ to_working, summary.r[:, -1]]))
+    turned = Rows(phi=rows.phi @ to_working, y=rows.y, err=rows.err) if problem.needs_rows else None
+    return Problem(
+        Design(Basis(tuple(map(str, range(rank))), None)),
+        prior,
+        scaled_noise(problem.noise, summary, spread),
+        Summary(r, n, summary.log_errors, summary.precision),
+        turned,
+    )
 
 
-def _given_noise(rows: Summary, b: Array, constant: Array | None, s: float, scale: float) -> Array:
-    """log p(y | β) + β rss / 2 at each b = log β, where g ~ InverseGamma(1/2, scale/2)."""
-    factor, explained, _ = rows.least_squares
-    k, log_density = len(explained), rows.n * (b - math.log(2 * math.pi)) / 2 - rows.log_errors
-    if constant is not None:
-        ones = factor @ constant
-        k, explained = k - 1, explained - ones * (ones @ explained) / (ones @ ones)
-        log_density -= np.logaddexp(0.0, b + math.log(s * s * rows.precision)) / 2
-    if not k:
-        return np.asarray(log_density)
-    log_ess = b + math.log(max(float(explained @ explained), rows.rounding))
-    return np.asarray(log_density + [_over_g(k, float(x), scale) for x in log_ess])
-
-
-def _over_g(k: int, log_ess: float, scale: float) -> float:
-    """log E[(1 + g)^(-k/2) exp(-ESS / 2(1 + g))], by the trapezoid rule in u = log g."""
-    narrowest = math.sqrt(2 / (k + 1))
-    low = math.log(scale / (k + 1)) - 6
-    high = np.logaddexp(log_ess, math.log(scale)) + 3 + 60 / (k + 1)
-    if log_ess > math.log(scale) + 30:  # The mass is all near ESS / (k + 1).
-        low = log_ess - math.log(k + 1) - 6
-    step = min(0.25, narrowest / 2)
-    u = np.arange(low, high, step)
-    log_prior = 0.5 * (math.log(scale / (2 * math.pi)) - u - scale * bounded_exp(-u))
-    log_1pg = np.logaddexp(0.0, u)
-    return log_sum(log_prior - (k * log_1pg + bounded_exp(log_ess - log_1pg)) / 2) + math.log(step)
+def _orthonormal_basis(rows: Rows) -> tuple[Array, float]:
+    """M such that Φ M is orthonormal; and the length of a column of ones along its first, or 0."""
+    factor, ones, rss = Summary.of(rows.phi, np.ones(len(rows))).least_squares
+    length = float(np.linalg.norm(ones)) if rss < len(rows) / 2 else 0.0
+    lengths = np.linalg.norm(factor, axis=0)
+    lengths[lengths == 0] = 1.0
+    turn = np.eye(len(factor))
+    if length:
+        turn = linalg.qr(ones[:, None])[0]
+        turn *= np.sign(turn[:, 0] @ ones)
+    return np.linalg.lstsq(factor / lengths, turn, rcond=0)[0] / lengths[:, None], length

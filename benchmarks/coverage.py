@@ -31,7 +31,7 @@ SAMPLED = {
 ROWS = (3, 4, 5, 10, 30, 1000)
 PATTERNS = ("within a factor of 3", "six decades", "one precise row")
 QUANTITIES = ["intercept", "slope", "noise", "new reading"]
-CONDITIONS = ("rows", "error bars", "signal to noise")
+CONDITIONS = ("rows", "error bars", "signal to noise", "up to 10 rows and a ratio under 3")
 TARGET = 0.93
 
 
@@ -70,6 +70,7 @@ def trial(options: dict, count: int, pattern: str, rng: np.random.Generator) -> 
         {"x": (z + shift) * width, "y": offset + signal * z + sd * shocks, "err": err}
     )
     found = {"rows": count, "error bars": pattern, "signal to noise": _decades(ratio)}
+    found[CONDITIONS[-1]] = bool(count <= 10 and ratio < 3)
     try:
         fit = pf.fit("y ~ x", data[:-1], seed=int(rng.integers(2**31)), **options)
         table, band = fit.summary(), fit.predict(data[-1:])

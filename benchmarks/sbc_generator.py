@@ -106,7 +106,7 @@ def relative(rng: np.random.Generator) -> Values:
 
 def scatter(rng: np.random.Generator) -> Values:
     s = np.sqrt(PILOT.var() + np.mean(ERR[:N] ** 2))
-    sigma = np.abs(rng.normal(0, s))
+    sigma = np.abs(rng.normal(0, 5 * s))
     return {"sd": np.hypot(ERR, sigma), "sigma": sigma}
 
 

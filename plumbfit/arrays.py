@@ -15,6 +15,8 @@ def as_floats(values: object, name: str) -> Array:
     try:
         if np.iscomplexobj(values):  # type: ignore[arg-type]
             raise TypeError("it holds complex numbers")
+        if isinstance(values, list | tuple) and np.ma.MaskedArray in set(map(type, values)):
+            values = np.ma.stack(values)
         if isinstance(values, np.ma.MaskedArray):
             values = np.ma.filled(values.astype(np.float64), np.nan)
         return np.asarray(values, dtype=np.float64)

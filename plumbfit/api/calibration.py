@@ -26,8 +26,9 @@ type Status = Literal["unique", "several", "unbounded", "unreachable"]
 
 # The curve does not reach readings that lie this far in its tails even at their likeliest x.
 _UNREACHABLE = 1e-4
-# Readings are refused as replicates if noise would spread them as far less often than this.
-_NOT_REPLICATES = 1e-3
+# Readings are refused as replicates if noise would spread them as far less often than this; or if
+# they spread this many times as far as it does, which a noise from very few rows cannot rule out.
+_LEAST_CHANCE, _MOST_SPREAD = 1e-3, 8.0
 _HEADINGS = {
     "unique": "One solution",
     "several": "Several solutions",
@@ -154,12 +155,13 @@ def invert(
 
 
 def _require_replicates(new: NewReadings, at: Points, name: str) -> None:
-    if (chance := new.agreement(at)) < _NOT_REPLICATES:
+    chance, ratio = new.agreement(at)
+    if chance < _LEAST_CHANCE or ratio > _MOST_SPREAD:
         raise InputError(
             f"These readings, from {new.values.min():g} to {new.values.max():g}, cannot be "
-            f"replicates at one {name}: noise would spread them so far with a probability of "
-            f"{chance:.1g}. Invert each sample on its own; or, if these are noisier than the "
-            "fitted rows, give their error bars as sigma=."
+            f"replicates at one {name}: they spread {ratio:.2g} times as far as the noise "
+            f"(p = {chance:.1g}). Invert each sample on its own; or, if these are noisier than "
+            "the fitted rows, give their error bars as sigma=."
         )
 
 
@@ -208,8 +210,10 @@ def _readings(problem: Problem, readings: Any, keywords: "Sigma") -> tuple[Array
         if problem.noise.has_error_bars:
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
-    bars, response = design.error_bars, design.bases[0].columns
-    if bars and response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:
+    from plumbfit.data.error_bars import ErrorBars
+
+    bars, response = design.error_bars or ErrorBars(), design.bases[0].columns
+    if response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:
         name = design.response_name
         raise InputError(
             f"The readings are values of {name}, so sigma= must give the error bars of {name} "

@@ -6,6 +6,7 @@ from operator import mul
 from typing import Any
 
 import numpy as np
+from formulaic.transforms import TRANSFORMS
 from formulaic.utils.stateful_transforms import stateful_transform
 
 from plumbfit.arrays import Array, as_floats
@@ -74,7 +75,22 @@ def sigmoids(
     return {k: 0.5 + 0.5 * np.tanh(z / 2) for k, z in offsets.items()}
 
 
-BASES = {"powers": powers, "fourier": fourier, "rbf": rbf, "sigmoids": sigmoids}
+def _keeping_range(spline: Any) -> Any:
+    """formulaic's spline, which also keeps the range of the rows that placed its knots."""
+
+    @stateful_transform  # type: ignore[untyped-decorator]
+    def keeping(x: Any, *arguments: Any, _state: Any = None, **keywords: Any) -> Any:
+        if not _state and keywords.get("knots") is None:
+            _range(as_floats(x, "The first argument of a spline"), _state)
+        return spline(x, *arguments, _state=_state, **keywords)
+
+    return keeping
+
+
+BASES = {
+    **{"powers": powers, "fourier": fourier, "rbf": rbf, "sigmoids": sigmoids},
+    **{name: _keeping_range(TRANSFORMS[name]) for name in ("bs", "cr", "cs", "cc")},
+}
 
 
 def _snap(wave: Array, harmonic: int) -> Array:

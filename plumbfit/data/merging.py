@@ -24,6 +24,13 @@ def merge_rows(first: Rows, of_first: int, second: Rows, of_second: int) -> Rows
     return rows
 
 
+def constant_column(summary: Summary, phi: Array) -> int | None:
+    """The first column that is constant in `phi`, and of that size in all of the summary's rows."""
+    sizes = np.linalg.norm(summary.unweighted.r[:, :-1], axis=0) / math.sqrt(summary.n)
+    likely = np.flatnonzero(np.isclose(sizes, np.abs(phi[0]), 1e-10, 0) & (sizes > 0))
+    return next((int(j) for j in likely if (phi[:, j] == phi[0, j]).all()), None)
+
+
 def same_rows(a: Summary, b: Summary) -> bool:
     """Whether two summaries could be of the same rows, in any order, but for rounding."""
     gram_a, gram_b = a.r.T @ a.r, b.r.T @ b.r

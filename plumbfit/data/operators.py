@@ -55,8 +55,9 @@ def _complaint(symbol: str, left: _Operand, right: _Operand) -> str | None:
     match symbol:
         case "**" | "^" if len(left.factors) == 1 and right.numbers != {"1"}:
             return (
-                f"{left}{symbol}{right} crosses {left} with itself, and adds nothing. Write "
-                f"I({left}**{right}) for that power, or powers(x, M) for all up to M."
+                f"{symbol}{right} crosses {left} with itself, and adds nothing. Write "
+                f"I({'(…)' if left.numbers else left}**{right}) for that power, or powers(x, M) "
+                "for all up to M."
             )
         case "/" if not left.factors:
             return f"'/' nests terms. To divide, write I({left} / {right})."
@@ -72,6 +73,6 @@ def _complaint(symbol: str, left: _Operand, right: _Operand) -> str | None:
         ):
             return (
                 f"'-' drops a term, and {min(absent)} is not among those before it. To subtract, "
-                f"write I(x - {min(absent)}); for a column with '-' in its name, use backticks."
+                f"write I(… - {min(absent)}); for a column with '-' in its name, use backticks."
             )
     return None

@@ -37,13 +37,25 @@ class Converting(ast.NodeTransformer):
             return node
         return ast.BinOp(_converted(node.left, node.op), node.op, _converted(node.right, node.op))
 
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """NumPy's arithmetic functions, as `np.add(…)` or routed as `__call__(text, "exp", …)`."""
+        self.generic_visit(node)
+        match node:
+            case ast.Call(ast.Attribute(_, name)) | ast.Call(_, [_, ast.Constant(str(name)), *_]):
+                is_logic = name.startswith(("logical", "bitwise", "invert"))
+                if isinstance(getattr(np, name, None), np.ufunc) and not is_logic:
+                    node.args = [_converted(argument, ast.Add()) for argument in node.args]
+        return node
+
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)
         return ast.UnaryOp(node.op, _converted(node.operand, node.op))
 
 
 def _converted(operand: ast.expr, operator: ast.AST) -> ast.expr:
-    if isinstance(operand, ast.Constant) or isinstance(operator, ast.BitXor | ast.Not):
+    if isinstance(operand, ast.Constant | ast.Starred) or isinstance(
+        operator, ast.BitXor | ast.Not
+    ):
         return operand
     name = "__as_truth__" if isinstance(operator, _LOGIC) else "__as_number__"
     return ast.Call(ast.Name(name, ast.Load()), [operand], [])

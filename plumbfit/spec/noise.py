@@ -24,6 +24,9 @@ from plumbfit.spec.prior import Prior
 
 # The sd of log σ under the default prior: nearly flat, yet proper.
 LOG_SIGMA_SD = 10.0
+# The scale of the default prior on scatter, in spreads of y. Without a signal, s is itself an
+# estimate of the scatter, and from a few rows it can be several times too small.
+SCATTER_WIDTH = 5.0
 # The prior rms of the variation in `log_sigma` over the rows, which allows for six decades. The
 # independent ways in which it can vary share this, but each keeps at least 1.
 LOG_SIGMA_VARIATION = 3.0
@@ -58,6 +61,12 @@ class Noise:
     def has_error_bars(self) -> bool:
         return self.kind in ("absolute", "relative", "scatter")
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether anything but the residuals tells the size of the noise."""
+        is_proper = not isinstance(self.beta, Unknown) or self.beta.proper
+        return self.kind == "scatter" or (is_proper and not self.is_default)
+
     def terms(self, points: Points) -> tuple[Array, Array]:
         """(known, factor): a reading's σ² is known + factor / β, and NaN if it lacks an error bar.
 
@@ -90,10 +99,10 @@ def known_variance(noise: Noise, summary: Summary) -> float:
     return errors + known if noise.kind == "scatter" else errors * known
 
 
-def scaled_noise(noise: Noise, summary: Summary, spread: float, spare_rows: int) -> Noise:
+def scaled_noise(noise: Noise, summary: Summary, spread: float, err: Array | None = None) -> Noise:
     """With any default prior on β scaled by s, the `spread` of y.
 
-    `spare_rows` is the number of rows beyond those that the weights take up.
+    Given the rows' error bars `err`, the prior on scatter allows for how few residuals there are.
     """
     if not noise.is_default or noise.kind == "log_sigma":
         return noise
@@ -101,10 +110,13 @@ def scaled_noise(noise: Noise, summary: Summary, spread: float, spare_rows: int)
     prior: Hyperprior = LogNormal(math.log(spread / error), LOG_SIGMA_SD)
     if noise.kind == "scatter":
         # The likelihood levels off at zero scatter, where a prior flat in log σ would put most of
-        # the posterior whatever the data say. But one that is flat in σ outweighs a residual or
-        # two, so for those it is flat up to the error bars only, and flat in log σ beyond:
-        # a half-t of ν near 0, which bends at √ν times its scale.
-        prior = HalfStudentT(0.01, 10 * error) if spare_rows in (1, 2) else HalfNormal(spread)
+        # the posterior whatever the data say.
+        prior, rank = HalfNormal(SCATTER_WIDTH * spread), summary.least_squares.rank
+        if err is not None and summary.n <= rank + 2:
+            # One that is flat in σ would outweigh so few residuals. This is flat up to the smallest
+            # error bar that the weights cannot absorb, and flat in log σ beyond: a half-t with ν
+            # near 0, which bends at √ν times its scale.
+            prior = HalfStudentT(0.01, 10 * np.sort(err)[min(rank, summary.n - 1)])
     return replace(noise, beta=Unknown(prior, "sd"))
 
 

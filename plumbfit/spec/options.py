@@ -41,7 +41,7 @@ class Options:
     @property
     def error_bars(self) -> Any:
         """The column of error bars or their expression, or their values, or None."""
-        if self.sigma_of is not None and isinstance(self.sigma, Real):
+        if self.sigma_of is not None and _is_number(self.sigma):
             return repr(float(self.sigma))  # Propagated, one number differs from row to row.
         is_array = getattr(self.sigma, "ndim", 1) and hasattr(self.sigma, "__len__")
         return self.sigma if is_array else None
@@ -105,11 +105,14 @@ def _check_choice(name: str, value: object, choices: tuple[str, ...], other: str
         )
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) or getattr(value, "ndim", None) == 0
+
+
 def _check_positive(name: str, value: Any) -> None:
     if value is None or isinstance(value, Hyperprior):
         return
-    is_number = isinstance(value, Real) or getattr(value, "ndim", None) == 0
-    if not is_number or isinstance(value, bool) or not 0 < float(value) < math.inf:
+    if not _is_number(value) or isinstance(value, bool) or not 0 < float(value) < math.inf:
         raise InputError(
             f"{name}= must be a positive number or a hyperprior such as plumbfit.Gamma(2, 1), "
             f"not {value!r}."

@@ -9,7 +9,7 @@ import numpy as np
 from plumbfit.data.basis import Basis
 from plumbfit.data.borrowed import RowsChanged
 from plumbfit.data.design import Design, Observed
-from plumbfit.data.merging import merge_rows
+from plumbfit.data.merging import constant_column, merge_rows
 from plumbfit.data.rounding import require_resolved
 from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
@@ -49,16 +49,23 @@ class Problem:
 
     def updated(self, more: Observed) -> Self:
         """With more rows. A prior that is scaled from the data is scaled from all of them."""
-        summary, rows = self.summary + more.summary, self.rows
-        if rows is not None:
-            rows = merge_rows(rows, self.summary.n, more.rows, more.summary.n)
+        summary, rows = self.summary + more.summary, None
+        with suppress(RowsChanged):  # The user may be filling one array again and again.
+            if self.rows is not None:
+                rows = merge_rows(self.rows, self.summary.n, more.rows, more.summary.n)
+        design = self.design
+        if design.formula is None:
+            basis = replace(design.basis, intercept=constant_column(summary, more.rows.phi))
+            design = replace(design, basis=basis)
+        elif rows is None:
+            new = replace(self, rows=more.rows).ranges
+            ends = {name: (*old, *new[name]) for name, old in self.ranges.items() if name in new}
+            design = replace(design, ranges={name: (min(x), max(x)) for name, x in ends.items()})
         prior: Prior | str = self.prior
         if self.prior.kind in ("weak", "shrink", "ard"):
             prior = "auto" if self.prior.reason else self.prior.kind
-        scaled = _scaled(
-            self.design, summary, rows or more.rows, prior, self.prior.alpha, self.noise
-        )
-        return type(self)(self.design, *scaled, summary, rows)
+        scaled = _scaled(design, summary, rows or more.rows, prior, self.prior.alpha, self.noise)
+        return type(self)(design, *scaled, summary, rows)
 
     @property
     def basis(self) -> Basis:
@@ -129,12 +136,12 @@ def _scaled(
     noise: Noise,
 ) -> tuple[Prior, Noise]:
     """The prior, which may be given by its name, and the noise, both scaled from these data."""
-    require_resolved(summary, design.basis, rows)
+    require_resolved(summary, design, rows)
     known = known_variance(noise, summary)
     j = design.basis.intercept
     scale = scale_of(summary, None if j is None else np.eye(1, summary.width, j)[0], known)
     if isinstance(prior, str):
-        prior = scaled_prior(prior, alpha, design.basis, scale, noise_is_bounded=known > 0)
+        prior = scaled_prior(prior, alpha, design.basis, scale, noise)
     if rows.psi is not None and design.noise_basis:
         noise = replace(noise, gamma=log_sigma_prior(rows.psi, design.noise_basis, scale.spread))
-    return prior, scaled_noise(noise, summary, scale.spread, summary.n - summary.least_squares.rank)
+    return prior, scaled_noise(noise, summary, scale.spread, rows.err)

@@ -11,9 +11,11 @@ import numpy as np
 
 from plumbfit.arrays import Array
 from plumbfit.data.basis import Basis
+from plumbfit.data.rounding import fades
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError, listing
 from plumbfit.spec.distributions import Gamma, LogNormal, Precision, Unknown
+from plumbfit.spec.noise import Noise
 from plumbfit.spec.prior import Prior, log_det
 
 # How many spreads of y a weak prior lets the curve stray from the constant fit.
@@ -59,12 +61,9 @@ def scale_of(summary: Summary, intercept: Array | None, known_variance: float) -
 
 
 def scaled_prior(
-    kind: str, alpha: Precision | None, basis: Basis, scale: Scale, noise_is_bounded: bool
+    kind: str, alpha: Precision | None, basis: Basis, scale: Scale, noise: Noise
 ) -> Prior:
-    """The prior "auto", "weak", "shrink" or "ard".
-
-    `noise_is_bounded` says that the noise's size is known, at least in part, without any residuals.
-    """
+    """The prior "auto", "weak", "shrink" or "ard"."""
     n, d, rank = scale.rows.n, len(basis), scale.rows.least_squares.rank
     if kind in ("shrink", "ard"):
         return _shrink(kind, alpha, basis, scale)
@@ -75,19 +74,45 @@ def scaled_prior(
                 f"{rank}. Drop collinear terms, or use prior='auto' or 'shrink'."
             )
         return _weak(scale, np.zeros((0, d)))
-    if n < d or (n == d and not noise_is_bounded):
+    # With a weight for most rows, levels are an analysis of variance, and not a flexible curve.
+    levels = _level_count(basis)
+    is_tabular = rank < d <= 3 * levels
+    if rank == n and is_tabular and not noise.is_bounded:
+        raise InputError(
+            f"The {n:,} rows determine neither the noise nor all {d:,} weights, as the terms are "
+            "aliased. Drop terms or give sigma=; or, to have them shrunk, use prior='shrink'."
+        )
+    if (n < d and not is_tabular) or (n == d == rank and not noise.is_bounded):
         reason = f"there are no more rows ({n:,}) than weights ({d:,})"
         return replace(_shrink("shrink", None, basis, scale), reason=reason)
+    if rank < d and not levels and fades(scale.rows):
+        reason = f"the columns overlap: the rows determine {rank} of {d} directions, some barely"
+        return replace(_shrink("shrink", None, basis, scale), reason=reason)
+    widened = ""
+    if n <= rank + 1 and (noise.is_default or isinstance(noise.beta, Unknown)):
+        scale = scale._replace(spread=10 * scale.spread)
+        widened = ". As they say little of the noise, s is taken to be ten times their spread"
     if rank == d:
-        return replace(_weak(scale, np.zeros((0, d))), reason="the rows determine every weight")
+        reason = f"the rows determine every weight{widened}"
+        return replace(_weak(scale, np.zeros((0, d))), reason=reason)
     aliased, directions = _aliased(basis, scale)
     moved = np.abs(basis.named(directions))
     moved = (moved > 1e-8 * (np.abs(directions) @ np.abs(basis.to_named).T)).any(axis=0)
     reason = (
-        f"the rows outnumber the weights. But the columns are collinear: the rows do not determine "
+        f"it keeps to least squares. But the columns are collinear: the rows do not determine "
         f"{listing(np.array(basis.terms)[moved], 8)}, whose wide intervals are only the prior's"
+        + widened
     )
     return replace(_weak(scale, aliased / (ALIASED_WIDTH * scale.spread)), reason=reason)
+
+
+def _level_count(basis: Basis) -> int:
+    """How many weights belong to categories alone, or to their interactions."""
+    starts = tuple(f"{name}[" for name in basis.columns.levels) if basis.columns else ()
+    return sum(
+        term.endswith("]") and all(part.startswith(starts) for part in term.split("]:"))
+        for term in basis.terms
+    )
 
 
 def _weak(scale: Scale, aliased: Array) -> Prior:
@@ -107,7 +132,7 @@ def _aliased(basis: Basis, scale: Scale) -> tuple[Array, Array]:
     """
     least_squares = scale.rows.least_squares
     factor = least_squares.factor / math.sqrt(scale.rows.n)
-    centred, sds = _standardised(factor, basis.intercept)
+    centred, sds = _standardised(factor, Basis(basis.terms, basis.intercept))
     others = [j for j in range(len(basis)) if j != basis.intercept]
     null = np.zeros((len(basis) - least_squares.rank, len(basis)))
     null[:, others] = np.linalg.svd((centred / sds)[:, others])[2][-len(null) :]
@@ -120,21 +145,26 @@ def _aliased(basis: Basis, scale: Scale) -> tuple[Array, Array]:
     return null * sds, directions
 
 
-def _standardised(columns: Array, intercept: int | None) -> tuple[Array, Array]:
-    """The columns less their means, and their sds. For a constant one, its size or else 1."""
-    sizes = np.linalg.norm(columns, axis=0)
-    if intercept is not None:
-        ones = columns[:, intercept] / sizes[intercept]
-        columns = columns - np.outer(ones, ones @ columns)
+def _standardised(working: Array, basis: Basis) -> tuple[Array, Array]:
+    """The named columns less their means, and their sds. For a constant one, its size or else 1."""
+    sizes = np.linalg.norm(basis.named_columns(working), axis=0)
+    rounding = 1e-13 * np.linalg.norm(working, axis=0)
+    if (j := basis.intercept) is not None:  # Centred first, a column far from zero keeps its sd.
+        ones = working[:, j] / np.linalg.norm(working[:, j])
+        working = working - np.outer(ones, ones @ working)
+        working[:, j], rounding[j] = 0.0, 0.0
+    if basis.polynomials:
+        rounding = rounding @ np.abs(basis.named_columns(np.eye(len(basis))))
+    columns = basis.named_columns(working)
     sds = np.linalg.norm(columns, axis=0)
-    return columns, np.where(sds > 1e-13 * sizes, sds, np.where(sizes > 0, sizes, 1.0))
+    return columns, np.where(sds > rounding, sds, np.where(sizes > 0, sizes, 1.0))
 
 
 def _shrink(kind: str, alpha: Precision | None, basis: Basis, scale: Scale) -> Prior:
     """w_j sd(φ_j) / s ~ N(0, 1/α). By default α centres on the number of shrunk weights."""
     working = scale.rows.r[:, :-1] / math.sqrt(scale.rows.n)
     shrunk = [j for j in range(len(basis)) if j != basis.intercept]
-    units = _standardised(basis.named_columns(working), basis.intercept)[1][shrunk] / scale.spread
+    units = _standardised(working, basis)[1][shrunk] / scale.spread
     level, log_volume = None, log_det(basis.to_named) + float(np.log(units).sum())
     if basis.intercept is not None:
         ones = working[:, basis.intercept] / np.linalg.norm(working[:, basis.intercept])

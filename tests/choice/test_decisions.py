@@ -250,3 +250,17 @@ def test_propagated_error_bars_of_readings_must_be_confirmed(line):
         fit.invert(1.5, sigma=0.1)
     expected = float((1.5 - fit.mean[0]) / fit.mean[1])
     assert fit.invert(1.5, sigma=0.1, sigma_of="log(y)").mode == pytest.approx(expected, abs=0.05)
+
+
+def test_samples_are_not_pooled_on_a_calibration_of_few_rows():
+    fit = pf.fit("y ~ x", {"x": [0, 10, 20, 30.0], "y": [4, 21.2, 44.6, 61.8]})
+    with pytest.raises(pf.InputError, match="cannot be replicates"):
+        fit.invert([5, 35, 60])
+
+
+def test_an_update_widens_the_range_of_a_saved_fit(tmp_path):
+    x = np.arange(11.0)
+    data = pd.DataFrame({"x": x, "y": x * (10 - x) + np.random.default_rng(0).normal(0, 0.1, 11)})
+    pf.fit("y ~ powers(x, 2)", data[:5]).save(tmp_path / "fit.nc")
+    found = pf.load(tmp_path / "fit.nc").update(data[5:]).invert(16.0)
+    assert [solution.mode for solution in found.solutions] == pytest.approx([2, 8], abs=0.05)

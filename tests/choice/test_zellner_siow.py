@@ -45,16 +45,13 @@ def test_the_cubic_usually_wins():
     assert winners.count(3) >= stats.binom.ppf(0.001, 20, 156 / 200)
 
 
-def dense(phi, y, variances, log_prior, spread, width):
+def dense(phi, y, variances, log_prior, constant_sd, width):
     """The Gaussian density of y on an even grid of log g, for each line of `variances`."""
     n, u, logs = len(y), np.arange(-8, 45, 0.25), []
+    columns, centred = (phi - phi.mean(axis=0), y - y.mean()) if constant_sd else (phi, y)
     for variance in variances:
-        columns, centred, cov = phi, y, np.diag(variance)
-        if spread:
-            weights = 1 / variance / np.sum(1 / variance)
-            columns, centred, cov = phi - weights @ phi, y - weights @ y, cov + spread**2
-        hat = columns @ np.linalg.inv(columns.T / variance @ columns) @ columns.T
-        lower = np.linalg.cholesky(cov)
+        hat = np.median(variance) * columns @ np.linalg.pinv(columns)
+        lower = np.linalg.cholesky(np.diag(variance) + constant_sd**2)
         values, vectors = np.linalg.eigh(np.linalg.solve(lower, np.linalg.solve(lower, hat).T))
         values[: n - phi.shape[1]] = 0
         scales, z = 1 + np.exp(u)[:, None] * values, np.linalg.solve(lower, centred) @ vectors
@@ -67,19 +64,19 @@ def dense(phi, y, variances, log_prior, spread, width):
 @pytest.mark.parametrize("errors", ["absolute", "relative", "scatter"])
 def test_every_constant_agrees_with_the_dense_formula(errors):
     rng = np.random.default_rng(1)
-    data = sinusoid(rng).assign(err=rng.uniform(0.1, 0.5, 10))
+    data = sinusoid(rng).assign(err=[0.1, 0.5, 0.2, 0.3, 0.3, 0.15, 0.4, 0.3, 0.45, 0.25])
     y, err, log_sigma = data.y.values, data.err.values, np.arange(-25, 6, 0.1)
     sigma, known = np.exp(log_sigma), np.mean(err**2) * (errors != "relative")
     models = {
         "y ~ x": X[:, None],
         "y ~ powers(x, 3)": np.vander(X, 4)[:, :3],
-        "y ~ 0 + x": X[:, None],
+        "y ~ 0 + I(x - 0.4)": X[:, None] - 0.4,
     }
     table = pf.compare(list(models), data, sigma="err", errors=errors)
     wide = {}
     for formula, phi in models.items():
         centred = "0 +" not in formula
-        s = np.sqrt((y.var() if centred else np.mean(y**2)) + known)
+        s = np.sqrt(y.var() + known)
         centre = np.log(s / np.sqrt(np.mean(err**2)))
         variances, log_prior = {
             "absolute": ([err**2], -np.log(0.1)),
@@ -89,10 +86,10 @@ def test_every_constant_agrees_with_the_dense_formula(errors):
             ),
             "scatter": (
                 np.add.outer(sigma**2, err**2),
-                stats.halfnorm.logpdf(sigma, 0, s) + log_sigma,
+                stats.halfnorm.logpdf(sigma, 0, 5 * s) + log_sigma,
             ),
         }[errors]
-        given = phi, y, variances, log_prior + np.log(0.1), s * centred
+        given = phi, y, variances, log_prior + np.log(0.1), np.hypot(s, y.mean()) * centred
         assert table.log_evidence[formula] == pytest.approx(dense(*given, 1), abs=1e-6)
         wide[formula] = dense(*given, 10)
     expected = np.exp(pd.Series(wide) - logsumexp(list(wide.values())))
@@ -118,3 +115,21 @@ def test_a_prior_that_was_given_is_kept_and_an_average_agrees():
     assert table.evidence_prior.to_dict() == {"default": "Zellner–Siow", "own": "as given"}
     assert pooled.weights.to_dict() == pytest.approx(table.probability.to_dict())
     assert "Zellner–Siow" in repr(pooled)
+
+
+def test_precise_rows_do_not_decide():
+    x, z = np.arange(20.0), np.random.default_rng(0).normal(size=20)
+    found = []
+    for ratio in (1e2, 1e4, 1e6):
+        err = np.where(np.isin(x, [3, 15]), 1 / ratio, 1.0)
+        data = {"x": x, "y": 2 + 0.5 * x + 0.04 * (x - 10) ** 2 + err * z, "err": err}
+        table = pf.compare(["y ~ x", "y ~ powers(x, 2)"], data, sigma="err")
+        found.append(table.log_evidence["y ~ powers(x, 2)"] - table.log_evidence["y ~ x"])
+    assert np.ptp(found) < 0.1 < 3 < min(found)
+
+
+@pytest.mark.parametrize("start", [0, 100, 10_000])
+def test_a_line_through_the_origin_wins_when_it_is_true(start):
+    x = start + np.arange(20.0)
+    data = {"x": x, "y": 2 * x + np.random.default_rng(0).normal(size=20)}
+    assert pf.compare(["y ~ x", "y ~ 0 + x"], data).probability["y ~ 0 + x"] > 0.8

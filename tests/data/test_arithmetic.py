@@ -45,6 +45,7 @@ def test_operators_on_terms_still_work(right, count):
         ("(x > 2) + (x > 4)", [0, 0, 1, 1, 2, 2]),
         ("(x > 2) - (x > 4)", [0, 0, 1, 1, 0, 0]),
         ("-(x > 2)", [0, 0, -1, -1, -1, -1]),
+        ("exp(x > 2)", np.exp([0, 0, 1, 1, 1, 1])),
         ("a + b", [0, 1, 1, 2, 1, 2]),
         ("a & b", [0, 0, 0, 1, 0, 1]),
         ("a | b", [0, 1, 1, 1, 1, 1]),
@@ -59,6 +60,10 @@ def test_truths_count_as_one_and_zero(code, values, tmp_path):
     fit.save(tmp_path / "fit.nc")
     predicted = pf.load(tmp_path / "fit.nc").predict(STEPS)["mean"].values
     assert predicted == pytest.approx(np.polyval(line, values), abs=1e-12)
+
+
+def test_numpys_own_sum_counts_them_too():
+    assert pf.fit("y ~ np.add(x > 2, x > 4)", STEPS, prior="flat").mean[1] == pytest.approx(5)
 
 
 @pytest.mark.parametrize("code", ["x > 1 & a", "x & a", "~x"])

@@ -67,7 +67,7 @@ def test_a_changed_matrix_is_refused_but_the_fit_is_not_lost(arrays, tmp_path):
     x, y = arrays
     fit, mean = pf.fit(x, y), np.linalg.lstsq(x, y)[0]
     one_cell(x)
-    for use in (pf.Fit.predict, pf.Fit.kfold, pf.Fit.diagnose, lambda f: f.update(x[:9], y[:9])):
+    for use in (pf.Fit.predict, pf.Fit.kfold, pf.Fit.diagnose):
         with pytest.raises(pf.InputError, match="changed in place"):
             use(pickle.loads(pickle.dumps(fit)))
     fit.save(tmp_path / "fit.nc")
@@ -88,3 +88,12 @@ def test_rows_that_a_model_needs_are_saved_as_they_were_fitted(arrays, tmp_path)
     double(x)
     fit.save(tmp_path / "fit.nc")
     assert np.array_equal(pf.load(tmp_path / "fit.nc").problem.rows.phi, old)
+
+
+def test_one_array_can_be_filled_again_for_each_update(arrays):
+    x, y = arrays
+    buffer, later = x.copy(), x[::-1] ** 2
+    fit = pf.fit(buffer, y, prior="flat")
+    buffer[:] = later
+    expected = np.linalg.lstsq(np.vstack([x, later]), np.r_[y, y])[0]
+    assert fit.update(buffer, y).mean.values == pytest.approx(expected)

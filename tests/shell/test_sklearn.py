@@ -91,4 +91,6 @@ def test_a_mask_is_never_ignored():
         with pytest.raises(ValueError, match="masked values"):
             call()
     slope = np.polyfit(x[y > 0, 0], y[y > 0], 1)[0]
+    rows = list(np.ma.array(np.hstack([x**0, x]), mask=np.outer(y < 0, [0, 1])))
+    assert pf.fit(rows, y).mean[1] == pytest.approx(slope, abs=1e-4)
     assert pf.fit(np.hstack([x**0, x]), masked).mean[1] == pytest.approx(slope, abs=1e-4)

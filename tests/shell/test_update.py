@@ -177,3 +177,10 @@ def test_bounds_given_at_the_start_are_the_way_out(name):
     updated = first.update(wave(20, 100))
     np.testing.assert_allclose(updated.summary(), whole.summary(), rtol=1e-6)
     assert updated.predict({"x": [94.0]})["mean"].item() == pytest.approx(np.sin(94 / 12), abs=0.05)
+
+
+def test_a_column_that_stops_being_constant_stops_being_the_intercept():
+    x = np.r_[5.0, 5, 5, np.arange(10.0)]
+    phi, y = np.column_stack([x, x**0]), 500 + x + np.random.default_rng(0).normal(size=13)
+    updated = pf.fit(phi[:3], y[:3], prior="shrink").update(phi[3:], y[3:])
+    assert updated.log_evidence == pytest.approx(pf.fit(phi, y, prior="shrink").log_evidence)
