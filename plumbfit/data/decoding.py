@@ -17,7 +17,8 @@ from plumbfit.data import limits
 from plumbfit.data.files import File
 from plumbfit.errors import InputError
 
-BLOCK_SIZE = 1 << 23
+# No larger than the limit on a line, so that a line past it spans two blocks.
+BLOCK_SIZE = limits.MAX_LINE
 # The first bytes, which show the encoding.
 _SAMPLE_SIZE = 1 << 23
 # Windows-1252 comes last, since nearly any bytes are text in it.

@@ -53,14 +53,18 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
         return Kind("truths")
     if declared_labels:
         return NUMBERS if labels.are_distinct_numbers(written(table, name, reading)) else LABELS
-    if all(re.fullmatch(r"[+-]?[0-9]+|[0-9]{4}\.[0-9]{1,2}", cell) for cell in sample):
+    if reading.date_format is None:
+        periods.refuse_digits(sample, column, table.place)
+    is_digits = all(re.fullmatch(r"[+-]?[0-9]+|[0-9]{4}\.[0-9]{1,2}", cell) for cell in sample)
+    if is_digits and not dates.style_of(sample, reading):
         numbers = pd.Series([*map(float, sample.elements())], dtype=float)
         return _kind_of_numbers(numbers, table, name, reading)
     if cells.share(sample, dates.DURATION) >= 0.5:
         if not (reading.date_format or "").startswith(("%H", "none")):
             periods.refuse_midnight(_text(column, reading, cells.MISSING), table.place)
         return Kind("durations")
-    if reading.date_format is None and any(map(str.isdigit, next(iter(sample)))):
+    has_digits = any(map(str.isdigit, first := next(iter(sample))))
+    if reading.date_format is None and has_digits and not cells.is_number(first):
         periods.refuse_periods(sample, column, table.place)
     if style := dates.style_of(sample, reading):
         text = _text(column, reading, cells.MISSING)

@@ -17,7 +17,7 @@ FILE_MATRIX_BYTES = 400_000_000
 TABLE_MATRIX_BYTES = 2_000_000_000
 CELL_BYTES = 200_000_000
 # The characters in a line of a text file.
-MAX_LINE = 10_000_000
+MAX_LINE = 2_000_000
 # Compressed text may grow by any factor up to FREE_BYTES, and by MAX_EXPANSION past that.
 FREE_BYTES = 64_000_000
 MAX_EXPANSION = 200

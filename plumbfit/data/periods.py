@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise, takewhile
 
 import numpy as np
 import pandas as pd
@@ -15,25 +16,56 @@ from plumbfit.errors import InputError
 # A year and then the number of a period in it: the format, its digits, and how many a year has.
 _PERIODS = (("%Y%m", 2, 12), ("%Y%q", 1, 4), ("%G%V", 2, 53), ("%Y%j", 3, 366))
 _CLOCKED = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Other runs of digits: their pattern, their format, and how many values its group must take.
+_DIGITS = (
+    (r"([01]\d|2[0-3])[0-5]\d", "%H%M", 3),
+    (r"(0?[1-9]|1[0-2])\.(?:19|20)\d\d", "%m.%Y", 3),
+    (r"\d\d(0[1-9]|1[0-2])(?:[0-2]\d|3[01])", "%y%m%d", 2),
+)
+_OR_NUMBERS = "date_format='none' if they are plain numbers"
 # The parts of a cell such as "Jan-20" or "2020 Q1", and what each is in a format.
-_YEAR = r"(?<!\d)(1[7-9]|2[0-2])\d\d"
+_YEAR = r"(?<!\d)(1[7-9]|2[0-2])\d\d(?!\d)"
 _PARTS = (
-    (r"^\d\d?:\d\d(:\d\d)?( ?)(?i:[ap]m)$", lambda m: f"%I:%M{':%S' * bool(m[1])}{m[2]}%p"),
+    (r"(?<!\d)\d\d?:\d\d:\d\d", "%H:%M:%S"),
+    (r"(?<!\d)\d\d?:\d\d", "%H:%M"),
+    (r"%H(\S*? ?)(?i:[ap]m)$", r"%I\1%p"),
     (r"(?<=[QqT])[1-4](?!\d)|(?<!\d)[1-4](?=Q)", "%q"),
     (r"(?<=[Ww])\d\d?(?!\d)", "%V"),
-    (rf"{_YEAR}(?!\d)", "%Y"),
+    (_YEAR, "%Y"),
     (rf"(?<![A-Za-z%])(?i:{'|'.join(dates.MONTHS)})(?![A-Za-z])", "%B"),
     (rf"(?<![A-Za-z%])(?i:{'|'.join(name[:3] for name in dates.MONTHS)})(?![A-Za-z])", "%b"),
+    (r"\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun)\b", "%a"),
 )
-_FORMAT = re.compile(r"(%[a-zA-Z]|[-–/.' _:QqTMmWw]|FY|CY)+")
+_FORMAT = re.compile(r"(%[a-zA-Z]|[-–/.,' _:QqTMmWw]|FY|CY)+")
+# Signs of a time in a cell for which no format is known, such as "2020H1" or "Spring 2020".
+_TIMED = rf"(.*\W|[A-Z]Y)?({_YEAR}(\W.*|[HS][12])?|\d\d?:\d\d.*|{dates.MONTH}\W*\d.*)|FY ?\d\d"
 
 
 def refuse_packed(values: Array, text: pd.Series, place: Place) -> None:
     """Numbers such as 202012 and 202101, which lie 89 apart and not 1."""
     if len(values := np.unique(values)) > 1 and (style := _packing(values)):
-        raise _refusal(
-            text, place, f"date_format={style!r}", "date_format='none' if they are plain numbers"
-        )
+        raise _refusal(text, place, f"date_format={style!r}", _OR_NUMBERS)
+
+
+def refuse_digits(sample: Counter[str], text: pd.Series, place: Place) -> None:
+    """Numbers whose zeros or rhythm show them to be times: 0100, 01.2021, 201231 then 210101."""
+    for pattern, style, varying in _DIGITS:
+        parts = [
+            match[1]
+            for match in takewhile(bool, map(re.compile(pattern).fullmatch, sample))
+            if match
+        ]
+        if (
+            len(parts) == len(sample)
+            and len({*parts}) >= varying
+            and any(part[0] == "0" for part in parts)
+        ):
+            numbers = sorted(sample)
+            is_run = style != "%y%m%d" or any(
+                a[4:] >= "25" > "05" >= b[4:] for a, b in pairwise(numbers)
+            )
+            if is_run and len(sample) > 3:
+                raise _refusal(text, place, _giving(style), _OR_NUMBERS)
 
 
 def refuse_periods(sample: Counter[str], text: pd.Series, place: Place) -> None:
@@ -50,7 +82,10 @@ def refuse_periods(sample: Counter[str], text: pd.Series, place: Place) -> None:
         raise _refusal(text, place, f"date_format='%Y{mark}%y' for seasons{months}", way_out)
     style = _format_of(next(iter(sample)))
     if style and not dates.is_date(cells.iloc[0]) and dates.share_in(cells, style) > 0.5:
-        raise _refusal(text, place, f"date_format={style!r}", way_out)
+        raise _refusal(text, place, _giving(style), way_out)
+    is_each_new = len(sample) == sample.total() > 3 and not dates.is_date(cells.iloc[0])
+    if is_each_new and all(re.fullmatch(_TIMED, cell) for cell in sample):
+        raise _refusal(text, place, "their date_format= or rewrite them as 2020-01-31", way_out)
 
 
 def refuse_midnight(text: pd.Series, place: Place) -> None:
@@ -102,11 +137,19 @@ def _packing(values: Array) -> str | None:
 def _format_of(cell: str) -> str | None:
     for pattern, code in _PARTS:
         cell = re.sub(pattern, code, cell, count=1)
-    cell = re.sub(r"(?<!\d)\d\d?(?!\d)", "%m" if "%Y" in cell else "%y", cell, count=1)
+    number = "%y" if "%Y" not in cell else "%d" if re.search("%[bB]", cell) else "%m"
+    cell = re.sub(r"(?<!\d)\d\d?(?!\d)", number, cell, count=1)
     cell = cell.replace("%Y", "%G") if "%V" in cell else cell
     has_year = re.search("%[YGp]", cell) or ("%y" in cell and re.search("%[bBq]", cell))
-    is_number = cell in ("%Y", "%Y.%m", "%m.%Y", "-%Y", "-%Y.%m", "-%m.%Y")
-    return cell if has_year and not is_number and _FORMAT.fullmatch(cell) else None
+    return cell if has_year and _FORMAT.fullmatch(cell) else None
+
+
+def _giving(style: str) -> str:
+    if not re.search("%[YyG]", style):
+        return f"date_format={style!r} for times of day (add the date if they pass midnight)"
+    return f"date_format={style!r}" + " if that number is the year" * bool(
+        re.fullmatch(r"%[bBy]\W?%[bBy]", style)
+    )
 
 
 def _refusal(text: pd.Series, place: Place, as_dates: str, otherwise: str) -> InputError:

@@ -32,11 +32,20 @@ class Wanted(NamedTuple):
         names: Its columns, which locate the header.
         labels: Those that it takes as labels, whatever their cells look like.
         every_row: Whether each row gets an answer, so that an empty one or a total is a row too.
+        takes_all: Whether the other columns are read as well, though no model may use them.
     """
 
     names: Sequence[str] = ()
     labels: Collection[str] = ()
     every_row: bool = False
+    takes_all: bool = False
+
+    def used(self, columns: Sequence[str], picked: Mapping[str, int]) -> set[int]:
+        """The positions of the columns that are fitted. Of unknown ones, the first may be an id."""
+        if not self.takes_all:
+            return {*picked.values()}
+        found = {j for name in self.names for j in matches(name, columns)}
+        return found or {*range(len(columns) > 2, len(columns))}
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +141,9 @@ class Source:
         for part in self.read(picked):
             parts.append(part)
             if part.progress < 1 or len(parts) > 1:
-                size += int(part.frame.memory_usage().sum())
+                size += int(part.frame.memory_usage().sum()) + 8 * len(part) * (
+                    part.lines is not None
+                )
                 if size > most_bytes * part.progress:
                     return None
         return Table.joined(parts)

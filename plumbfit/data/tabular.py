@@ -131,7 +131,7 @@ def whole_table(
 ) -> Table:
     """Every column and row, read once, for several fits. `formulas` help to find the header."""
     source = open_source(
-        data, mentioned(formulas)._replace(every_row=every_row), Reading.of(reading)
+        data, mentioned(formulas)._replace(every_row=every_row, takes_all=True), Reading.of(reading)
     )
     table = source.whole({str(j): j for j in range(len(source.names))})
     frame = table.frame.set_axis(list(source.names), axis=1)

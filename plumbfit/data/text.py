@@ -50,7 +50,9 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         body, start = (
             Body(
-                RowTest(layout, file.name, {*picked.values()}, reading, wanted.every_row),
+                RowTest(
+                    layout, file.name, wanted.used(layout.names, picked), reading, wanted.every_row
+                ),
                 wanted.names,
             ),
             0,
@@ -196,6 +198,10 @@ def _parts(
             continue
         # Python's objects take many times the memory of the text, so a few are made at a time.
         for piece, is_end in _pieces(block):
+            if piece.isspace() and not (rest or body.test.every_row):
+                # Only the last few of a long run of blank lines can matter.
+                kept = min(piece.count("\n"), 3)
+                line, piece = line + piece.count("\n") - kept, "\n" * kept
             lines = _lines(rest + piece)
             records, rest = _records(lines, line, sep, body, is_last and is_end)
             rows = body.rows(records, is_last and is_end)
@@ -210,7 +216,7 @@ def _with_tail(blocks: Iterator[tuple[str, float]]) -> Iterator[tuple[str, float
     tail = ""
     for block, progress in blocks:
         block = tail + block
-        if block.count("\n") < bulk.LEAST_LINES + TAIL_LINES and len(block) < _HEAD_SIZE:
+        if block.count("\n") < bulk.LEAST_LINES + TAIL_LINES and len(block) < 2 * _HEAD_SIZE:
             tail = block
             continue
         end = len(block) - 1

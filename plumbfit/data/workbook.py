@@ -44,7 +44,10 @@ def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         body = Body(
-            RowTest(layout, file.name, {*picked.values()}, reading, wanted.every_row), wanted.names
+            RowTest(
+                layout, file.name, wanted.used(layout.names, picked), reading, wanted.every_row
+            ),
+            wanted.names,
         )
         lines = (k for k in range(layout.start, len(grid) + 1) if reading.takes(k, k))
         rows = body.rows((_record(grid, line) for line in lines), is_last=True)

@@ -155,6 +155,11 @@ def test_error_bars_are_in_the_unit_of_their_values():
         ("Q3-2020 Q4-2020 Q1-2021 Q2-2021 Q3-2021 Q4-2021", 91.3),
         ("2020M10 2020M11 2020M12 2021M01 2021M02 2021M03", 30.4),
         ("2019-W50 2019-W51 2019-W52 2020-W01 2020-W02 2020-W03", 7),
+        ("10.2020 11.2020 12.2020 01.2021 02.2021 03.2021", 30.4),
+        ("201229 201230 201231 210101 210102 210103", 1),
+        ("0800 0900 1000 1100 1200 1300", 1 / 24),
+        ("10:00_AM 11:00_AM 12:00_PM 1:00_PM 2:00_PM 3:00_PM", 1 / 24),
+        ("30JAN2020 31JAN2020 01FEB2020 02FEB2020 03FEB2020 04FEB2020", 1),
         ("10/2020 11/2020 12/2020 01/2021 02/2021 03/2021", 30.4),
     ],
 )
@@ -164,6 +169,14 @@ def test_periods_are_refused_with_the_format_that_reads_them(cells, days):
         fit("y ~ t", file("t", cells))
     found = fit("y ~ t", file("t", cells), **advised(error, "date_format"))
     assert found.mean[1] * days == pytest.approx(0.989, rel=0.01)
+    assert len(fit("y ~ C(t)", file("t", cells)).terms) == 6
+
+
+@pytest.mark.parametrize("form", ["FY0{}", "200{}H1", "Spring 200{}", "Jan {}"])
+def test_times_in_no_known_format_do_not_become_a_label_for_each_row(form):
+    cells = [form.format(k) for k in range(1, 7)]
+    with pytest.raises(pf.InputError, match=r"may be dates.*C\(t\)"):
+        fit("y ~ t", file("t", cells))
     assert len(fit("y ~ C(t)", file("t", cells)).terms) == 6
 
 

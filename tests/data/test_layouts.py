@@ -121,6 +121,15 @@ def test_a_refusal_quotes_the_line_and_its_option_works(fit, name):
     assert (found.n, found.mean[1].item()) == (6, pytest.approx(SLOPE))
 
 
+def test_a_file_that_is_read_for_several_models_is_judged_alike(tmp_path):
+    (path := tmp_path / "data.csv").write_text(REFUSED["a marked id"][0])
+    with pytest.raises(pf.InputError, match="may be a comment"):
+        pf.compare(["y ~ x", "y ~ 1"], path)
+    with pytest.raises(pf.InputError, match="may be a comment"):
+        pf.split(path)
+    assert len(pf.compare(["y ~ x", "y ~ 1"], path, real="#")) == 2
+
+
 def test_lines_choose_either_table(fit):
     assert fit(RUNS, lines="12-").mean[1] == pytest.approx(-2)
     assert fit(RUNS.replace("B\nx,y", "B\ny,x"), lines=[12, 13]).mean[1] == pytest.approx(-0.5)
