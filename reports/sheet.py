@@ -144,7 +144,11 @@ def _unit_of(label: str, design: "Design") -> str:
     if y and (label == "Intercept" if is_term else label == "sigma" and not design.error_bars):
         return y
     if is_term and name in design.units:
-        x = design.units[name] if design.units[name].isalpha() else f"({design.units[name]})"
+        x = (
+            design.units[name]
+            if design.units[name].replace("_", "").isalpha()
+            else f"({design.units[name]})"
+        )
         return f"{f'{y} ' if y else ''}per {x}{f'^{power}' * bool(power)}"
     is_level = is_term and ":" not in label and label.partition("[")[0] in design.categorical
     return y if y and is_level else ""

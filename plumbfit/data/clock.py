@@ -22,12 +22,14 @@ class Clock:
         origin: The date that counts as zero, in ISO form. None for a column of durations.
         zoned: Whether the dates have time zones. The origin is then in UTC.
         calendar: That of a climate model, such as "noleap", whose years have their own length.
+        date_format: As the first fit was given it. It is tried first on later rows too.
     """
 
     unit: str
     origin: str | None = None
     zoned: bool = False
     calendar: str | None = None
+    date_format: str | None = None
 
     def __str__(self) -> str:
         how = f" in the {self.calendar} calendar" if self.calendar else " UTC" * self.zoned
@@ -37,12 +39,13 @@ class Clock:
     def starting(cls, earliest: Any, reading: Reading) -> Self:
         """The clock that the options ask for; by default, days since the earliest day."""
         unit = reading.date_unit or "days"
+        given = None if reading.date_format == "none" else reading.date_format
         if isinstance(earliest, pd.Timedelta):
-            return cls(unit)
+            return cls(unit, date_format=given)
         if calendar := getattr(earliest, "calendar", None):
             return cls(unit, origin_of(reading) or earliest.isoformat()[:10], False, calendar)
         origin = origin_of(reading) or earliest.date().isoformat()
-        return cls(unit, origin, earliest.tz is not None)
+        return cls(unit, origin, earliest.tz is not None, date_format=given)
 
     def to_numbers(self, column: pd.Series) -> Array:
         """Dates in UTC or without a zone, or durations; or numbers that count in this way."""

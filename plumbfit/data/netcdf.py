@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,37 +24,37 @@ _ERRORS = (ValueError, IndexError, RuntimeError, OverflowError, TypeError)
 def open_netcdf(file: File) -> Source:
     """Only the variables that are read are decoded, so that no other can be in the way."""
 
-    def opened() -> Any:
-        # An absolute path cannot be taken for the address of a server.
-        store = xr.backends.NetCDF4DataStore(netCDF4.Dataset(file.path.absolute()))  # type: ignore[no-untyped-call]
-        return store, xr.open_dataset(
-            store, mask_and_scale=False, decode_times=False, decode_timedelta=False
-        )
-
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        with file.reading(*_ERRORS):
-            store, dataset = opened()
-            with dataset:
-                used = [source.names[j] for j in picked.values()]
-                dims = {dim for name in used for dim in dataset[name].dims}
-                _check_size(math.prod(dataset.sizes[dim] for dim in dims) * len(used), file)
-                for name in {*used, *(dims & set(dataset.coords))}:
-                    try:
-                        dataset[name] = _decoded(store.ds[name], dataset[name].variable)
-                    except _ERRORS as error:
-                        if name in used:
-                            reason = str(error).partition(". ")[0]
-                            raise InputError(
-                                f"Cannot read {name} in {file.name}: {reason}."
-                            ) from None
-                found = of_xarray(dataset, file.name)
-                yield from found.read(
-                    {k: found.names.index(source.names[j]) for k, j in picked.items()}
-                )
+        used = {key: source.names[j] for key, j in picked.items()}
+        with _opened(file) as (stored, dataset):
+            dims = {dim for name in used.values() for dim in dataset[name].dims}
+            _check_size(math.prod(dataset.sizes[dim] for dim in dims) * len(used), file)
+            for name in {*used.values(), *(dims & set(dataset.coords))}:
+                try:
+                    dataset[name] = _decoded(stored[name], dataset[name].variable)
+                except _ERRORS as error:
+                    reason = str(error).partition(". ")[0]
+                    if name in used.values():
+                        raise InputError(f"Cannot read {name} in {file.name}: {reason}.") from None
+            found = of_xarray(dataset, file.name)
+            yield from found.read({key: found.names.index(name) for key, name in used.items()})
 
-    with file.reading(*_ERRORS), opened()[1] as dataset:
+    with _opened(file) as (_, dataset):
         source = replace(of_xarray(dataset, file.name), read=read)
     return source
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[tuple[Any, Any]]:
+    """The file as netCDF4 shows it, and as xarray does with nothing decoded."""
+    with file.reading(*_ERRORS):
+        # An absolute path cannot be taken for the address of a server.
+        stored = netCDF4.Dataset(file.path.absolute())
+        store = xr.backends.NetCDF4DataStore(stored)  # type: ignore[no-untyped-call]
+        with xr.open_dataset(
+            store, mask_and_scale=False, decode_times=False, decode_timedelta=False
+        ) as dataset:
+            yield stored, dataset
 
 
 def _decoded(stored: Any, plain: Any) -> Any:

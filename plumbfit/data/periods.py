@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import pairwise, takewhile
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -49,23 +49,13 @@ def refuse_packed(values: Array, text: pd.Series, place: Place) -> None:
 
 def refuse_digits(sample: Counter[str], text: pd.Series, place: Place) -> None:
     """Numbers whose zeros or rhythm show them to be times: 0100, 01.2021, 201231 then 210101."""
-    for pattern, style, varying in _DIGITS:
-        parts = [
-            match[1]
-            for match in takewhile(bool, map(re.compile(pattern).fullmatch, sample))
-            if match
-        ]
-        if (
-            len(parts) == len(sample)
-            and len({*parts}) >= varying
-            and any(part[0] == "0" for part in parts)
-        ):
-            numbers = sorted(sample)
-            is_run = style != "%y%m%d" or any(
-                a[4:] >= "25" > "05" >= b[4:] for a, b in pairwise(numbers)
-            )
-            if is_run and len(sample) > 3:
-                raise _refusal(text, place, _giving(style), _OR_NUMBERS)
+    for pattern, style, varying in _DIGITS if len(sample) > 3 else ():
+        if not all(re.fullmatch(pattern, cell) for cell in sample):
+            continue
+        parts = {re.sub(pattern, r"\1", cell) for cell in sample}
+        turns = (a[4:] >= "25" and b[4:] <= "05" for a, b in pairwise(sorted(sample)))
+        if len(parts) >= varying and min(parts)[0] == "0" and (style != "%y%m%d" or any(turns)):
+            raise _refusal(text, place, _giving(style), _OR_NUMBERS)
 
 
 def refuse_periods(sample: Counter[str], text: pd.Series, place: Place) -> None:
@@ -119,17 +109,11 @@ def _packing(values: Array) -> str | None:
         return _CLOCKED[digits] if is_stamp else None
     for style, places, count in _PERIODS:
         year, period = np.divmod(values, 10**places)
-        if (
-            year[0] > 1700
-            and year[-1] < 2300
-            and year[0] < year[-1]
-            and ((period >= 1) & (period <= count)).all()
-        ):
+        in_range = 1700 < year[0] < year[-1] < 2300 and ((period >= 1) & (period <= count)).all()
+        if in_range and not (values % 1).any():
             # Many numbers are a year and a week by chance, so these must show the turn of a year.
-            turns = (
-                (np.diff(year) == 1) & (period[:-1] >= 0.75 * count) & (period[1:] <= 0.25 * count)
-            )
-            if not (values % 1).any() and (turns.any() or (count == 12 and len(values) > 2)):
+            is_turn = (period[:-1] >= 0.75 * count) & (period[1:] <= 0.25 * count)
+            if (is_turn & (np.diff(year) == 1)).any() or (count == 12 and len(values) > 2):
                 return style
     return None
 
@@ -147,9 +131,8 @@ def _format_of(cell: str) -> str | None:
 def _giving(style: str) -> str:
     if not re.search("%[YyG]", style):
         return f"date_format={style!r} for times of day (add the date if they pass midnight)"
-    return f"date_format={style!r}" + " if that number is the year" * bool(
-        re.fullmatch(r"%[bBy]\W?%[bBy]", style)
-    )
+    may_be_day = re.fullmatch(r"%[bBy]\W?%[bBy]", style)
+    return f"date_format={style!r}{' if that number is the year' if may_be_day else ''}"
 
 
 def _refusal(text: pd.Series, place: Place, as_dates: str, otherwise: str) -> InputError:

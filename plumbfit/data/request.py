@@ -215,6 +215,8 @@ def _timed_kind(name: str, clock: Clock, table: Table, reading: Reading) -> Kind
         clock.origin and origin_of(reading) not in (None, clock.origin)
     ):
         raise InputError(f"The first fit fixed date_unit= and date_origin=: {name} is in {clock}.")
+    if reading.date_format is None and table.frame[name].dtype != np.float64:
+        reading = replace(reading, date_format=clock.date_format)
     kind = kind_of(table, name, reading)
     if kind == LABELS:
         return Kind("dates" if clock.origin else "durations")

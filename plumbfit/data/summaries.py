@@ -125,13 +125,15 @@ class Summaries:
                 if is_odd or ((equals or is_end) and re.fullmatch(PLAIN, cell))
                 else "data"
             )
-        is_checked = bool(equals) and (not is_total or "sum" in (equals or ()))
+        is_checked = not ({"sum"} if is_total else {"mean", "median", "sd"}).isdisjoint(
+            equals or ()
+        )
         stands_alone = all(map(is_named, self._cells(j)))
         # In a file too long to check the sums of, the place of the row must tell.
         is_placed = equals is None and j not in self.used and (is_apart or not has_labels)
         if is_checked or (_is_alone(cell) and is_end and (stands_alone or is_placed)):
             return "summary"
-        is_level = j in self.used and equals is not None and not (is_total or is_apart)
+        is_level = j in self.used and equals == set() and not (is_total or is_apart)
         return "data" if is_level else "unclear"
 
     def _unnamed(self, rows: Sequence[Record], sums: Sums, found: Set[int]) -> Iterator[int]:
@@ -150,15 +152,10 @@ class Summaries:
             if ("sum" in equals and i > 3) or ("mean" in equals and (is_apart or is_new_word)):
                 yield i
             # An id unlike all before it, after a gap or after a summary.
-            is_after = (
-                has_ids and (is_apart or i - 1 in found) and found.isdisjoint(range(i, len(rows)))
-            )
-            if (
-                is_after
-                and len({*firsts[:i]}) == i
-                and len(shapes := {*map(shape_of, firsts[:i])}) < 3
-            ):
-                yield from [i] * (shape_of(firsts[i]) not in shapes)
+            is_after = (is_apart or i - 1 in found) and max(found, default=0) < i
+            if has_ids and is_after and len({*firsts[:i]}) == i:
+                shapes = {*map(shape_of, firsts[:i])}
+                yield from [i] * (len(shapes) < 3 and shape_of(firsts[i]) not in shapes)
 
     def _is_real(self, cell: str) -> bool:
         return any(mark in (cell, *cell.split()) for mark in self.reading.real_marks)

@@ -52,7 +52,9 @@ class Sums:
         for k, j in enumerate(self.columns):
             value, others = self._values[i, k], self._values[group[self._plain[group]], k]
             others = others[np.isfinite(others)]
-            if np.isfinite(value) and len(others) > 1 and (every or np.ptp(others)):
+            if np.isfinite(value) and len(others) < 2:
+                return set()
+            if np.isfinite(value) and (every or np.ptp(others)):
                 places = len([*re.split("[.,]", self.rows[i].cells[j])[1:], ""][0])
                 within = min(0.51 * 10.0**-places, 0.02 * abs(value)) + 1e-12 * abs(value)
                 known = _statistics(others, every)

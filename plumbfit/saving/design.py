@@ -45,10 +45,7 @@ def read_design(saved: Json) -> Design:
         noise_formula=saved["noise_formula"],
         noise_basis=saved["noise_basis"] and _read_basis(saved["noise_basis"]),
         text_columns=tuple(saved["text_columns"]),
-        dates={
-            name: Clock(clock["unit"], clock["origin"], clock["zoned"], clock["calendar"])
-            for name, clock in saved["dates"].items()
-        },
+        dates={name: Clock(**clock) for name, clock in saved["dates"].items()},
         labelled=saved["labelled"],
         ranges={name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()},
         units={name: str(unit) for name, unit in saved["units"].items()},

@@ -21,7 +21,7 @@ def _from_version_1(header: Json, variables: Variables) -> None:
     design["error_bars"] = bars if has_error_bars and design["formula"] else None
     design["ranges"], design["units"], design["spellings"] = {}, {}, {}
     for clock in design["dates"].values():
-        clock["calendar"] = None
+        clock["calendar"] = clock["date_format"] = None
     for basis in filter(None, (design["basis"], design["response"], design["noise_basis"])):
         if basis["columns"]:
             basis["columns"]["counts_truths"] = False

@@ -163,12 +163,14 @@ def test_error_bars_are_in_the_unit_of_their_values():
         ("10/2020 11/2020 12/2020 01/2021 02/2021 03/2021", 30.4),
     ],
 )
-def test_periods_are_refused_with_the_format_that_reads_them(cells, days):
+def test_periods_are_refused_with_the_format_that_reads_them(cells, days, tmp_path):
     cells = [cell.replace("_", " ") for cell in cells.split()]
     with pytest.raises(pf.InputError, match=f"'{cells[0]}' in line 2") as error:
         fit("y ~ t", file("t", cells))
     found = fit("y ~ t", file("t", cells), **advised(error, "date_format"))
     assert found.mean[1] * days == pytest.approx(0.989, rel=0.01)
+    last = reloaded(found, tmp_path).predict(file("t", cells[-1:], [0]))["mean"]
+    assert last == pytest.approx(found.predict()["mean"][-1].item())
     assert len(fit("y ~ C(t)", file("t", cells)).terms) == 6
 
 
