@@ -28,7 +28,10 @@ def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = No
     ax, residuals, predictors = style.canvas(ax), _residuals(fit), Predictors(fit.problem)
     name, shown = only_axis(predictors) if x is None else predictors.checked(x), residuals.shown()
     if name is None or predictors.is_categorical(name):
-        name, at = f"fitted {fit.problem.design.response_name}", residuals.fitted[shown]
+        name, at = (
+            f"fitted {fit.problem.design.with_unit(fit.problem.design.response_name)}",
+            residuals.fitted[shown],
+        )
     else:
         at = predictors.on_axis(name, predictors.frame[name].to_numpy()[shown])
     style.chance(ax, 2)
@@ -78,7 +81,7 @@ def plot_replicates(
     (observed,) = ax.plot(centres, smooth[0], color=style.INK, linewidth=1.8)
     style.as_density(ax)
     style.key(ax, {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)})
-    return style.finish(ax, problem.design.response_name)
+    return style.finish(ax, problem.design.with_unit(problem.design.response_name))
 
 
 def plot_loo_pit(fit: "FitCore", *, ax: Axes | None = None) -> Figure:

@@ -82,6 +82,7 @@ def sweep(
     fits = fit_all({value: template.replace("{}", str(value)) for value in values}, data, options)
     reading = split_options(options)[1]
     if test is not None:
+        reading |= {"lines": None, "skip": None}  # Line numbers are those of `data`.
         test = whole_table(test, reading, [str(f.problem.design.formula) for f in fits.values()])
     errors = []
     for one in fits.values():
@@ -151,7 +152,8 @@ class Average:
         weight = np.asarray(self.weights, dtype=np.float64)
         used = [one for one, share in zip(self.fits.values(), weight, strict=True) if share]
         if isinstance(new, str | os.PathLike):
-            new = whole_table(new, reading, [one.problem.design.formula or "" for one in used])
+            formulas = [one.problem.design.formula or "" for one in used]
+            new = whole_table(new, reading, formulas, every_row=True)
         models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
         attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
         return (

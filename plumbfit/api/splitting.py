@@ -1,12 +1,14 @@
 """A seeded split into training, validation and test rows."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from plumbfit.api.core import seeded
+from plumbfit.data.fills import without_fills
 from plumbfit.data.kinds import kind_of, typed
 from plumbfit.data.reading import Reading
 from plumbfit.data.tabular import whole_table
@@ -70,5 +72,9 @@ def _frame(data: Any, keywords: dict[str, Any]) -> pd.DataFrame:
     frame = table.frame.copy()
     for name in frame.columns[~frame.columns.duplicated(keep=False)] if table.file else ():
         with suppress(InputError):
-            frame[name] = typed(table, name, kind_of(table, name, reading), reading)
+            plain = replace(table, file=None)  # A fill value is refused below, not suppressed.
+            frame[name] = typed(plain, name, kind_of(plain, name, reading), reading)
+        if frame[name].dtype == np.float64:
+            values = frame[name].to_numpy()
+            frame[name] = without_fills(values, name, table.fills, reading, table.place)
     return frame

@@ -245,3 +245,12 @@ def test_a_known_table_is_read_or_refused_and_never_misread():
     assert wrong == []
     assert ordinary["read"] >= 0.99 * ordinary.total()
     assert ambiguous["read"] > 0 < ambiguous["refused"]
+
+
+def test_split_and_averaged_predictions_read_as_a_fit_does(tmp_path):
+    (path := tmp_path / "data.csv").write_text(f"x,y\n{B}7,-999\n")
+    with pytest.raises(pf.InputError, match="customary"):
+        pf.split(path)
+    (new := tmp_path / "new.csv").write_text("x\n1\n\n3\n")
+    models = pf.average(["y ~ x", "y ~ 1"], path, missing=-999)
+    assert np.isnan(models.predict(new)["mean"]).values.tolist() == [False, True, False]
