@@ -172,15 +172,15 @@ def _slope(response: Columns, frame: pd.DataFrame, name: str, err: Array) -> Arr
 
 
 def _transformed(response: Side, predictors: Sequence[str]) -> str | None:
-    """A column whose error bars are not the response's too, as they are for y in I(y - z)."""
+    """The likeliest column to have error bars, unless any would serve as it is, as in I(y - z)."""
     if not is_code(factor := response.factors[0]):
         return None
     addends = list(_addends(expression.tree(factor.expr)))
     inside = [name for node in addends for name, _ in expression.names(node)]
     bare = {node.id for node in addends if isinstance(node, ast.Name)}
     measured = [name for name in response.variables if name not in predictors]
-    unclear = (n for n in measured or response.variables if n not in bare or inside.count(n) > 1)
-    return next(unclear, None)
+    measured = measured or list(response.variables)
+    return measured[0] if any(n not in bare or inside.count(n) > 1 for n in measured) else None
 
 
 def _addends(node: ast.expr) -> Iterator[ast.expr]:

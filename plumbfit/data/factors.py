@@ -59,7 +59,7 @@ def within_range(state: dict[str, Any]) -> Caller:
                     f"{text} was laid out for the rows of the first fit, and holds from "
                     f"{ends[0]:.6g} to {ends[1]:.6g}; these rows reach {x[outside][0]:.6g}. Fit "
                     "all the rows together, or give the call a lower_bound= and an upper_bound= "
-                    "that cover them all."
+                    "that cover them all, and for a spline its knots= too."
                 )
         return with_state(state)(text, function, *arguments, **keywords)
 
@@ -75,6 +75,8 @@ def _reach(
         count = arguments[1] if len(arguments) > 1 else keywords["count"]
     elif "knots" in state:
         low, high, count = state["lower_bound"], state["upper_bound"], len(set(state["knots"]))
+        if count > 2:  # Knots that were not given lie among the first rows, whatever the bounds.
+            low, high = state.get("low", low), state.get("high", high)
     else:
         return None
     # A cyclic spline repeats, which is right if its period was given and not learnt.

@@ -22,8 +22,11 @@ class _Operand(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def refuse_arithmetic(text: str) -> None:
-    """Raise `InputError` where an operator would silently lose a term, as in `x*x` or `x - z`."""
+def refuse_arithmetic(text: str, categories: frozenset[str] | None = None) -> None:
+    """Raise `InputError` where an operator would silently lose a term, as in `x*x` or `x - z`.
+
+    Once the factors that are `categories` are known, `x/z` of two numbers is refused too.
+    """
     if not any(mark in text for mark in "*:^/-%"):
         return
     try:
@@ -40,7 +43,7 @@ def refuse_arithmetic(text: str) -> None:
             found[id(node)] = _Operand(set(), own) if is_number else _Operand(own, set())
             continue
         operands = [found[id(argument)] for argument in node.args] or [_Operand(set(), set())]
-        if complaint := _complaint(node.operator.symbol, operands[0], operands[-1]):
+        if complaint := _complaint(node.operator.symbol, operands[0], operands[-1], categories):
             raise InputError(f"In a formula, {complaint}")
         found[id(node)] = whole = (
             _Operand(*map(set, operands[-1])) if len(operands) < 2 else operands[0]
@@ -50,7 +53,10 @@ def refuse_arithmetic(text: str) -> None:
             whole.numbers.update(operands[-1].numbers)
 
 
-def _complaint(symbol: str, left: _Operand, right: _Operand) -> str | None:
+def _complaint(
+    symbol: str, left: _Operand, right: _Operand, categories: frozenset[str] | None
+) -> str | None:
+    can_nest = left.factors if categories is None else left.factors & {*categories, *ANY_COLUMNS}
     lone = [side for side in (left, right) if len(side.factors) == 1]
     match symbol:
         case "**" | "^" if len(left.factors) == 1 and right.numbers != {"1"}:
@@ -59,8 +65,8 @@ def _complaint(symbol: str, left: _Operand, right: _Operand) -> str | None:
                 f"I({'(…)' if left.numbers else left}**{right}) for that power, or powers(x, M) "
                 "for all up to M."
             )
-        case "/" if not left.factors:
-            return f"'/' nests terms. To divide, write I({left} / {right})."
+        case "/" if not can_nest:
+            return f"'/' nests terms within a category. To divide, write I({left} / {right})."
         case "*" | ":" | "/" | "in" if lone and left.factors & right.factors:
             return (
                 f"{symbol!r} crosses terms, and crossing {lone[0]} with itself adds nothing. "

@@ -119,6 +119,8 @@ class Request:
                 f"The response must be one column of numbers, and {self.response} is not. "
                 "For arithmetic, write it as I(a + b)."
             )
+        if "/" in self.text and basis.columns:
+            refuse_arithmetic(formula.split(self.text)[1], frozenset(basis.columns.levels))
         text = tuple(name for name, kind in intake.kinds.items() if kind == LABELS)
         bars = self.error_bars and replace(self.error_bars, values=None)
         design = Design(basis, self.text, response, bars, self.log_sigma)

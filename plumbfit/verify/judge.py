@@ -1,6 +1,5 @@
 """From a fit and someone's draws to a verdict."""
 
-import re
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -63,12 +62,7 @@ def judge(
             notes.append("The fit holds only some rows, so its summary was not checked.")
         evidence = replace(evidence, checks=checks, notes=notes)
         shape = draws.sizes["chain"], draws.sizes["draw"]
-        verdict = Verdict(evidence, level, *shape, divergences=_divergences(draws))
+        verdict = Verdict(evidence, level, *shape, divergences=draws.attrs.get("divergences", 0))
         if verdict.status == "fail" and posterior is not None:
             return replace(verdict, cause=likely_cause(posterior, values, verdict, rng))
     return verdict
-
-
-def _divergences(draws: "xr.Dataset") -> int:
-    reported = re.search(r"^The sampler reported ([\d,]+) div", draws.attrs[READING], re.MULTILINE)
-    return int(reported[1].replace(",", "")) if reported else 0

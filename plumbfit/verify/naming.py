@@ -60,7 +60,9 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
         if basis and name in values:
             ordered |= finder.working(WORKING[name], basis, values[name])
     absent = [name for name in problem.hyperparameters if name not in values]
-    return as_dataset(problem, ordered).assign_attrs({READING: "\n".join(finder.account(absent))})
+    return as_dataset(problem, ordered).assign_attrs(
+        {READING: "\n".join(finder.account(absent)), "divergences": opened.divergences}
+    )
 
 
 def _oriented(names: Names, problem: Problem, source: Source) -> Names:

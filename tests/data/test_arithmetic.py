@@ -15,7 +15,15 @@ STEPS = pd.DataFrame(
 @pytest.mark.parametrize(
     "formula",
     [
-        *("y ~ x + x*x", "y ~ x:x", "y ~ x*z*x", "y ~ x*(x + z)", "y ~ x/x", "y ~ log(x)*log(x)"),
+        *(
+            "y ~ x + x*x",
+            "y ~ x:x",
+            "y ~ x*z*x",
+            "y ~ x*(x + z)",
+            "y ~ x/x",
+            "y ~ x/z",
+            "y ~ log(x)*log(x)",
+        ),
         *("y ~ (x - 1)**2", "y ~ x - z", "y ~ x - 3", "y ~ -x", "y ~ x + 0*z", "y*y ~ x"),
     ],
 )
@@ -29,6 +37,7 @@ def test_a_term_never_vanishes(formula):
     [
         ("x*z - x:z", 3),
         ("x - 1", 1),
+        ("C(a)/x", 4),
         ("-1 + x", 1),
         (". - a - b", 3),
         ("(x + z)**2", 4),

@@ -160,6 +160,7 @@ def wave(low, high):
     [
         *("rbf(x, 8)", "sigmoids(x, count=8)", "rbf(scale(x), 8)", "cr(x, df=5)", "cc(x, df=5)"),
         "bs(x, df=5, extrapolation='extend')",
+        "cr(x, df=8, lower_bound=0, upper_bound=100)",
     ],
 )
 def test_rows_beyond_a_local_basis_are_refused(term):
@@ -170,12 +171,12 @@ def test_rows_beyond_a_local_basis_are_refused(term):
     assert fit.score(wave(20, 100)).n == 200
 
 
-@pytest.mark.parametrize("name", ["rbf", "sigmoids"])
-def test_bounds_given_at_the_start_are_the_way_out(name):
-    first = pf.fit(f"y ~ {name}(x, 8, lower_bound=0, upper_bound=100)", wave(0, 20))
-    whole = pf.fit(f"y ~ {name}(x, 8)", pd.concat([wave(0, 20), wave(20, 100)]))
+@pytest.mark.parametrize("call", ["rbf(x, 8", "sigmoids(x, 8", "bs(x, knots=[20, 40, 60, 80]"])
+def test_bounds_given_at_the_start_are_the_way_out(call):
+    first = pf.fit(f"y ~ {call}, lower_bound=0, upper_bound=100)", wave(0, 20))
+    whole = pf.fit(f"y ~ {call})", pd.concat([wave(0, 20), wave(20, 100)]))
     updated = first.update(wave(20, 100))
-    np.testing.assert_allclose(updated.summary(), whole.summary(), rtol=1e-6)
+    np.testing.assert_allclose(updated.summary().values, whole.summary(), rtol=1e-6)
     assert updated.predict({"x": [94.0]})["mean"].item() == pytest.approx(np.sin(94 / 12), abs=0.05)
 
 
