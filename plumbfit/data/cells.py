@@ -21,7 +21,7 @@ MISSING = (
 )
 # A number and a few other signs, as 12%, <0.5, $3, 1.2 kg or 1..2; or a number and its error.
 NUMBER_LIKE = (
-    r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]*([eEdD][+−-]?\d+)?"
+    r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]{0,400}([eEdD][+−-]?\d+)?"
     r"(\s?[^\s\d]{0,5}|\s\w+/\S+|\s?(±|\+/?-|\(\d+\)).*)"
 )
 
@@ -33,7 +33,7 @@ _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 
 def _number(decimal: str) -> str:
     point, group = re.escape(decimal), re.escape(_OTHER[decimal])
-    plain = rf"(\d+{point}?\d*|{point}\d+)([eEdD][+-]?\d+)?"
+    plain = rf"(\d+({point}\d*)?|{point}\d+)([eEdD][+-]?\d+)?"
     grouped = rf"[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d*)?"
     return rf"[+-]?({plain}|{grouped}|(?i:inf|infinity))".replace(r"\d", "[0-9]")
 

@@ -15,7 +15,7 @@ from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
 
 COMPACT = "%Y%m%d"
-DURATION = r"\d+:[0-5]\d(:[0-5]\d([.,]\d+)?)?"
+DURATION = r"\d+:[0-5]\d(:[0-5]\d([.,]\d+)?|\.\d+)?"
 MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -95,14 +95,15 @@ def dates(text: pd.Series, style: str, place: Place) -> pd.Series:
     return parsed if zoned.any() else parsed.dt.tz_localize(None)
 
 
-def durations(text: pd.Series, place: Place) -> pd.Series:
-    """Cells such as 1:30:05 or 12:15, in hours, minutes and seconds."""
+def durations(text: pd.Series, place: Place, minutes_first: bool = False) -> pd.Series:
+    """Cells such as 1:30:05 or 12:15, in hours, minutes and seconds. 12:15.5 has no hours."""
     bad = ~matching(text, DURATION) & text.notna().to_numpy()
     if bad.any():
         raise InputError(f"{quoted(text, bad.argmax(), place)}, not a time as h:mm.")
-    return pd.to_timedelta(
-        text.str.replace(",", ".").str.replace(r"^(\d+:\d+)$", r"\1:00", regex=True)
-    )
+    text = text.str.replace(",", ".")
+    is_short = matching(text, r"\d+:[\d.]+")
+    lacks_hours = is_short & (minutes_first | matching(text, r".*\..*"))
+    return pd.to_timedelta(text.mask(is_short, text + ":00").mask(lacks_hours, "0:" + text))
 
 
 def _day_order(text: pd.Series, reading: Reading, place: Place) -> str:

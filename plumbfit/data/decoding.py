@@ -21,7 +21,6 @@ from plumbfit.errors import InputError
 BLOCK_SIZE = limits.MAX_LINE
 # The first bytes, which show the encoding.
 _SAMPLE_SIZE = 1 << 23
-# Windows-1252 comes last, since nearly any bytes are text in it.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -34,12 +33,13 @@ def encoding_of(file: File) -> str:
     sample = next(_bytes(file, _SAMPLE_SIZE), (b"", 1.0))[0]
     if len(sample) == _SAMPLE_SIZE:  # It must not end inside a character.
         sample = sample[: next((k for k in range(len(sample), 0, -2) if sample[k - 1] < 128), 0)]
-    # Every encoding that can decode the bytes. Tables are not prose, so none is too messy.
-    found = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=math.inf, enable_fallback=False)
-    for encoding in _ENCODINGS:
-        if any(encoding in match.could_be_from_charset for match in found):
-            return encoding
-    raise not_text(file, "UTF-8, UTF-16 or Windows-1252")
+    # Tables are not prose, so none is too messy, and one character is enough to score.
+    found = from_bytes(
+        sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+    ).best()
+    if found is None:
+        raise not_text(file, "UTF-8, UTF-16 or Windows-1252")
+    return found.encoding
 
 
 def check_expansion(file: File) -> None:

@@ -61,7 +61,7 @@ def open_file(data: Any, wanted: Wanted, reading: Reading) -> Source:
         return open_parquet(file)
     from plumbfit.data.netcdf import open_netcdf
 
-    return open_netcdf(file)
+    return open_netcdf(file, decode_times=reading.date_format != "none")
 
 
 def _located(data: Any) -> File:

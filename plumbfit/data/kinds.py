@@ -55,20 +55,21 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
         return NUMBERS if labels.are_distinct_numbers(written(table, name, reading)) else LABELS
     if reading.date_format is None:
         periods.refuse_digits(sample, column, table.place)
+        periods.refuse_steady(column, table.place)
     is_digits = all(re.fullmatch(r"[+-]?[0-9]+|[0-9]{4}\.[0-9]{1,2}", cell) for cell in sample)
     if is_digits and not dates.style_of(sample, reading):
         numbers = pd.Series([*map(float, sample.elements())], dtype=float)
         return _kind_of_numbers(numbers, table, name, reading)
     if cells.share(sample, dates.DURATION) >= 0.5:
-        if not (reading.date_format or "").startswith(("%H", "none")):
+        if not (style := reading.date_format or "").startswith(("%H", "%M", "none")):
             periods.refuse_midnight(_text(column, reading, cells.MISSING), table.place)
-        return Kind("durations")
+        return Kind("durations", "minutes and seconds" * style.startswith("%M"))
     has_digits = any(map(str.isdigit, first := next(iter(sample))))
     if reading.date_format is None and has_digits and not cells.is_number(first):
         periods.refuse_periods(sample, column, table.place)
-    if style := dates.style_of(sample, reading):
+    if found := dates.style_of(sample, reading):
         text = _text(column, reading, cells.MISSING)
-        return Kind("dates", dates.settled(style, text, reading, table.place))
+        return Kind("dates", dates.settled(found, text, reading, table.place))
     distinct = Counter(set(sample))
     is_numeric = (
         cells.share(sample, cells.NUMBER_LIKE) >= 0.5
@@ -131,7 +132,7 @@ def typed(
         text = _text(column, reading, cells.MISSING)
         return dates.dates(text, kind.style or "year first", table.place)
     if kind.holds == "durations":
-        return dates.durations(_text(column, reading, cells.MISSING), table.place)
+        return dates.durations(_text(column, reading, cells.MISSING), table.place, bool(kind.style))
     if known and column.dtype.kind == "O":
         is_text = column.map(lambda cell: isinstance(cell, str)) if column.dtype == object else True
         labels.require_known_spelling(

@@ -21,7 +21,7 @@ _APPLIED = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 _ERRORS = (ValueError, IndexError, RuntimeError, OverflowError, TypeError)
 
 
-def open_netcdf(file: File) -> Source:
+def open_netcdf(file: File, decode_times: bool) -> Source:
     """Only the variables that are read are decoded, so that no other can be in the way."""
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
@@ -31,11 +31,14 @@ def open_netcdf(file: File) -> Source:
             _check_size(math.prod(dataset.sizes[dim] for dim in dims) * len(used), file)
             for name in {*used.values(), *(dims & set(dataset.coords))}:
                 try:
-                    dataset[name] = _decoded(stored[name], dataset[name].variable)
+                    dataset[name] = _decoded(stored[name], dataset[name].variable, decode_times)
                 except _ERRORS as error:
                     reason = str(error).partition(". ")[0]
                     if name in used.values():
-                        raise InputError(f"Cannot read {name} in {file.name}: {reason}.") from None
+                        raise InputError(
+                            f"Cannot read {name} in {file.name}: {reason}. "
+                            "To take its numbers as they are stored, give date_format='none'."
+                        ) from None
             found = of_xarray(dataset, file.name)
             yield from found.read({key: found.names.index(name) for key, name in used.items()})
 
@@ -57,7 +60,7 @@ def _opened(file: File) -> Iterator[tuple[Any, Any]]:
             yield stored, dataset
 
 
-def _decoded(stored: Any, plain: Any) -> Any:
+def _decoded(stored: Any, plain: Any, decode_times: bool) -> Any:
     if plain.dtype.kind not in "iuf":
         return plain
     stored.set_auto_maskandscale(True)
@@ -67,7 +70,9 @@ def _decoded(stored: Any, plain: Any) -> Any:
     dataset = xr.Dataset({"values": (plain.dims, values, attrs)})
     with warnings.catch_warnings():  # Of dates that NumPy cannot hold, which cftime then does.
         warnings.simplefilter("ignore", xr.SerializationWarning)
-        return xr.decode_cf(dataset, decode_coords=False)["values"].variable.load()
+        return xr.decode_cf(dataset, decode_times=decode_times, decode_coords=False)[
+            "values"
+        ].variable.load()
 
 
 def _check_size(count: int, file: File) -> None:

@@ -22,6 +22,8 @@ _DIGITS = (
     (r"(0?[1-9]|1[0-2])\.(?:19|20)\d\d", "%m.%Y", 3),
     (r"\d\d(0[1-9]|1[0-2])(?:[0-2]\d|3[01])", "%y%m%d", 2),
 )
+# Formats whose cells are numbers too, with their length.
+_STEADY = {"%H%M": 4, "%H%M%S": 6, "%y": 2, "%y%m": 4, "%Y.%q": 6, "%d%m%Y": 8, "%m%d%Y": 8}
 _OR_NUMBERS = "date_format='none' if they are plain numbers"
 # The parts of a cell such as "Jan-20" or "2020 Q1", and what each is in a format.
 _YEAR = r"(?<!\d)(1[7-9]|2[0-2])\d\d(?!\d)"
@@ -38,7 +40,8 @@ _PARTS = (
 )
 _FORMAT = re.compile(r"(%[a-zA-Z]|[-–/.,' _:QqTMmWw]|FY|CY)+")
 # Signs of a time in a cell for which no format is known, such as "2020H1" or "Spring 2020".
-_TIMED = rf"(.*\W|[A-Z]Y)?({_YEAR}(\W.*|[HS][12])?|\d\d?:\d\d.*|{dates.MONTH}\W*\d.*)|FY ?\d\d"
+_TIMED = rf"(.*\W|[A-Z]Y)?({_YEAR}(\W.*|[HS][12])?|\d\d?:\d\d.*|{dates.MONTH}\W*\d.*)"
+_TIMED += r"|FY ?\d\d|\d\d?/\d\d?"
 
 
 def refuse_packed(values: Array, text: pd.Series, place: Place) -> None:
@@ -56,6 +59,23 @@ def refuse_digits(sample: Counter[str], text: pd.Series, place: Place) -> None:
         turns = (a[4:] >= "25" and b[4:] <= "05" for a, b in pairwise(sorted(sample)))
         if len(parts) >= varying and min(parts)[0] == "0" and (style != "%y%m%d" or any(turns)):
             raise _refusal(text, place, _giving(style), _OR_NUMBERS)
+
+
+def refuse_steady(text: pd.Series, place: Place) -> None:
+    """Numbers whose steps are uneven, and would be even as times: 930, 945, 1000, 1015."""
+    first = [str(cell).strip() for cell in text.iloc[:500]]
+    if len(first) < 4 or not all(re.fullmatch(r"[0-9]{2,8}(\.[1-4])?", cell) for cell in first):
+        return
+    steps = Counter(np.diff([*map(float, first)]).round(3))
+    if len(steps) == 1 or steps.most_common(1)[0][1] < steps.total() / 3:
+        return
+    for style, digits in _STEADY.items():
+        padded = pd.Series([cell.zfill(digits) for cell in first], dtype="str")
+        if (padded.str.len() == digits).all() and dates.share_in(padded, style) == 1:
+            seconds = dates.dates(padded, style, place).diff().dt.total_seconds().to_numpy()[1:]
+            seconds = seconds % 86400 if style.startswith("%H") else seconds
+            if np.ptp(seconds) < 0.11 * seconds.min():  # Months differ by so much.
+                raise _refusal(text, place, _giving(style), _OR_NUMBERS)
 
 
 def refuse_periods(sample: Counter[str], text: pd.Series, place: Place) -> None:
@@ -84,7 +104,7 @@ def refuse_midnight(text: pd.Series, place: Place) -> None:
     hours = dates.durations(text.iloc[rows], place).to_numpy() / np.timedelta64(1, "h")
     if len(hours) < 3 or hours.max() >= 60:
         return
-    turn = 24 if hours.max() <= 24 else 60
+    turn = 12 if 1 <= hours.min() < hours.max() < 13 else 24 if hours.max() <= 24 else 60
     for steps in (np.diff(hours), -np.diff(hours)):
         if (jumps := steps < -turn / 2).any() and np.mean(steps % turn < turn / 2) > 0.9:
             raise InputError(

@@ -71,7 +71,10 @@ class Request:
         )
         bars = later_error_bars(design, sigma, source.names)
         picked = source.pick([*wanted, *(bars.columns if bars else ())])
-        design = replace(design, error_bars=bars and replace(bars, values=None))
+        found = {n: u for n, u in source.units_of(picked).items() if n not in design.dates}
+        design = replace(
+            design, error_bars=bars and replace(bars, values=None), units={**found, **design.units}
+        )
         check_units(design, bars, source, picked)
         return cls(str(design.formula), design.noise_formula, bars, sides, source, picked, design)
 

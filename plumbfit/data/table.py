@@ -212,7 +212,7 @@ def matches(name: str, names: Sequence[str]) -> list[int]:
     """The positions of the names that `name` fits best: letter case and units may differ."""
     if name in names and names.count(name) == 1:
         return [names.index(name)]
-    bare = [units.IN_NAME.sub("", other) for other in names]
+    bare = [units.without_unit(other) for other in names]
     for spelling, candidates in product(_SPELLINGS, (names, bare)):
         wanted = spelling(name)
         if found := [j for j, other in enumerate(candidates) if spelling(other) == wanted]:

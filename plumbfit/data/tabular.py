@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
-from plumbfit.data import labels, limits, streaming, summaries, terms
+from plumbfit.data import labels, limits, streaming, summaries, terms, units
 from plumbfit.data.basis import Basis
 from plumbfit.data.borrowed import owned
 from plumbfit.data.checks import shared_index
@@ -73,7 +73,7 @@ def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Po
     """A fit with a column of error bars takes the new points' own from there, if they have it."""
     shared_index({"The table": new, "sigma": sigma[0]})
     if len(design.predictors) == 1 and _is_one_column(new):
-        new = {design.predictors[0]: new}
+        new = {_with_own_unit(design.predictors[0], new): new}
     wanted = Wanted([*design.predictors, *columns_named(sigma)], design.categorical, every_row=True)
     source = open_source(new, wanted, reading)
     if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
@@ -220,6 +220,14 @@ def _gives_rows(design: Design, rows: Rows, frame: pd.DataFrame) -> bool:
     with suppress(InputError):
         return all(np.array_equal(terms.evaluate(b, frame, str), np.asarray(x)) for b, x in fitted)
     return False
+
+
+def _with_own_unit(name: str, values: Any) -> str:
+    """The predictor's name, with any unit that a Series or a DataArray of its values states."""
+    unit = getattr(values, "attrs", {}).get("units") or units.unit_in(
+        str(getattr(values, "name", ""))
+    )
+    return f"{name} ({unit})" if unit else name
 
 
 def _is_one_column(new: Any) -> bool:

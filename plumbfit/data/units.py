@@ -4,18 +4,22 @@ import re
 import unicodedata
 
 # At the end of a name: "x (cm)", "x [cm]", "x / cm", "k (W/(m K))".
-IN_NAME = re.compile(r"\s*(?:\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]|\s/\s*(\S+))\s*$")
+_IN_NAME = re.compile(r"(?:\(((?:[^()]|\([^()]*\))*)\)|\[([^\[\]]*)\]|\s/\s*(\S+))\s*$")
 # What says how wide an error bar is, and not in which unit.
 _COVERAGE = re.compile(
-    r"(?i)±|\+/?-|\b\d?[ -]?(σ|sigma|s\.?d\.?|std|s\.?e\.?m?|stat|syst?|abs)(?!\w)"
-    r"|\bk ?= ?\d|\b(68|9[059]) ?%( ?CI)?"
+    r"(?i)±|\+/?-|\b\d?[ -]?(σ|sigma|s\.?d\.?|std|s\.?e\.?m?|stat|syst?|abs|rms)(?!\w)"
+    r"|\b[kn] ?= ?\d+|\b(68|9[059]) ?%( ?CI)?"
 )
 
 
 def unit_in(name: str) -> str:
     """The unit at the end of a name, or nothing."""
-    found = IN_NAME.search(name[-200:])
+    found = _IN_NAME.search(name[-200:])
     return next(filter(None, found.groups()), "").strip() if found and found.start() else ""
+
+
+def without_unit(name: str) -> str:
+    return name[:-200] + _IN_NAME.sub("", name[-200:]).rstrip()
 
 
 def conflict(first: str, second: str) -> bool:

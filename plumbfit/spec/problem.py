@@ -53,7 +53,7 @@ class Problem:
         with suppress(RowsChanged):  # The user may be filling one array again and again.
             if self.rows is not None:
                 rows = merge_rows(self.rows, self.summary.n, more.rows, more.summary.n)
-        design = self.design
+        design = replace(self.design, units=more.design.units)
         if design.formula is None:
             basis = replace(design.basis, intercept=constant_column(summary, more.rows.phi))
             design = replace(design, basis=basis)

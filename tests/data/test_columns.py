@@ -215,3 +215,64 @@ def test_a_spreadsheets_number_for_a_date_is_not_a_count_of_days():
     assert found.points(io.StringIO("t\n9\n")).phi[0, 1] == 9
     with pytest.raises(pf.InputError, match="spreadsheet's number"):
         found.predict(io.StringIO("t\n43840\n"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit", "step"),
+    [
+        ("930 945 1000 1015 1030 1045", "minutes", 15),
+        ("120057 120058 120059 120100 120101 120102", "seconds", 1),
+        ("2020.2 2020.3 2020.4 2021.1 2021.2 2021.3", "months", 3),
+        ("9810 9811 9812 9901 9902 9903", "months", 1),
+        ("29122020 30122020 31122020 01012021 02012021 03012021", "days", 1),
+        ("97 98 99 00 01 02", "years", 1),
+    ],
+)
+def test_numbers_that_are_evenly_spaced_only_as_times(cells, unit, step):
+    with pytest.raises(pf.InputError, match="may be dates") as error:
+        fit("y ~ t", file("t", cells.split()))
+    found = fit("y ~ t", file("t", cells.split()), date_unit=unit, **advised(error, "date_format"))
+    assert found.mean[1] * step == pytest.approx(np.polyfit(range(6), Y, 1)[0], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "cells", ["10:00 11:00 12:00 1:00 2:00 3:00", "10/20 11/20 12/20 01/21 02/21 03/21"]
+)
+def test_more_times_that_would_mislead_are_refused(cells):
+    with pytest.raises(pf.InputError, match="date_format="):
+        fit("y ~ t", file("t", cells.split()))
+
+
+@pytest.mark.parametrize(("tenths", "reading"), [("", {"date_format": "%M:%S"}), (".5", {})])
+def test_minutes_and_seconds(tenths, reading, tmp_path):
+    cells = [f"{k // 60:02}:{k % 60:02}{tenths}" for k in range(58, 64)]
+    found = reloaded(fit("y ~ t", file("t", cells), date_unit="seconds", **reading), tmp_path)
+    line = np.polyfit(range(6), Y, 1)
+    assert found.mean[1] == pytest.approx(line[0])
+    assert found.predict({"t": cells})["mean"].values == pytest.approx(np.polyval(line, range(6)))
+
+
+def test_the_unit_of_bare_values_and_of_an_update_counts():
+    found = fit("y ~ x", file("x", range(6))).update(file("x (cm)", range(6)))
+    for new in (pd.Series([1.0], name="x (mm)"), xr.DataArray([1.0], attrs={"units": "mm"})):
+        with pytest.raises(pf.InputError, match="nothing is converted"):
+            found.predict(new)
+    with pytest.raises(pf.InputError, match="nothing is converted"):
+        found.update(file("x (mm)", range(6)))
+    assert found.predict(pd.Series([1.0], name="length (cm)")).equals(
+        found.predict(pd.Series([1.0]))
+    )
+
+
+@pytest.mark.parametrize("name", ["err (rms)", "err (n=3)"])
+def test_a_remark_on_error_bars_is_no_unit(name):
+    assert fit("y ~ x", {"x": range(6), "y (V)": Y, name: [0.1] * 6}, sigma="err").n == 6
+
+
+def test_times_that_netcdf_cannot_decode_can_stay_numbers(tmp_path):
+    time = ("time", np.arange(6.0), {"units": "months since 1960-01-01"})
+    xr.Dataset({"y": ("time", Y)}, {"time": time}).to_netcdf(tmp_path / "a.nc")
+    with pytest.raises(pf.InputError, match="date_format='none'"):
+        fit("y ~ time", tmp_path / "a.nc")
+    found = fit("y ~ time", tmp_path / "a.nc", date_format="none")
+    assert found.mean[1] == pytest.approx(np.polyfit(range(6), Y, 1)[0])
