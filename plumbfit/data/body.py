@@ -5,15 +5,17 @@ or the start of another table, is refused with the options that settle it.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from plumbfit.data import fills
-from plumbfit.data.headers import has_names, is_spaced
-from plumbfit.data.lines import BLOCK, TITLE, RowTest
-from plumbfit.data.records import Record, is_word, width_of
+from plumbfit.data.headers import has_names, may_name
+from plumbfit.data.layout import Layout
+from plumbfit.data.lines import RowTest
+from plumbfit.data.reading import Reading
+from plumbfit.data.records import Record, has_numbers, is_value, is_word, width_of
 from plumbfit.data.summaries import Summaries
-from plumbfit.errors import InputError
+from plumbfit.data.table import Wanted
+from plumbfit.errors import InputError, listing
 
 _MOST_WAITING = 10_000
 
@@ -27,8 +29,12 @@ class Body:
         fills: What the lines so far declare.
     """
 
-    def __init__(self, test: RowTest, wanted: Sequence[str]) -> None:
-        self.test, self.wanted, self.layout, self.reading = test, wanted, test.layout, test.reading
+    def __init__(
+        self, layout: Layout, file: str, wanted: Wanted, picked: Mapping[str, int], reading: Reading
+    ) -> None:
+        used = wanted.used(layout.names, picked)
+        self.test = test = RowTest(layout, file, used, reading, wanted.every_row)
+        self.wanted, self.layout, self.reading = wanted.names, layout, reading
         self.skipped: Counter[str] = Counter()
         self.fills = self.layout.fills
         self.summaries = Summaries(
@@ -36,11 +42,13 @@ class Body:
         )
         # The lines since the last row, whose meaning depends on what follows them.
         self._waiting: list[Record] = []
-        self._last_row, self._has_ended = 0, False
+        self._last_row, self._unseen = 0, {*reading.skipped_labels}
+        # The header of the table with other columns that has ended this one.
+        self._other: Record | None = None
 
     @property
     def is_among_rows(self) -> bool:
-        return not (self._waiting or self._has_ended)
+        return not (self._waiting or self._other)
 
     def took(self, last_line: int) -> None:
         """Every line of a block was a plain row."""
@@ -49,18 +57,28 @@ class Body:
     def rows(self, records: Iterable[Record], is_last: bool) -> list[Record]:
         """The rows among the next records, each with a cell for every column."""
         self.skipped, is_first, rows = Counter(), not self._last_row, list[Record]()
+        labels = self.reading.skipped_labels
         for record in records:
-            if self._has_ended:
-                self._pass_over(record)
+            record = self.test.trimmed(record) if len(record.cells) > self.test.width else record
+            if labels and not labels.isdisjoint(record.cells):
+                self._unseen -= {*record.cells}
+                self.skipped["row with a label in skip="] += 1
+            elif self._other:
+                self._pass_over(record, self._other)
             elif not self._is_row(record):
                 self._wait(record)
             else:
                 rows += self._resumed(record) if self._waiting else ()
-                if not self._has_ended:
+                if not self._other:
                     self._last_row, is_full = record.line, len(record.cells) == self.test.width
                     rows.append(record if is_full else self.test.fitted(record))
         if is_last:
             self._drop(len(self._waiting))
+        if is_last and self._unseen:
+            raise InputError(
+                f"skip= has {listing(sorted(self._unseen))}, which is neither the number of a line "
+                f"nor a cell of {self.test.file}."
+            )
         if self.test.every_row:
             return rows
         totals = self.summaries.find(rows, self.test.file, is_first and is_last, is_last)
@@ -77,90 +95,102 @@ class Body:
         if len(self._waiting) > _MOST_WAITING and not self.test.every_row:
             self._drop(_MOST_WAITING // 2)
 
-    def _pass_over(self, record: Record) -> None:
-        """A line after the start of a table with other columns."""
+    def _pass_over(self, record: Record, other: Record) -> None:
+        """A line after the header of a table with other columns."""
         if any(map(is_word, record.cells[:2])) and has_names(record, self.wanted):
-            raise self._another_table(record, may_join=False)
+            raise self._another_table([record])
+        is_like_ours = width_of(record.cells) == self.test.width and has_numbers(record.cells)
+        if is_like_ours and len(record.cells) != len(other.bare) != self.test.width:
+            raise self._another_table([other])
         self.skipped["line of another table"] += any(record.cells)
 
     def _resumed(self, row: Record) -> Iterator[Record]:
-        """Judge the lines between two rows. Yields those that are empty rows, if each counts."""
-        blanks = accumulate(not any(record.cells) for record in self._waiting)
-        lines = [
-            (record, count)
-            for record, count in zip(self._waiting, blanks, strict=True)
-            if any(record.bare) and not record.is_ruler
-        ]
-        # Files that were joined end to end repeat their header, with nothing else between them.
-        if len(self._waiting) == 1 and self._is_repeat(self._waiting[0]):
-            lines = []
-        for record, _ in lines if self._last_row and self.wanted else ():
-            if has_names(record, self.wanted) and len(record.bare) <= len(row.cells) + 1:
-                raise self._another_table(record, may_join=self._is_repeat(record))
-        if self._last_row and any(self._heads_other_columns(*line, row) for line in lines[-2:]):
-            self._has_ended, lines = True, []
+        """Refuse the lines between two rows, unless they have only one reading.
+
+        Yields those that are empty rows, if each counts.
+        """
+        blanks = [record for record in self._waiting if not any(record.cells)]
+        lines = [record for record in self._waiting if self._has_text(record)]
+        if not self._last_row:
+            if strays := [
+                record for record in lines if not (record.mark or self._is_repeat(record))
+            ]:
+                raise self._another_table(strays)
+        elif other := self._other_header(lines, len(blanks), row):
+            self._other = other
             self.skipped["line of another table"] += 1
-        if self._last_row and not (lines or self._has_ended) and self._ends_data_set(row):
-            raise self._another_table(self._waiting[0], may_join=True)
-        for record, count in lines:
-            if not record.mark or (self._last_row and self._may_head_rows(record, count, row)):
-                raise self._another_table(record, may_join=True)
-        for record in self._waiting if self.test.every_row and not self._has_ended else ():
-            if not any(record.cells) and len(record.cells) >= self.test.width:
+        elif not self._goes_on(lines, blanks):
+            raise self._another_table(lines or blanks)
+        for record in blanks if self.test.every_row and not self._other else ():
+            if len(record.cells) >= self.test.width:
                 yield record._replace(cells=[""] * self.test.width)
         self._drop(len(self._waiting))
 
-    def _ends_data_set(self, row: Record) -> bool:
-        """gnuplot parts data sets by two blank lines, and has no header but a comment."""
-        header, blank = self.layout.header, [not record.text for record in self._waiting]
-        is_gnuplot = (header is None or header.mark) and is_spaced(row, row.cells)
-        return bool(is_gnuplot) and sum(blank) > 1 and not self.test.every_row
+    def _has_text(self, record: Record) -> bool:
+        """False for a blank line, a ruler, or a row that a mark has put out of use."""
+        row, is_long = record.bare, len(record.bare) >= max(self.layout.least, 2)
+        numeric = [row[j] for j in self.layout.valued if j < len(row)]
+        is_row = is_long and any(map(is_value, numeric)) and not any(map(is_word, numeric))
+        return any(row) and not record.is_ruler and not (record.mark and is_row)
+
+    def _goes_on(self, lines: Sequence[Record], blanks: Sequence[Record]) -> bool:
+        """Whether these can only be blank lines, a lone comment or a repeat of the heading."""
+        header = self.layout.header
+        is_commented = header is None or bool(header.mark)
+        if not lines:  # gnuplot, whose header is a comment, parts data sets by two blank lines.
+            is_parted = sum(r.by_spaces for r in blanks) > 1 and is_commented
+            return self.test.every_row or not is_parted
+        if blanks or not self._is_repeat(lines[0]):
+            comment = lines[0]
+            if blanks or lines[1:] or not comment.mark or self._is_title(comment):
+                return False
+            is_phrase = comment.by_spaces or " " in comment.bare[0] or ", " in comment.text
+            is_header = may_name(comment, self.test.width) and (is_commented or not is_phrase)
+            return not (is_header or self._has_names(comment))
+        heading = [r.cells for r in self.layout.heading if self._has_text(r)]
+        return [r.cells for r in lines] in (heading, heading[:1])
+
+    def _other_header(self, lines: Sequence[Record], blanks: int, row: Record) -> Record | None:
+        """Other names, over rows of another width or as a comment after two blank lines."""
+        header = self.layout.header
+        if not (header and self.wanted) or self.reading.names or any(map(self._has_names, lines)):
+            return None
+        for line in lines[-2:]:
+            if may_name(line, width_of(row.cells)) and not has_numbers(line.bare):
+                is_parted = line.mark and header.mark and blanks > 1 and not self.test.every_row
+                if not self.test.has_width(row.cells) or (is_parted and not self._is_title(line)):
+                    return line
+        return None
+
+    def _is_title(self, line: Record) -> bool:
+        """Whether it starts as one just above the first row does, like Run B after Run A."""
+        starts = [" ".join(r.bare).split()[:1] for r in (line, *self.layout.above[-3:])]
+        return starts[0] in starts[1:]
+
+    def _has_names(self, record: Record) -> bool:
+        is_short = len(record.bare) <= self.test.width + 1
+        return bool(self.wanted) and is_short and has_names(record, self.wanted)
 
     def _is_repeat(self, record: Record) -> bool:
         return self.layout.header is not None and record.cells == self.layout.header.cells
 
-    def _heads_other_columns(self, record: Record, blanks: int, row: Record) -> bool:
-        """Whether the line, after so many blank ones, can only be the header of another table."""
-        header, names = self.layout.header, record.bare[: width_of(record.bare)]
-        if header is None or not self.wanted or self.reading.names or not blanks:
-            return False
-        if not 1 < len({*names}) == len(names) == width_of(row.cells):
-            return False
-        text = " ".join(names)
-        titles = {" ".join(above.bare).split(" ")[0] for above in self.layout.above[-3:]}
-        if not all(map(is_word, filter(None, names))) or TITLE.fullmatch(text):
-            return False
-        if not self.test.has_width(row.cells):
-            return True
-        # Words between spaces may as well be a title over more rows of the same columns.
-        is_phrase = blanks < 2 or BLOCK.search(text) or (text[0].isupper() and text[1:].islower())
-        is_title = text.split()[0] in titles or (is_spaced(record, names) and is_phrase)
-        return bool(record.mark) == bool(header.mark) and not is_title
-
-    def _may_head_rows(self, comment: Record, blanks: int, row: Record) -> bool:
-        """Whether a comment between rows may be the title or the header of another block."""
-        header, names, text = self.layout.header, comment.bare, " ".join(comment.bare).strip()
-        may_name = 1 < len(names) == len(row.cells) and all(map(is_word, names))
-        if blanks > 1 or TITLE.fullmatch(text):
-            return True
-        is_cut = not any(" " in name for name in names) and ", " not in comment.text
-        is_cut &= not is_spaced(comment, names)
-        if may_name and (blanks or is_cut or header is None or header.mark):
-            return True
-        is_second = BLOCK.search(text) or any(above.mark for above in self.layout.above[-2:])
-        return bool(blanks and is_second) and len(text.split()) <= 3
-
-    def _another_table(self, record: Record, may_join: bool) -> InputError:
-        start = record.quoted(self.test.file)
-        lines = [other.line for other in self._waiting if any(other.cells)]
-        lines = lines or [other.line for other in self._waiting] or [record.line]
-        skip = self.reading.adding("skip", f"{lines[0]}-{lines[-1]}" if lines[1:] else lines[0])
+    def _another_table(self, lines: Sequence[Record]) -> InputError:
+        """Offers no option that would put these names or units on rows that have others."""
+        named, first, last = [*filter(self._has_names, lines)], lines[0].line, lines[-1].line
+        start = (named or lines)[0].quoted(self.test.file)
+        skip = self.reading.adding("skip", f"{first}-{last}" if lines[1:] else first)
         if not self._last_row:
             return InputError(f"{start} is not a row. Leave it out with {skip}.")
+        heading = [record.cells for record in self.layout.heading]
+        new = [r for r in lines if r.cells not in heading]
+        new = [r for r in new if r in named or may_name(r, self.test.width)]
+        may_join = not (named and (new or self._other))
         return InputError(
             f"{start} is not a row, and may start another table. Read the rows above it with "
-            f"lines='{self.layout.start}-{self._last_row}', or those below with "
-            f"lines='{lines[-1] + 1}-'{f', or all with {skip}' * may_join}."
+            f"lines='{self.layout.start}-{self._last_row}'"
+            + f", or those below with lines='{last + 1}-'" * bool(named or not new)
+            + f", or, if all have the same columns and units, give {skip}" * may_join
+            + "."
         )
 
     def _drop(self, count: int) -> None:

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from plumbfit.data import cells, dates, summaries
+from plumbfit.data import cells, dates
 from plumbfit.data.body import Body
+from plumbfit.data.records import ANY_MARK
 
 LEAST_LINES = 2000
 _STARTS_AS_VALUE = rf"^\s*([-+−]?[.,]?\d|(\w+, )?(\d+ )?{dates.MONTH}[ -]\d)"
@@ -26,7 +27,7 @@ def columns(
     text: str, count: int, sep: str, body: Body, picked: Mapping[str, int]
 ) -> dict[str, Any] | None:
     """The picked columns if each of the `count` lines is plainly a row, or else None."""
-    if count < LEAST_LINES and len(text) < 1 << 20:
+    if (count < LEAST_LINES and len(text) < 1 << 20) or body.reading.skipped_labels:
         return None
     split, valued = _at_spaces if sep in _NOT_WORDS else _at_mark, body.layout.valued
     labelled = [j for j in body.summaries.columns if j not in valued or j == 0]
@@ -39,13 +40,11 @@ def columns(
     odd = pc.invert(pc.match_substring_regex(found[body.test.anchor], _STARTS_AS_VALUE))
     if pc.any(odd).as_py() and not _are_rows(found, odd, body):
         return None
-    if body.test.anchor and _any(found[0], r"^\s*(#|%|//)"):
+    if body.test.anchor and _any(found[0], rf"^\s*({ANY_MARK})"):
         return None
-    for j in (j for j in labelled if j != body.test.anchor or j not in valued):
-        labels = pc.unique(found[j])
-        labels = labels.filter(pc.match_substring_regex(labels, rf"^\s*{summaries.PLAIN}\s*$"))
-        if any(body.summaries.suspects(label.strip(), j) for label in labels.to_pylist()):
-            return None
+    unchecked = (j for j in labelled if j != body.test.anchor or j not in valued)
+    if any(body.summaries.suspects(found[j], j) for j in unchecked):
+        return None
     return {name: found[j] for name, j in picked.items()}
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from plumbfit.data import cells, fills
 from plumbfit.data.fills import Fills
-from plumbfit.data.records import Record
+from plumbfit.data.reading import Reading
+from plumbfit.data.records import Record, is_value
 from plumbfit.errors import InputError, counted
 
 
@@ -34,6 +35,7 @@ class Layout:
         lone_label: The line of the first row, if that has one cell alone.
         gaps: The marks for a missing value that the first rows have among numbers.
         doubt: Why the names may not belong to these columns, to follow the quoted header.
+        stray: A line under the header that may be units, and may be a row.
     """
 
     names: tuple[str, ...]
@@ -47,20 +49,32 @@ class Layout:
     lone_label: int | None = None
     gaps: frozenset[str] = frozenset()
     doubt: str = ""
+    stray: Record | None = None
     above: Sequence[Record] = ()
 
     def doubted(self, doubt: str) -> "Layout":
         return replace(self, doubt=doubt, score=self.score._replace(is_sure=False))
 
-    def require_sure(self, file: str) -> None:
+    def require_sure(self, file: str, reading: Reading) -> None:
         if self.doubt:
             start = self.header.quoted(file) if self.header else f"In {file}, columns="
             raise InputError(f"{start} {self.doubt}")
+        if self.stray:
+            raise InputError(
+                f"{self.stray.quoted(file)} may be units, or a row without numbers. Mend it, or "
+                f"leave it out with {reading.adding('skip', self.stray.line)}."
+            )
+
+    @property
+    def heading(self) -> list[Record]:
+        """The header, and the lines between it and the first row."""
+        header = self.header
+        return [header, *(r for r in self.above if r.line > header.line)] if header else []
 
     @property
     def decimals(self) -> frozenset[str]:
         """The decimal marks that the first rows show signs of."""
-        marked = (c for r in self.shown for c in r.cells[:50] if "." in c or "," in c)
+        marked = (c for r in self.shown for c in r.cells[:50] if {*".,"} & {*c} and is_value(c))
         return frozenset().union(*(m for m in map(cells.decimals_of, marked) if len(m) == 1))
 
     @property
@@ -69,7 +83,7 @@ class Layout:
 
     @property
     def notes(self) -> Iterator[str]:
-        under = [r for r in self.above if self.header and r.line > self.header.line]
+        under = self.heading[1:]
         if count := len(self.above) - len(under):
             yield f"Skipped {counted(count, 'line')} above the table."
         if under:

@@ -11,14 +11,12 @@ from plumbfit.data.reading import Reading
 from plumbfit.data.records import Record, Row, is_missing, is_value, is_word, shape_of, width_of
 from plumbfit.errors import InputError, counted
 
-# What heads one of several blocks of rows, such as "Run B".
-BLOCK = re.compile(
-    r"(?i)\b(run|block|series|scan|(data ?)?set|sample|table|trial|test|experiment|group|batch|site"
-    r"|session|part)\b"
-)
-TITLE = re.compile(BLOCK.pattern + r"[ :#=_]+\w{1,3}:?")
 # Such as "Source: Smith".
 _REMARK = re.compile(r"[^\W\d_]+( [^\W\d_]+)*:( .*)?")
+# A database's count, as in "(6 rows)".
+_COUNT = re.compile(r"\(\d+ [^\W\d]+\)")
+# After a row's last cell, these say that it is data. Another word may say that it is not.
+_FLAG = re.compile(r"(?i)\W*(provisional|preliminary|estimated|revised)\W*")
 
 
 @dataclass(frozen=True)
@@ -53,17 +51,27 @@ class RowTest:
     def is_row(self, record: Record, is_apart: bool) -> bool:
         """True also for a row with a mistyped cell. `is_apart`: the line above was no row."""
         row = record.cells
+        if self.every_row and self._is_full(record):
+            return self._is_point(record)
         if record.mark:
             return not self._is_comment(record)
+        if is_apart and len(row) > 1 == width_of(row) and self.layout.valued - {0}:
+            return False  # A title, padded with separators.
         is_plain = not (is_apart or ":" in row[0]) or row[0][:1].isdigit()
         if is_plain and len(row) == self.width and row[self.anchor].lstrip("+-.")[:1].isdigit():
             return True
-        if row[: self.width] == list(self.layout.names):
+        if row[: self.width] == list(self.layout.names) or _COUNT.fullmatch(record.text.strip()):
             return False
         if record.is_ruler:
             return self.has_width(row)
         first = next(filter(None, row), "")
         return not (is_word(first) and self._is_text(record, first, is_apart))
+
+    def trimmed(self, record: Record) -> Record:
+        """Without what stands beside the table, unless that is only the name of a summary."""
+        beside = [cell for cell in record.cells[self.width :] if cell]
+        is_label = len(beside) == 1 and summaries.is_named(beside[0])
+        return record if is_label else record.within(self.width)
 
     def has_width(self, row: Row) -> bool:
         return len(row) >= self.layout.least and not any(row[self.width :])
@@ -75,6 +83,9 @@ class RowTest:
         if any(extra := row[self.width :]):  # A flag after the last number, such as "Provisional".
             fits = not any(map(is_value, extra)) and not any(is_word(row[j]) for j in valued)
             fits &= max(self.used, default=0) <= max(valued, default=-1)
+            flag = " ".join(filter(None, extra))
+            if fits and not (self.every_row or _FLAG.fullmatch(flag)):
+                self._refuse_unless_real(record, "a summary or a rejected reading,", flag)
         if not fits:
             raise InputError(
                 f"{record.quoted(self.file)} has {counted(width_of(row), 'cell')}, but the table "
@@ -82,6 +93,21 @@ class RowTest:
                 f"{self.reading.adding('skip', record.line)}."
             )
         return record._replace(cells=(row + [""] * self.width)[: self.width])
+
+    def _is_full(self, record: Record) -> bool:
+        """Whether it has a cell for each column, and is no repeat of the heading."""
+        row = record.cells
+        is_full = len(row) >= self.width and self.has_width(row) and not record.has_lone_mark
+        return is_full and all(row != above.cells for above in self.layout.heading)
+
+    def _is_point(self, record: Record) -> bool:
+        """Among new points a full line is a row, unless the user says otherwise."""
+        row, numeric = record.cells, self.layout.valued & self.used
+        if record.mark and self.width == 1 and (numeric or row[0].startswith("# ")):
+            return False
+        if record.mark and (0 in numeric or any(is_word(row[j]) for j in numeric)):
+            self._refuse_unless_real(record, "a comment", record.mark)
+        return True
 
     def _is_text(self, record: Record, first: str, is_apart: bool) -> bool:
         """For a line that starts with a word: a title, a header or a footer."""
@@ -96,10 +122,10 @@ class RowTest:
             if (len(row) > self.width and not words) or (self.every_row and not is_apart):
                 return 0 in valued
             return 0 in valued or words == len(present) or summaries.is_named(first)
-        if self.every_row:
+        if self.every_row:  # The line is not full.
             return 0 in valued and words == len(present) > 0
         if not present:  # A label alone is a title, or a row that lacks its values.
-            is_title = is_apart or TITLE.fullmatch(first) or self._starts_with_title(record)
+            is_title = is_apart or self._starts_with_title(record) or self._is_unlike_ids(record)
             return bool(is_title) and len(valued) > 1 and not any(row[1:])
         if words == len(present):
             return 0 in valued or words > 1 or is_apart
@@ -113,22 +139,22 @@ class RowTest:
         lone = self.layout.lone_label
         return lone is not None and lone < record.line
 
+    def _is_unlike_ids(self, record: Record) -> bool:
+        shapes = {shape_of(r.cells[0]) for r in self.layout.shown}
+        return len(shapes) == 1 and shape_of(record.cells[0]) not in shapes
+
     def _is_comment(self, record: Record) -> bool:
         """For a line that starts with #, % or //, as an id such as #5 or "% fat" does too."""
         row, mark, valued = record.cells, record.mark, self.layout.valued
+        if record.is_comment or not self.has_width(row) or row == list(self.layout.names):
+            return True
         rest, is_spaced = row[0].removeprefix(mark), record.text.lstrip().startswith(f"{mark} ")
-        present = [row[j] for j in valued if 0 < j < len(row) and not is_missing(row[j])]
-        if not self.has_width(row) or (is_spaced and not rest) or row == list(self.layout.names):
-            return True
-        if present and (any if is_spaced else all)(map(is_word, present)):
-            return True
-        if not present and " " in rest and (mark != "%" or valued):
+        if is_spaced and any(is_word(row[j]) for j in valued if 0 < j < len(row)):
             return True
         if record.is_literal:
             return False
         # A cell with a mark is not a number, so in a column of numbers it puts the row out of use.
-        is_read = 0 in self.used and not (self.every_row and row[1:] and not is_spaced)
-        if 0 in valued and (is_read or (is_spaced and not is_word(rest.strip()))):
+        if 0 in valued and (0 in self.used or (is_spaced and not is_word(rest.strip()))):
             return True
         if not self.every_row and self._may_be_out_of_use(mark, rest, is_spaced):
             self._refuse_unless_real(record, "a comment", mark)

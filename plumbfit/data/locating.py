@@ -8,13 +8,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
-from itertools import islice
+from itertools import dropwhile, islice, product
 from typing import NamedTuple
 
 from plumbfit.data import fills, headers, summaries
 from plumbfit.data.layout import Layout, Score, numbered
 from plumbfit.data.reading import Reading
-from plumbfit.data.records import Record, Row, is_missing, is_value, is_word, width_of
+from plumbfit.data.records import Record, Row, has_numbers, is_missing, is_value, is_word, width_of
 from plumbfit.data.table import Wanted, letters, matches
 from plumbfit.errors import counted
 
@@ -103,7 +103,7 @@ class _Search(NamedTuple):
         """Without help from the names: the rows start with the first line like most others."""
         records, wanted, reading = self
         chosen = [record for record in records if reading.takes(record.line, record.line)]
-        if not (plain := [record for record in chosen if _may_be_row(record)] or chosen):
+        if not (plain := [record for record in chosen if _shows_shape(record)] or chosen):
             return
         rows = [record for record in plain if any(map(is_value, record.cells[:_WIDE]))]
         width = Counter(len(record.cells) for record in rows or plain).most_common(1)[0][0]
@@ -139,14 +139,21 @@ class _Search(NamedTuple):
         """The layout if the rows follow record `k`."""
         records, wanted, reading = self
         header = records[k] if has_header else None
-        usable = (r for r in islice(records, k + 1, None) if _may_be_row(r) and r.cells != names)
+        usable = [r for r in records[k + 1 :] if _shows_shape(r) and r.cells != names]
         below = list(islice((r for r in usable if reading.takes(r.line, r.line)), 5 * _SHOWN))
-        labelled = {j for name in wanted.labels for j in matches(name, names)}
+        labelled, named = (
+            {j for name in wanted.labels for j in matches(name, names)},
+            width_of(names),
+        )
         shown = _first_rows(below, labelled)
-        names = names[: max([1, width_of(names), *(width_of(record.cells) for record in shown)])]
+        if not any("".join(r.cells[named : named + 1]) for r in shown) and (
+            len(names) > named or 2 * sum(len(r.cells) > named for r in shown) < len(shown)
+        ):
+            shown = _first_rows([record.within(named) for record in below], labelled)
+        names = names[: max([1, named, *(width_of(record.cells) for record in shown)])]
         valued = _valued(shown, len(names)) - labelled
-        under = list(headers.subheadings(below, names, valued, wanted.every_row)) if header else []
-        shown, rest = [record for record in shown if record not in under], below[len(under) :]
+        under = list(headers.subheadings(usable, names, valued, wanted.every_row)) if header else []
+        shown, rest = ([r for r in some if r not in under] for some in (shown, below))
         rows = [record.cells for record in shown[:_SHOWN]]
         full = [row for row in rows if len(row) >= len(names) and not any(row[len(names) :])]
         filled = [cell for row in rows for cell in row[:_WIDE] if cell]
@@ -156,11 +163,13 @@ class _Search(NamedTuple):
             round(len(full) / len(rows), 1) if rows else 0.0,
             round(sum(map(is_value, filled)) / len(filled), 2) if filled else 0.0,
         )
-        least = max((j for j in valued if full and all(row[j] for row in full)), default=0) + 1
+        least = max((j for j in valued if all(row[j] for row in full)), default=0) + 1
         start = records[k + 1].line if header is None else [header, *under][-1].line + 1
         if rest and header and header.mark:  # The comments after it are part of the heading.
-            start = rest[0].line
-        has_units = header is not None and not reading.names
+            after = (r for r in records[k + 1 :] if not (r.is_comment or r in under))
+            start = (next(after, rest[0]) if wanted.every_row else rest[0]).line
+        heading = self._heading(k, under) if header and not reading.names else []
+        strays = (r for r in under if headers.may_be_row(r, names, valued, wanted.every_row))
         among = {c for r in rest for j, c in enumerate(r.cells[:_WIDE]) if j in valued}
         layout = Layout(
             names=tuple(names),
@@ -168,13 +177,19 @@ class _Search(NamedTuple):
             start=max(start, reading.first_line),
             shown=shown,
             valued=valued,
-            least=least,
+            least=len(names) if shown and shown[0].by_spaces else least,
             score=score,
-            units=headers.units_under(records[k + 1 : k + 3], under, names) if has_units else {},
+            units=headers.units_under(header, heading, names) if header else {},
+            stray=next((r for r in strays if reading.takes(r.line, r.line)), None),
             lone_label=rest[0].line if rest and width_of(rest[0].cells) == 1 else None,
             gaps=frozenset(among & {*fills.DOUBTFUL_LABELS}),
         )
         return self._checked(layout, under, len(full))
+
+    def _heading(self, k: int, under: Sequence[Record]) -> list[Record]:
+        """The subheadings of record `k`, and a comment straight after it."""
+        after = [record for record in self.records[k + 1 : k + 3] if not record.is_ruler][:1]
+        return [*(r for r in after if r.is_comment), *(r for r in under if not r.is_comment)]
 
     def _checked(self, layout: Layout, under: Sequence[Record], full: int) -> Layout:
         """In doubt, unless there is a name for each cell. `full` of the first rows have that."""
@@ -187,30 +202,56 @@ class _Search(NamedTuple):
         if header and is_found and nearer and (header.mark or not full or len(under) > 3):
             # A line further down could hold the names, so this one is a title.
             return replace(layout, score=layout.score._replace(names_found=0))
+        used = {j for name in self.wanted.names for j in matches(name, names)}
         example = ",".join(numbered(usual)) if usual < 13 else "c1,c2,…"
-        advice = f"Name all {usual} in order, as in columns={example!r}, or give another header=."
-        if rows and (not full or (2 * full < len(rows) and usual > len(names))):
+        advice = f"Name all {usual} in order, as in columns={example!r}"
+        fitting = sum(len(r.cells) >= layout.least and not any(r.cells[len(names) :]) for r in rows)
+        # Whichever names have no cells, those that are used come before them.
+        is_fixed = header and not headers.is_spaced(header, names) and used == {*range(len(used))}
+        if 2 * fitting < len(rows) or (
+            rows and not full and not (is_fixed and 0 < len(used) <= usual)
+        ):
             line = next(record.line for record in rows if len(record.cells) == usual)
+            if header and usual == len(names) + 1:
+                advice += f" (or {','.join(['row', *names])!r} if the first labels the rows)"
             return layout.doubted(
                 f"has {counted(len(names), 'name')}, but line {line} has {counted(usual, 'cell')}, "
-                f"so it is unclear which column has which name. {advice}"
+                f"so it is unclear which column has which name. {advice}, or give another header=."
             )
-        if header and is_found and headers.is_prose(header, names, self.wanted.names):
-            return layout.doubted(f"reads like a title, and not like names of columns. {advice}")
+        doubt = self._other_reading(layout, header, under, used) if header and is_found else ""
+        if header and doubt:
+            return layout.doubted(
+                f"{doubt}. {advice}, or give header={header.line} if it is right."
+            )
         return layout
+
+    def _other_reading(
+        self, layout: Layout, header: Record, under: Sequence[Record], used: Set[int]
+    ) -> str:
+        """Why a line with a name for each cell may still not name these columns."""
+        names = list(layout.names)
+        row = next((r.cells for r in layout.shown if len(r.cells) == len(names)), names)
+        if odd := headers.odd_name(header, names, row, self.wanted.names):
+            return f"has {odd!r}, which may not be the name of the column in its place"
+        for record, j in product(under, used):
+            if names[j + 1 : j + 2] == [""] and any(
+                map(headers.is_name, record.cells[j + 1 : j + 2])
+            ):
+                return f"has {names[j]!r} over several columns, which line {record.line} names"
+        passed = (r for r in self.records if header.line < r.line < self.reading.first_line)
+        for record in reversed(list(dropwhile(lambda r: r.mark or r in under, passed))):
+            if headers.may_name(record, len(names)) and not has_numbers(record.bare):
+                return f"is not the nearest header above those lines: line {record.line} is"
+        return ""
 
 
 def _standing(layout: Layout) -> tuple[bool, int]:
     return (not layout.header.mark, layout.header.line) if layout.header else (False, 0)
 
 
-def _may_be_row(record: Record) -> bool:
-    """False for what can only be a comment. An id such as #5 starts like one."""
-    first, *rest = record.cells
-    if not record.mark:
-        return True
-    is_id = record.is_literal or (first != record.mark and not first.startswith("# "))
-    return is_id and any(map(is_value, rest[:_WIDE]))
+def _shows_shape(record: Record) -> bool:
+    """A line that starts with "# " is too often a comment to show what the rows are like."""
+    return not record.is_comment and (record.is_literal or not record.cells[0].startswith("# "))
 
 
 def _first_rows(below: Sequence[Record], labelled: Set[int]) -> list[Record]:
@@ -218,7 +259,7 @@ def _first_rows(below: Sequence[Record], labelled: Set[int]) -> list[Record]:
     rows: list[Record] = []
     for record in below:
         row = (cell for j, cell in enumerate(record.cells[:_WIDE]) if j not in labelled)
-        has_values = not all(is_word(cell) or is_missing(cell) for cell in row)
+        has_values = has_numbers(row)
         if rows[1:] and record.line > rows[-1].line + 1 and not has_values:
             break
         rows += [record] * has_values

@@ -40,7 +40,7 @@ class Reading:
     header: int | None = _option(int, "The line that holds the names, from 1; 0 if none does.")
     columns: str | None = _option(str, "The names of all the columns, with commas between.")
     lines: str | None = _option(str, "The only lines that hold rows, such as 12-40 or 12-.")
-    skip: str | None = _option(str, "Lines to leave out, such as 3,9-11.")
+    skip: str | None = _option(str, "Lines to leave out, such as 3,9-11, or their label.")
     encoding: str | None = _option(str, "The encoding, if not UTF-8, UTF-16 or Windows-1252.")
     sheet: str | None = _option(str, "The name of the sheet in a workbook.")
     missing: str | None = _option(str, "More marks for a missing value, with spaces between.")
@@ -103,6 +103,11 @@ class Reading:
         """No row lies above this line."""
         return min((first for first, _ in _spans(self.lines)), default=1)
 
+    @property
+    def skipped_labels(self) -> frozenset[str]:
+        """The cells by which `skip` names rows."""
+        return frozenset(filter(_is_label, _items(self.skip, ",")))
+
     def skips(self, first: int, last: int) -> bool:
         """Whether `skip` names any line from `first` to `last`."""
         return any(low <= last and first <= high for low, high in _spans(self.skip))
@@ -137,10 +142,15 @@ def _joined(items: Iterable[object], sep: str) -> str:
     return sep.join('"{}"'.format(t.replace('"', '""')) if {sep, '"'} & {*t} else t for t in texts)
 
 
+def _is_label(item: str) -> bool:
+    return item[:1].isalpha()
+
+
 @lru_cache(maxsize=64)
 def _spans(text: str | None) -> tuple[tuple[int, float], ...]:
     """The first and last line of each range in "3,9-11,40-". None at all if one is malformed."""
-    parts = [re.fullmatch(r"(\d{1,15})(-(\d{0,15}))?", p) for p in re.split(r"[,\s]+", text or "")]
+    ranges = " ".join(item for item in _items(text, ",") if not _is_label(item)).split()
+    parts = [re.fullmatch(r"(\d{1,15})(-(\d{0,15}))?", part) for part in ranges]
     spans = [(int(p[1]), float(p[3] or math.inf if p[2] else p[1])) for p in parts if p]
     is_sound = len(spans) == len(parts) and all(0 < first <= last for first, last in spans)
     return tuple(spans) if is_sound else ()
@@ -153,7 +163,8 @@ def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
         elif isinstance(value, Iterable) and not isinstance(value, str):
             items = list(value)
             # A lone name is quoted as if at spaces, since no comma shows that it is one name.
-            value = _joined(items, " " if name in ("missing", "real") or not items[1:] else ",")
+            is_spaced = name in ("missing", "real") or (name == "columns" and not items[1:])
+            value = _joined(items, " " if is_spaced else ",")
         value = str(value).strip()
     elif name == "date_origin":
         value = str(value)
@@ -167,7 +178,8 @@ def _checked(name: str, value: Any, about: Mapping[str, Any]) -> Any:
         type(value) is not about["type"]
         or (name == "sep" and (len(value) != 1 or value in '"\r\n'))
         or (name == "header" and value < 0)
-        or (name in ("lines", "skip") and not _spans(value) and (value or name == "lines"))
+        or (name == "lines" and (not _spans(value) or any(map(_is_label, _items(value, ",")))))
+        or (name == "skip" and not _spans(value) and not all(map(_is_label, _items(value, ","))))
     ):
         raise InputError(f"{name}={value!r} cannot be used. {about['help']}")
     if name == "encoding":

@@ -11,9 +11,7 @@ from plumbfit.data.intake import Intake
 from plumbfit.data.kinds import LABELS, NUMBERS, Kind, written
 from plumbfit.data.reading import Reading
 from plumbfit.data.records import is_missing
-from plumbfit.data.request import (
-    Request,
-)
+from plumbfit.data.request import Request
 from plumbfit.data.table import Table
 
 
@@ -25,7 +23,7 @@ def intake_of(request: Request, table: Table, reading: Reading, is_whole: bool) 
     texts = [name for name, kind in kinds.items() if kind == LABELS]
     if source.file and reading.ignore_case is None:
         for name in texts:
-            missing = cells.MISSING_LABEL + "|NA|na|null" * (not reading.real)
+            missing = cells.MISSING_LABEL + f"|{'|'.join(DOUBTFUL_LABELS)}" * (not reading.real)
             labels.refuse_twins(name, sorted(written(table, name, reading, missing)), source.file)
     declared = {name for side in request.sides for name in formula.labels(side)}
     coded = [n for n in declared if kinds[n] == NUMBERS and table.frame[n].dtype.kind == "O"]

@@ -4,14 +4,14 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from plumbfit.data.records import Record
+from plumbfit.data.records import COMMENT_MARKS, Record
 
-# The ways to split at spaces. Each finds quoted text, or else a cell.
-_UNIT = r"(?<![-#%)\]]) [(\[][^)\]]*[)\]]"
+# The ways to split at spaces. Each finds the cells, or the parts of a quoted one.
+_UNIT = r"(?<![-#%)\]]) [(\[][^)\]]{0,100}[)\]]"
 SPACINGS = {
-    "wide gaps": re.compile(r'"([^"]*)"|(\S+(?: \S+)*)'),
-    "words": re.compile(rf'"([^"]*)"|(\S+(?:{_UNIT})?)'),
-    "words or timestamps": re.compile(rf'"([^"]*)"|(\S+(?:(?<=\d\d) \d\d?:\d\d\S*|{_UNIT})?)'),
+    "wide gaps": re.compile(r"\S+(?: \S+)*"),
+    "words": re.compile(rf"\S+(?:{_UNIT})?"),
+    "words or timestamps": re.compile(rf"\S+(?:(?<=\d\d) \d\d?:\d\d\S*|{_UNIT})?"),
 }
 
 type Line = tuple[int, str]
@@ -27,17 +27,14 @@ class OpenQuote(Exception):
 def split(lines: Iterable[Line], sep: str) -> Iterator[Record]:
     """Each record. No line is taken from `lines` before it is needed."""
     if sep in SPACINGS:
-        for number, text in lines:
-            bare = re.sub(r"(?<=\S)\s+#\s.*", "", text.strip()) if "#" in text else text.strip()
-            row = [quoted or plain for quoted, plain in SPACINGS[sep].findall(bare)]
-            yield Record(number, row or [""], text, bare[:1] == '"')
+        yield from (_at_spaces(line, SPACINGS[sep]) for line in lines)
         return
     taken: list[Line] = []
 
     def noted() -> Iterator[str]:
         for number, text in lines:
             # A comment may hold a lone quote.
-            is_stray = not taken and text[:1] in "#%" and text.count('"') % 2
+            is_stray = not taken and text.startswith(COMMENT_MARKS) and text.count('"') % 2
             taken.append((number, text))
             yield (text.replace('"', "") if is_stray else text) + "\n"
 
@@ -64,6 +61,19 @@ def split_leniently(lines: Sequence[Line], sep: str) -> list[Record]:
         except OpenQuote as error:
             records.append(Record(error.line[0], [error.line[1].strip()], error.line[1]))
             start = lines.index(error.line, start) + 1
+
+
+def _at_spaces(line: Line, spacing: re.Pattern[str]) -> Record:
+    number, text = line
+    bare = re.sub(r"(?<=\S)\s+#\s.*", "", text.strip()) if "#" in text else text.strip()
+    row = spacing.findall(bare)
+    if '"' in bare:
+        try:
+            quoted = next(csv.reader(["\x1f".join(row)], delimiter="\x1f"))
+        except csv.Error as error:
+            raise OpenQuote(line, str(error)) from None
+        row = [cell.replace("\x1f", " ") for cell in quoted]
+    return Record(number, row or [""], text, bare[:1] == '"', by_spaces=True)
 
 
 def _check_quotes(lines: Sequence[Line], sep: str) -> None:

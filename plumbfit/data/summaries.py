@@ -1,11 +1,12 @@
 """Rows of totals and means, which look like data."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 import pyarrow as pa
@@ -13,14 +14,14 @@ import pyarrow.compute as pc
 
 from plumbfit.data import cells
 from plumbfit.data.reading import Reading
-from plumbfit.data.records import Record, is_missing, is_word, shape_of
+from plumbfit.data.records import Record, is_missing, shape_of
 from plumbfit.data.sums import Sums
 from plumbfit.errors import InputError
 
 _TOTAL = r"(grand |sub-? ?)?total[se]?|totaal|suma?|somme|(zwischen|gesamt)?summe|(ins)?gesamt"
 _MEAN = r"mean|average|avg\.?|median|mittelwert|moyenne|trend|st(an)?d?(ard)?[. _]*dev(iation|\.)?"
 # One of these words, alone or with a group: "Total", "Mean of A", "North subtotal".
-PLAIN = rf"(?i:({_TOTAL}|{_MEAN})([ :_(-].*)?|.*[ _(]({_TOTAL}|mean|average)\)?:?)"
+PLAIN = rf"(?i:({_TOTAL}|{_MEAN})([ :_(.-].*)?|.*[ _(]({_TOTAL}|mean|average)\)?:?)"
 # These are as often labels: SD is South Dakota, and Std a standard.
 _SHORT = (
     r"(?i:r?s\.?d\.?|s\.?e\.?m?|std([. _]*err(or)?)?|var(iance)?|min(imum)?|max(imum)?|range|count"
@@ -29,6 +30,9 @@ _SHORT = (
 
 # How many of the last rows are tried as summaries without a name.
 _LAST = 8
+# Data often equal the least, the greatest or the median of other rows, but seldom these.
+_SPREADS = {"sd", "population sd", "standard error"}
+_TELLING = {"sum", "mean", *_SPREADS}
 
 type _Verdict = Literal["data", "summary", "unclear"]
 
@@ -69,17 +73,24 @@ class Summaries:
             if not 1 < len(self.first) == sum(map(is_named, self._cells(j)))
         ]
 
-    def suspects(self, cell: str, j: int) -> bool:
-        """Past the second column, several words are a remark, such as "mean of two"."""
-        return (
-            is_named(cell)
-            and not self._is_real(cell)
-            and (j < 2 or j in self.used or _is_alone(cell))
-        )
+    def suspects(self, column: Any, j: int) -> set[str]:
+        """The cells of an Arrow column that may name summaries."""
+        labels, found = pc.unique(column), set[str]()
+        labels = labels.filter(pc.match_substring_regex(labels, rf"^\s*(?:{PLAIN}|{_SHORT})\s*$"))
+        named = column.filter(pc.is_in(column, labels)) if len(labels) else labels
+        for pair in pc.value_counts(named).to_pylist():
+            cell = pair["values"].strip()
+            is_short = bool(re.fullmatch(_SHORT, cell))
+            # Many rows with SD or N are a group; and "mean of two", far to the right, is a remark.
+            is_group = is_short and pair["counts"] > max(20, len(column) / 500)
+            is_remark = j > 1 and j not in self.used and not (is_short or _is_alone(cell))
+            if is_named(cell) and not (is_group or is_remark or self._is_real(cell)):
+                found.add(cell)
+        return found
 
     def find(self, rows: Sequence[Record], file: str, is_whole: bool, is_last: bool) -> set[int]:
-        """The positions of the rows that can only be summaries. One that may be is refused."""
-        named, found = self.named(rows), set[int]()
+        """The positions of the rows that can only be summaries. Those that may be are refused."""
+        named, found, unclear = self._named(rows), set[int](), dict[int, int]()
         sums = Sums(rows, sorted(self.valued & self.used), named, is_whole)
         for _, group in groupby(enumerate(sorted(named)), lambda pair: pair[1] - pair[0]):
             run = [i for _, i in group]
@@ -88,24 +99,24 @@ class Summaries:
             verdicts = [self._verdict(rows[i], named[i], sums.of(i), is_end, is_apart) for i in run]
             for i, verdict in zip(run, verdicts, strict=True):
                 if "summary" in verdicts and verdict != "summary":  # Such as SD beside Mean.
-                    is_sure = is_apart or sums.of(i) or (is_end and i - 1 in found)
+                    is_unchecked = is_end and i - 1 in found and sums.of(i) is None
+                    is_sure = is_apart or sums.of(i) or is_unchecked
                     verdict = "summary" if is_sure else "unclear"
-                if verdict == "unclear":
-                    self._refuse(rows, i, named[i], file)
+                unclear |= {i: named[i]} if verdict == "unclear" else {}
                 found |= {i} if verdict == "summary" else set()
-        for i in self._unnamed(rows, sums, found) if is_last else ():
-            j = next(j for j, cell in enumerate(rows[i].cells) if cell)
+        for i in self._unnamed(rows, sums, found) if is_last and sums.columns else ():
+            j = next((j for j in (self._ids or 0, *range(self.width)) if rows[i].cells[j]), 0)
             if i not in found and not self._is_real(rows[i].cells[j]):
-                self._refuse(rows, i, j, file)
+                unclear.setdefault(i, j)
+        if unclear:
+            raise self._refusal(rows, unclear, file)
         return found
 
-    def named(self, rows: Sequence[Record]) -> dict[int, int]:
+    def _named(self, rows: Sequence[Record]) -> dict[int, int]:
         """For each row that has a summary's name, the first column with one."""
         named: dict[int, int] = {}
         for j in reversed(self.columns):
-            column = pa.array([row.cells[j] for row in rows], pa.string())
-            words = column.filter(pc.match_substring_regex(column, f"^(?:{PLAIN}|{_SHORT})$"))
-            if words := {cell for cell in words.unique().to_pylist() if self.suspects(cell, j)}:
+            if words := self.suspects(pa.array([row.cells[j] for row in rows], pa.string()), j):
                 named |= {i: j for i, row in enumerate(rows) if row.cells[j] in words}
         return named
 
@@ -120,9 +131,10 @@ class Summaries:
             return "summary" if is_apart or re.fullmatch(PLAIN, cell) else "data"
         if not (is_total or _is_alone(cell)):
             is_odd = is_apart or (is_end and (equals or not has_labels))
+            is_telling = len(self.valued & self.used) > 1 and _SPREADS & (equals or set())
             return (
                 "unclear"
-                if is_odd or ((equals or is_end) and re.fullmatch(PLAIN, cell))
+                if is_odd or is_telling or ((equals or is_end) and re.fullmatch(PLAIN, cell))
                 else "data"
             )
         is_checked = not ({"sum"} if is_total else {"mean", "median", "sd"}).isdisjoint(
@@ -136,26 +148,46 @@ class Summaries:
         is_level = j in self.used and equals == set() and not (is_total or is_apart)
         return "data" if is_level else "unclear"
 
+    @cached_property
+    def _ids(self) -> int | None:
+        """The column in which rows have their labels, if there is one."""
+        found = (
+            j for j in range(self.width) if j not in (self.valued if j else self.valued & self.used)
+        )
+        return next(found, None)
+
     def _unnamed(self, rows: Sequence[Record], sums: Sums, found: Set[int]) -> Iterator[int]:
-        """Rows that look like summaries by their numbers or their place, in any language."""
-        firsts, last = [row.cells[0] for row in rows], range(max(len(rows) - _LAST, 3), len(rows))
-        has_ids = 0 not in self.valued & self.used
-        odd = [i for i, c in enumerate(firsts) if (is_word(c) if 0 in self.valued else not c)]
-        for i in odd if has_ids and 3 * len(odd) <= len(rows) else ():
-            yield from [i] * bool((sums.of(i) or set()) & {"sum", "mean"})
-        if len(rows) > 4 and len(sums.columns) > 1 and "sum" in sums.equal(0, range(1, len(rows))):
+        """In any language: rows that have an odd label or stand apart, and equal a statistic."""
+        labels = ["" if self._ids is None else row.cells[self._ids] for row in rows]
+        stems = [
+            re.sub(r"\d+|\b[A-Za-z]\b", "9", label) for label in labels
+        ]  # Alike in A1, A2, B1.
+        counts = Counter(stems)
+        odd = {
+            i
+            for i, s in enumerate(stems)
+            if counts[s] == 1 or (not s and 3 * counts[s] <= len(rows))
+        }
+        if 3 * len(odd) <= len(rows) and sums.is_whole:
+            parted = replace(sums, named={*sums.named, *odd})
+            yield from (i for i in odd if (parted.of(i) or set()) & {"sum", "mean"})
+        if self._ids is not None and len(sums.columns) > 1:
+            yield from sums.subtotals()
+        # Nor is it chance if a row is the sum of six others.
+        if len(rows) > (4 if 0 in odd else 6) and sums.is_total_first():
             yield 0
-        for i in last:
+        for i in range(max(len(rows) - _LAST, 3), len(rows)):
             is_apart = rows[i].line - rows[i - 1].line > 1 == rows[i - 1].line - rows[i - 2].line
-            is_new_word = firsts[i].isalpha() and firsts.count(firsts[i]) == 1
-            equals = sums.equal(i, range(i)) if len(sums.columns) > 1 else set()
-            if ("sum" in equals and i > 3) or ("mean" in equals and (is_apart or is_new_word)):
-                yield i
+            telling = (
+                _TELLING if is_apart or i in odd else {"sum"} if i > 5 and sums.is_whole else set()
+            )
+            if telling and sums.above(i, i) & telling:
+                yield from (k for k in range(i, len(rows)) if sums.above(k, i))
             # An id unlike all before it, after a gap or after a summary.
             is_after = (is_apart or i - 1 in found) and max(found, default=0) < i
-            if has_ids and is_after and len({*firsts[:i]}) == i:
-                shapes = {*map(shape_of, firsts[:i])}
-                yield from [i] * (len(shapes) < 3 and shape_of(firsts[i]) not in shapes)
+            if self._ids == 0 and is_after and len({*labels[:i]}) == i:
+                shapes = {*map(shape_of, labels[:i])}
+                yield from [i] * (len(shapes) < 3 and shape_of(labels[i]) not in shapes)
 
     def _is_real(self, cell: str) -> bool:
         return any(mark in (cell, *cell.split()) for mark in self.reading.real_marks)
@@ -163,13 +195,21 @@ class Summaries:
     def _cells(self, j: int) -> list[str]:
         return [r.cells[j] for r in self.first if j < len(r.cells) and not is_missing(r.cells[j])]
 
-    def _refuse(self, rows: Sequence[Record], i: int, j: int, file: str) -> None:
-        cell = rows[i].cells[j]
-        alike = [row for row in rows if row.cells[j] == cell] if is_named(cell) else [rows[i]]
-        raise InputError(
-            f"{rows[i].quoted(file)} may be a summary of other rows. Give "
-            f"{self.reading.adding('skip', *(row.line for row in alike[:100]))} to leave it out, "
-            f"or {self.reading.adding('real', cell)} if it is data."
+    def _refusal(self, rows: Sequence[Record], unclear: dict[int, int], file: str) -> InputError:
+        """Names every such row at once: by its label, where many rows have that."""
+        labels = {i: rows[i].cells[j] for i, j in sorted(unclear.items())}
+        counts = Counter(row.cells[j] for j in {*unclear.values()} for row in rows)
+        skip = dict.fromkeys(
+            cell if counts[cell] > 10 and cell[:1].isalpha() and is_named(cell) else rows[i].line
+            for i, cell in labels.items()
+        )
+        first = min(labels)
+        what = "that row" if [*skip] == [rows[first].line] else "all such rows"
+        return InputError(
+            f"{rows[first].quoted(file)} may be a summary of other rows. Give "
+            f"{self.reading.adding('skip', *skip)} to leave out "
+            f"{what}, "
+            f"or {self.reading.adding('real', labels[first])} if it is data."
         )
 
 

@@ -3,18 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from plumbfit.data import bulk, decoding
+from plumbfit.data import bulk, decoding, headers
 from plumbfit.data.body import Body
 from plumbfit.data.files import File
 from plumbfit.data.layout import Layout
-from plumbfit.data.lines import RowTest
 from plumbfit.data.locating import HEAD_LINES, find_layout
 from plumbfit.data.reading import Reading
 from plumbfit.data.records import COMMENT, Record
@@ -42,21 +40,11 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
             f"{file.name} {f'has nothing to read in {where}' if where else 'is empty'}."
         )
     sep, layout = found
-    layout.require_sure(file.name)
-    if sep in SPACINGS:
-        layout = replace(layout, least=len(layout.names))
+    layout.require_sure(file.name, reading)
     decimals = layout.decimals or frozenset(".," if sep == ";" and layout.names[1:] else "")
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        body, start = (
-            Body(
-                RowTest(
-                    layout, file.name, wanted.used(layout.names, picked), reading, wanted.every_row
-                ),
-                wanted.names,
-            ),
-            0,
-        )
+        body, start = Body(layout, file.name, wanted, picked, reading), 0
         for columns, lines, progress in _parts(decoding.blocks(file, encoding), sep, body, picked):
             index = pd.RangeIndex(start, start := start + len(lines))
             frame = pd.DataFrame({k: pd.array(c, dtype="str") for k, c in columns.items()}, index)
@@ -107,7 +95,8 @@ def _best_layout(
     best: tuple[str, Layout] | None = None
     for sep in seps:
         records = split_leniently(head, sep)
-        _name_row_numbers(records)
+        if not reading.names:
+            headers.name_row_labels(records)
         layout = find_layout(records, wanted, reading)
         if layout and _holds_other_marks(layout, sep) and not reading.sep:
             continue
@@ -140,19 +129,6 @@ def _is_cut_by(layout: Layout, sep: str, wanted: Wanted) -> bool:
     )
 
 
-def _name_row_numbers(records: Sequence[Record]) -> None:
-    """R's `write.table` quotes its row numbers, and leaves that column out of the header."""
-    if len(records) > 2 and records[0].is_literal:
-        header, *rows = records[:20]
-        if all(
-            row.text.startswith(f'"{k}"')
-            and len(row.cells) == len(header.cells) + 1
-            and row.text.count('"') < 2 * len(row.cells)
-            for k, row in enumerate(rows, 1)
-        ):
-            header.cells.insert(0, "")
-
-
 def _checked_by_position(layout: Layout, wanted: Wanted) -> Layout:
     """Where some names have several words, their count may match the columns by chance."""
     header = layout.header
@@ -160,7 +136,7 @@ def _checked_by_position(layout: Layout, wanted: Wanted) -> Layout:
     text = header.text.replace(header.mark, " " * len(header.mark), 1) if header else ""
     if row is None or not (re.search(r"\S  +\S", text) and re.search(r"\S [^\s(\[]", text)):
         return layout
-    names, cells = _spans(text, layout.names), _spans(row.text, row.cells)
+    names, cells = row._replace(text=text).spans(layout.names), row.spans(row.cells)
     if all(text[cell.start : cell.stop].strip() for cell in cells):
         return layout
     for j in (j for name in wanted.names for j in matches(name, layout.names)):
@@ -171,11 +147,6 @@ def _checked_by_position(layout: Layout, wanted: Wanted) -> Layout:
                 f"{row.line}. Name all {len(cells)} columns in order with columns=."
             )
     return layout
-
-
-def _spans(text: str, cells: Sequence[str]) -> list[range]:
-    end = 0
-    return [range(start := text.find(cell, end), end := start + len(cell)) for cell in cells]
 
 
 def _parts(

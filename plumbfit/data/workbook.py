@@ -18,7 +18,6 @@ from plumbfit.data.body import Body
 from plumbfit.data.files import File
 from plumbfit.data.layout import Layout
 from plumbfit.data.limits import MAX_WORKBOOK_BYTES
-from plumbfit.data.lines import RowTest
 from plumbfit.data.locating import HEAD_LINES, find_layout
 from plumbfit.data.reading import Reading
 from plumbfit.data.records import Record
@@ -38,17 +37,12 @@ def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
         _check_size(file)
         book = CalamineWorkbook.from_filelike(stream)
         name, grid, layout = _chosen(book, file.name, wanted, reading)
-    layout.require_sure(file.name)
+    layout.require_sure(file.name, reading)
 
     has_unread_merges = _merges_rows_in_ods(file)
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
-        body = Body(
-            RowTest(
-                layout, file.name, wanted.used(layout.names, picked), reading, wanted.every_row
-            ),
-            wanted.names,
-        )
+        body = Body(layout, file.name, wanted, picked, reading)
         lines = (k for k in range(layout.start, len(grid) + 1) if reading.takes(k, k))
         rows = body.rows((_record(grid, line) for line in lines), is_last=True)
         columns = {

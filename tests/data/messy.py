@@ -1,6 +1,6 @@
 """One known table, written as people and instruments write theirs.
 
-`python -m tests.data.messy 20000` runs that many cases, and prints the share that was read.
+`python -m tests.data.messy 20000 [first seed]` runs that many cases, and prints the share read.
 """
 
 import csv
@@ -8,6 +8,7 @@ import io
 import random
 import sys
 from collections import Counter
+from itertools import pairwise
 from typing import NamedTuple
 
 import plumbfit as pf
@@ -98,6 +99,14 @@ def case(seed):
     for extra in (f"{mark} {rng.choice(COMMENTS)}", ""):
         if rng.random() < 0.15:
             rows.insert(rng.randrange(len(rows)), extra)
+    if quirk("a stray line"):
+        at = rng.randrange(1, len(rows))
+        rows[at:at] = [
+            *[""] * rng.randrange(3),
+            line(["error", "timeout", "at", "A", "B"][: len(names)]),
+        ]
+    if any("" in pair and any(r.startswith(f"{mark} ") for r in pair) for pair in pairwise(rows)):
+        quirks.append("a comment beside a blank line, as over another block")
     if quirk("summaries", 0.1):
         total, mean = summary("Total", sum), summary("Mean", lambda v: sum(v) / n)
         spread = summary("SD", lambda v: (sum((u - sum(v) / n) ** 2 for u in v) / (n - 1)) ** 0.5)
@@ -130,7 +139,7 @@ def case(seed):
         other = [f"{mark} " * is_marked + line(["t", "temp"]), *other]
         above, below = rng.choice([(above, ["", "", *other]), ([*other, "", "", *above], below)])
     elif quirk("the same columns twice"):
-        title = f"{mark} " * is_marked + "Run {}"
+        title = f"{mark} " * is_marked + rng.choice(["Run {}", "lamp {}, warm", "T = 30{} K"])
         above, below = [title.format("A")], ["", title.format("B"), *head * rng.randrange(2), *rows]
     text = rng.choice(["\n", "\n", "\r\n", "\r", "\r\r\n"]).join([*above, *head, *rows, *below, ""])
     content = text.encode(rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"]))
@@ -147,10 +156,10 @@ def outcome(case):
     return "read" if [rows.phi[:, 0].tolist(), rows.y.tolist()] == [case.x, case.y] else "wrong"
 
 
-def outcomes(count):
+def outcomes(count, first=0):
     """The counts for ordinary files and for ambiguous ones, and the seeds that gave wrong rows."""
     ordinary, ambiguous, wrong = Counter(), Counter(), []
-    for seed in range(count):
+    for seed in range(first, first + count):
         found = outcome(written := case(seed))
         (ambiguous if written.quirks else ordinary)[found] += 1
         wrong += [seed] * (found == "wrong")
@@ -158,7 +167,7 @@ def outcomes(count):
 
 
 if __name__ == "__main__":
-    *counts, wrong = outcomes(int(sys.argv[1]))
+    *counts, wrong = outcomes(*map(int, sys.argv[1:]))
     for name, found in zip(("ordinary", "ambiguous"), counts, strict=True):
         print(f"{name}: {dict(found)}, {found['read'] / found.total():.2%} read")
     print(f"wrong: {wrong}")

@@ -128,7 +128,7 @@ def test_options_for_the_header_and_for_a_missing_number(saved):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Title\n\nx,y\n1,2\n\n# c\n2o,3\n3,4\n", "x has '2o' in line 7 of data.csv"),
+        ("Title\n\nx,y\n1,2\n# c\n2,3\n\n2o,3\n3,4\n", "x has '2o' in line 8 of data.csv"),
         ("x,y\n1,2\noops,3\n3,4\n", "x has 'oops' in line 3"),
         ("x,y\noops,2\n2,3\n3,4\n", "x has 'oops' in line 2"),
         ('n,x,y\n"a\nb",1,2\nc,2,#DIV/0!\nd,3,4\n', "'#DIV/0!' in line 4"),
