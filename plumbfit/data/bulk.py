@@ -30,10 +30,12 @@ def columns(
     if (count < LEAST_LINES and len(text) < 1 << 20) or body.reading.skipped_labels:
         return None
     split, valued = _at_spaces if sep in _NOT_WORDS else _at_mark, body.layout.valued
-    labelled = [j for j in body.summaries.columns if j not in valued or j == 0]
-    found = split(
-        text, sep, body.test.width, sorted({0, body.test.anchor, *labelled, *picked.values()})
-    )
+    needed, width = {0, body.test.anchor, *picked.values()}, body.test.width
+    if split is _at_mark:  # Every line may leave off the same cells, such as a last remark.
+        length = text.count(sep, 0, text.find("\n")) + 1
+        width = min(width, max(length, body.layout.least, max(needed) + 1))
+    labelled = [j for j in body.summaries.columns if j < width and (j not in valued or j == 0)]
+    found = split(text, sep, width, sorted({*needed, *labelled}))
     if found is None or len(found[0]) != count:
         return None
     # Comments, titles, blank lines and headers all lack a number in the anchor column.

@@ -168,7 +168,7 @@ class Summaries:
             for i, s in enumerate(stems)
             if counts[s] == 1 or (not s and 3 * counts[s] <= len(rows))
         }
-        if 3 * len(odd) <= len(rows) and sums.is_whole:
+        if self._ids == 0 and 3 * len(odd) <= len(rows) and sums.is_whole:
             parted = replace(sums, named={*sums.named, *odd})
             yield from (i for i in odd if (parted.of(i) or set()) & {"sum", "mean"})
         if self._ids is not None and len(sums.columns) > 1:

@@ -31,7 +31,7 @@ class Sums:
     _known: dict[tuple[int, int], list[dict[str, float]]] = field(default_factory=dict, init=False)
 
     def of(self, i: int) -> set[str] | None:
-        """The statistics that the named row `i` equals: of the run beside it, or from an end of all.
+        """The statistics that named row `i` equals: of a run beside it or, at an end, of all.
 
         Of a block, None unless it equals one of a run, or is shown to be a sum by its size.
         """

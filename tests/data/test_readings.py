@@ -162,6 +162,12 @@ def test_a_level_named_average_is_not_dropped(fit):
         fit("dose,x,y\nLow,1,3.1\nAverage,2,5.0\nHigh,3,6.9\n")
 
 
+def test_a_long_file_with_hardly_any_notes(fit):
+    content = "x,y,note\n" + B * 1000
+    assert fit(content).mean[1] == pytest.approx(SLOPE)
+    assert fit(content.replace("4.9", "4.9,redone", 2)).n == 6000
+
+
 def test_summaries_in_a_long_file(fit):
     content = "id,x,y\n" + "".join(f"s{k},{k},{k % 2}\n" for k in range(6000))
     with pytest.raises(pf.InputError, match="skip='6002'"):
