@@ -13,15 +13,17 @@ from plumbfit.data.reading import Reading
 from plumbfit.data.rows import Place
 from plumbfit.errors import InputError
 
-_NUMBER = r"(?<![\w.])[-−+]?\d+(?:\.\d+|,9+\b)?(?:[eE][-+]?\d+)?(?!\w|\.\d)"
+_NUMBER = r"(?<![\w.])[-−+]?\d{1,40}(?:\.\d+|,9+\b)?(?:[eE][-+]?\d+)?(?!\w|\.\d)"
 _ABOUT_GAPS = re.compile(
-    r"(?i)missing|fill.?val|\bfill\b|no.?data|undef|not (available|measured|observed)"
-    r"|invalid|na.?val|sentinel|bad.?(val|flag|data)|null|fehl|\bNA\b|\bNaN\b"
+    r"(?i:missing|fill.?val|no.?data|undefined|not (available|measured|observed)|invalid|na.?val"
+    r"|\bgaps?\b.*\b(coded|marked|shown)|sentinel|bad.?(val|flag|data)|null.?val"
+    r"|fehlwert|fehlend)|NaN"
 )
+_KIND = r"(?:missing|fill|null|no.?data)[ _]?(?:data |value )?"
+# A whole clause that defines one, for every column. "Missing values: 3" may be a count.
 _DEFINED = re.compile(
-    r"(?i)(?:(?:missing|fill|null|no.?data)[ _]?(?:data |value )?"
-    r"(?:value|code|flag|indicator)|nodata)"
-    rf"""(?: is)?[\s:=,;|"']*({_NUMBER})[\s,;|"'.)]*$"""
+    rf"(?i)[^\w-]*_?(?:(?:{_KIND}(?:values(?= *[:=] *-)|value|code|flag|indicator)|nodata)(?: is)?"
+    rf"""[\s:=,;|"']*({_NUMBER})|({_NUMBER}) ?= ?(?:missing|no data))[\s,;|"'.)]*"""
 )
 _HINTED = re.compile(
     rf"(?i)(?:[:=,|]|\b(?:as|by|is|are|to)\b)\s*({_NUMBER})"
@@ -29,7 +31,7 @@ _HINTED = re.compile(
 )
 _CUSTOMARY = re.compile(
     r"-?9{2,}(\.9+)?|-9(\.9+)?|-?(7{4,}|8{4,})(\.[78]+)?|-(777|888)(\.[78]+)?"
-    r"|-999\.25|-9{2,}[78]|-9{3,}0{5,}|-?3276[78]|65535"
+    r"|-999\.25|-9{2,}[78]|-?9{3,}0{5,}|-?3276\.?[78]|6553\.?5|-6999|7999|-?10{10}|4294967295"
     r"|-?214748364[78]|-?(1|9\.9+1?)e\+(19|[23]\d|99)|-?(9\.969|3\.40|1\.701)\d*e\+3[68]"
 )
 # R and databases write these for a missing label. They are also Namibia, or a genotype.
@@ -42,7 +44,7 @@ class Fills(NamedTuple):
     Attributes:
         declared: The numbers that it says are missing.
         hinted: Other numbers in what it says of missing values. They may be counts, or hold for
-            one column only.
+            one column only, so alone they never drop a row.
         marks: The words that it writes among numbers for a missing one.
         is_label_doubted: Whether NA could be a label.
     """
@@ -61,13 +63,15 @@ class Fills(NamedTuple):
 def declared_in(lines: Iterable[str]) -> Fills:
     """From titles, comments and footers, such as "# missing value: -999"."""
     declared, hinted = set[float](), set[float]()
-    for line in filter(_ABOUT_GAPS.search, (line[:1000] for line in lines)):
-        for clause in filter(_ABOUT_GAPS.search, re.split(r"[;.] ", line)):
-            found = {*map(cells.rough_number, re.findall(_NUMBER, clause))}
-            declared |= {n for n in found if _is_customary(n) and not 0 < n < 999}
-            declared |= {*map(cells.rough_number, _DEFINED.findall(clause))}
-            hinted |= {n for n in found if n < 0 or _is_customary(n)}
-            hinted |= {cells.rough_number(a or b) for a, b in _HINTED.findall(clause)}
+    # A line that ends in a colon runs on into the next.
+    text = re.sub(r":[ \t]*\n[#%/ \t]*", ": ", "\n".join(line[:1000] for line in lines))
+    for clause in filter(_ABOUT_GAPS.search, re.split(r"[;.] |\n", text)):
+        found = {*map(cells.rough_number, re.findall(_NUMBER, clause))}
+        declared |= {n for n in found if n <= -99 and _is_customary(n)}
+        if defined := _DEFINED.fullmatch(clause):
+            declared.add(cells.rough_number(defined[1] or defined[2]))
+        hinted |= {n for n in found if n < 0 or _is_customary(n)}
+        hinted |= {cells.rough_number(a or b) for a, b in _HINTED.findall(clause)}
     return Fills(frozenset(declared), frozenset(hinted - declared))
 
 
@@ -76,16 +80,15 @@ def without_fills(values: Array, name: str, fills: Fills, reading: Reading, plac
     real = {*map(cells.rough_number, reading.real_marks)}
     if declared := fills.declared - real:
         values = np.where(np.isin(values, [*declared]), np.nan, values)
-    for hint in sorted(fills.hinted - real):
-        if (found := values == hint).any():
-            if hint >= 0 or (values[~found] < 0).any():
-                why = "the file names where it speaks of missing values"
-                raise _refusal(name, hint, why, reading, place(int(found.argmax())))
-            values = np.where(found, np.nan, values)
-    for value in _far_outside(values):
-        if value not in real:
+    for value in [value for value in _far_outside(values) if value not in real]:
+        if value not in fills.hinted:
             why = "is a customary mark for a missing value, and lies far from the other values"
             raise _refusal(name, value, why, reading, place(int((values == value).argmax())))
+        values = np.where(values == value, np.nan, values)
+    for hint in sorted(fills.hinted - real):
+        if (found := values == hint).any():
+            why = "the file names where it speaks of missing values"
+            raise _refusal(name, hint, why, reading, place(int(found.argmax())))
     return values
 
 
@@ -119,7 +122,7 @@ def _far_outside(values: Array) -> list[float]:
 
     def is_far(end: float) -> bool:
         gap = max(low - end, end - high)
-        if end >= 1e19:  # Such a number may be the last step of a logarithmic series.
+        if end >= 9e9:  # Such a number may be the last step of a logarithmic series.
             return end > 1e6 * max(-low, high)
         if end <= -99 and low >= 0:
             return True

@@ -266,7 +266,10 @@ def _numbers(column: pd.Series, table: Table, kind: Kind, reading: Reading) -> A
         text = text.mask(text.str.lower().isin(_TRUTH), text.str.lower().map(_TRUTH))
 
     def advice(row: int) -> str:
-        ways = [f"give {reading.adding('missing', text.iloc[row])} to leave such rows out"]
+        mark = (
+            reading.adding("missing", text.iloc[row]) if len(text.iloc[row]) < 120 else "missing="
+        )
+        ways = [f"give {mark} to count it as missing"]
         if table.lines is not None:
             ways += [
                 f"give {reading.adding('skip', table.lines.loc[text.index[row]])} to drop the line"

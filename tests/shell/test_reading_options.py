@@ -14,7 +14,7 @@ from tests.data.test_layouts import IDS, REFUSED, SPACED, B
 CASES = {name: (content, option) for name, (content, _, option) in REFUSED.items()} | {
     "a fill value": (f"x,y\n{B}7,-999\n", "missing"),
     "a negative real value": (
-        f"# missing values: -3\nx,y\n{B}".replace("x,y", "x,y\n-1,\n-3,"),
+        f"# -3 if missing\nx,y\n{B}".replace("x,y", "x,y\n-1,\n-3,"),
         "real",
     ),
     "a total that is data": (IDS.replace("c,", "Total fat,"), "real"),
