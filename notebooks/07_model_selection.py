@@ -156,7 +156,7 @@ table[["elpd", "elpd_diff", "dse", "log_evidence", "probability", "if_narrower"]
 # - **S-fold** depends on the shuffle. Leave-one-out has none.
 # - **Leave-one-out** asks which model predicts best, and a spare weight does little harm to
 #   that. Read `elpd_diff` beside its standard error `dse`: within about two, it is a tie.
-# - **Evidence** asks which model made the data, and is far more decisive. But it depends on the
+# - **Evidence** asks which model made the data, and is more decisive. But it depends on the
 #   prior: `if_narrower` is the probability had each prior's sd been ten times smaller.
 #
 # That dependence does not fade as the prior gets vaguer. It gets worse. Widen the prior enough and

@@ -69,7 +69,7 @@ def test_ard_with_log_sigma_is_the_documented_model():
         + stats.norm.logpdf(curve.mean(1), DATA["y"].mean(), 10 * s)
         + (stats.gamma.logpdf(d["alpha"], 0.5, scale=800) + np.log(d["alpha"])).sum(1)
         + stats.norm.logpdf(log_sigma.mean(1), np.log(s), 10)
-        + stats.norm.logpdf(log_sigma.std(1))
+        + stats.norm.logpdf(log_sigma.std(1), 0, 3)
     )
     assert np.ptp(log_density(problem, state) - expected) < 1e-9
     below = stats.gamma.cdf(d["alpha"], 1, scale=1 / (1 / 800 + effects**2 / 2))
