@@ -181,7 +181,11 @@ class Surface:
     @cached_property
     def _least_squares(self) -> tuple[Array, Array]:
         """v and y - Φ v. Reweighting y itself would round a large signal anew at every β."""
-        rows, v = self.problem.all_rows("Scatter"), self.problem.summary.unweighted.least_squares.v
+        rows, fitted = (
+            self.problem.all_rows("Scatter"),
+            self.problem.summary.unweighted.least_squares,
+        )
+        v = fitted.solve(fitted.target)
         return v, rows.y - rows.phi @ v
 
     def _with_scatter(self, b: float) -> Spectrum:

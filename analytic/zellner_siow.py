@@ -82,12 +82,10 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
 
 def _orthonormal_basis(rows: Rows) -> tuple[Array, float]:
     """M such that Φ M is orthonormal; and the length of a column of ones along its first, or 0."""
-    factor, ones, rss = Summary.of(rows.phi, np.ones(len(rows))).least_squares
-    length = float(np.linalg.norm(ones)) if rss < len(rows) / 2 else 0.0
-    lengths = np.linalg.norm(factor, axis=0)
-    lengths[lengths == 0] = 1.0
-    turn = np.eye(len(factor))
+    fitted = Summary.of(rows.phi, np.ones(len(rows))).least_squares
+    ones, turn = fitted.target, np.eye(fitted.rank)
+    length = float(np.linalg.norm(ones)) if fitted.rss < len(rows) / 2 else 0.0
     if length:
         turn = linalg.qr(ones[:, None])[0]
         turn *= np.sign(turn[:, 0] @ ones)
-    return np.linalg.lstsq(factor / lengths, turn, rcond=0)[0] / lengths[:, None], length
+    return fitted.solve(turn), length

@@ -32,6 +32,12 @@ def as_vector(values: object, name: str, length: int) -> Array:
     return array.reshape(length)
 
 
+def column_lengths(matrix: Array) -> Array:
+    """What to divide by for columns of unit length: 1 for a column of zeros."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    return np.asarray(np.where(lengths > 0, lengths, 1.0))
+
+
 def blocks(length: int, width: int, cells: int = 1 << 17) -> list[slice]:
     """Cut `length` rows of `width` numbers into slices of about `cells` numbers."""
     step = max(1, cells // max(1, width))

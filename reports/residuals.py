@@ -10,7 +10,7 @@ from scipy import linalg, special
 from plumbfit.analytic import Posterior
 from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.analytic.sampled_state import State
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, column_lengths
 from plumbfit.data.rows import Rows
 from plumbfit.spec import Problem
 
@@ -165,7 +165,6 @@ class Residuals:
 
     def _projected(self, positions: np.ndarray) -> Projection:
         columns = self.rows.phi[positions] / self.scale[positions, None]
-        lengths = np.linalg.norm(columns, axis=0)
-        q = linalg.orth(columns / np.where(lengths > 0, lengths, 1.0))
+        q = linalg.orth(columns / column_lengths(columns))
         scores = self.scores[positions]
         return Projection(positions, q, scores - q @ (q.T @ scores))

@@ -36,12 +36,10 @@ def numbers_of(fit: "Fit") -> dict[str, Any]:
 
 
 def add_warnings(answer: Answer, fit: "Fit") -> None:
-    """Say where the model does not suit the data, so that a pass does not read as 'true'."""
+    """For `--json`: where the model does not suit the data. A printed fit shows that itself."""
     from plumbfit.reports.findings import Diagnosis
 
-    found = Diagnosis(fit.diagnose().warnings)
-    is_printed = any(fit in section for section in answer.sections)  # It shows them itself.
-    answer.add("warnings", found.to_dict(), *([found] if found.warnings and not is_printed else []))
+    answer.add("warnings", Diagnosis(fit.diagnose().warnings).to_dict())
 
 
 @dataclass(frozen=True)

@@ -179,7 +179,9 @@ def _split(keywords: Mapping[str, Any] | None) -> tuple[str | None, dict[str, An
 def _in_range(observed: Observed) -> Observed:
     """Refuse columns whose squares would overflow."""
     summary = observed.summary
-    usable = (np.abs(np.vstack([summary.r, summary.unweighted.r])) < 1e150).all(axis=0)
+    usable = (np.abs(summary.r) < 1e150).all(axis=0)
+    if summary.without_errors:
+        usable &= (np.abs(summary.unweighted.r) < 1e150).all(axis=0)
     if not usable.all():
         name = (*observed.design.basis.terms, observed.design.response_name)[usable.argmin()]
         raise InputError(f"{name} is too large to square: it reaches beyond 1e150. Rescale it.")

@@ -19,7 +19,7 @@ from plumbfit.data.checks import (
 )
 from plumbfit.data.design import Design, Observed
 from plumbfit.data.limits import check_weights
-from plumbfit.data.merging import same_rows
+from plumbfit.data.merging import constant_columns, same_rows
 from plumbfit.data.reduction import Reduced, fold_delayed
 from plumbfit.data.rows import Points, Rows
 from plumbfit.data.summary import Summary
@@ -41,7 +41,7 @@ def observe_matrix(
     rows, summary, tally = _complete(terms, phi, y, error_bars, index)
     tally.require_rows()
     assert summary is not None
-    basis = design.basis if design else Basis(terms, _first(_constants(rows.phi)))
+    basis = design.basis if design else Basis(terms, _first(constant_columns(rows.phi)))
     design = design or Design(basis, labelled=hasattr(matrix, "columns"))
     if not tally.left_out:
         rows = owned(rows, "phi", all_rows, partial(_has_summary, summary, rows.y, rows.err))
@@ -141,12 +141,6 @@ def _floats(matrix: Any, design: Design | None) -> Array:
     return phi
 
 
-def _constants(phi: Array) -> dict[int, float]:
-    """The columns that hold one value other than zero, with that value."""
-    likely = np.flatnonzero((phi[:32] == phi[0]).all(axis=0) & (phi[0] != 0))
-    return {int(j): float(phi[0, j]) for j in likely if (phi[:, j] == phi[0, j]).all()}
-
-
 def _first(constants: dict[int, float] | None) -> int | None:
     return min(constants or (), default=None)
 
@@ -172,7 +166,7 @@ def _reduce_block(terms: tuple[str, ...], start: int, phi: Any, y: Any, err: Any
     phi = as_floats(phi, "The design matrix")
     rows, summary, tally = _complete(terms, phi, y, err, np.arange(start, start + len(phi)))
     return _Block(
-        Reduced.of(rows, summary, tally, start), _constants(rows.phi) if summary else None
+        Reduced.of(rows, summary, tally, start), constant_columns(rows.phi) if summary else None
     )
 
 

@@ -24,11 +24,17 @@ def merge_rows(first: Rows, of_first: int, second: Rows, of_second: int) -> Rows
     return rows
 
 
-def constant_column(summary: Summary, phi: Array) -> int | None:
+def constant_columns(phi: Array) -> dict[int, float]:
+    """The columns that hold one value other than zero, with that value."""
+    likely = np.flatnonzero((phi[:32] == phi[0]).all(axis=0) & (phi[0] != 0))
+    return {int(j): float(phi[0, j]) for j in likely if (phi[:, j] == phi[0, j]).all()}
+
+
+def intercept_of(summary: Summary, phi: Array) -> int | None:
     """The first column that is constant in `phi`, and of that size in all of the summary's rows."""
     sizes = np.linalg.norm(summary.unweighted.r[:, :-1], axis=0) / math.sqrt(summary.n)
-    likely = np.flatnonzero(np.isclose(sizes, np.abs(phi[0]), 1e-10, 0) & (sizes > 0))
-    return next((int(j) for j in likely if (phi[:, j] == phi[0, j]).all()), None)
+    found = constant_columns(phi).items()
+    return next((j for j, value in found if np.isclose(sizes[j], abs(value), 1e-10, 0)), None)
 
 
 def same_rows(a: Summary, b: Summary) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import linalg
 
-from plumbfit.arrays import EPS, Array
+from plumbfit.arrays import EPS, Array, column_lengths
 from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
 from plumbfit.errors import InputError
@@ -66,5 +66,4 @@ def _ingredients(design: "Design", rows: Rows, terms: np.ndarray) -> Iterator[tu
 
 def _unit_columns(summary: Summary) -> Array:
     factor = summary.least_squares.factor
-    lengths = np.linalg.norm(factor, axis=0)
-    return np.asarray(factor / np.where(lengths > 0, lengths, 1.0))
+    return factor / column_lengths(factor)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from plumbfit.arrays import EPS, Array
+from plumbfit.arrays import EPS, Array, column_lengths
 from plumbfit.data.factor import triangular, triangular_factor
 
 
@@ -26,12 +26,12 @@ class LeastSquares(NamedTuple):
     def rank(self) -> int:
         return len(self.target)
 
-    @property
-    def v(self) -> Array:
-        """A minimum: that of least length, with each weight in units of its column's."""
-        lengths = np.linalg.norm(self.factor, axis=0)
-        lengths[lengths == 0] = 1.0
-        return np.asarray(np.linalg.lstsq(self.factor / lengths, self.target, rcond=0)[0] / lengths)
+    def solve(self, targets: Array) -> Array:
+        """v with factor @ v = targets, a vector or columns: the shortest, in units of each term."""
+        lengths = column_lengths(self.factor)
+        return np.asarray(
+            (np.linalg.lstsq(self.factor / lengths, targets, rcond=0)[0].T / lengths).T
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +117,7 @@ class Summary:
         posterior, with the noise at the level to which y is stored.
         """
         factor, y = self.r[:, :-1], self.r[:, -1]
-        lengths = np.linalg.norm(factor, axis=0)
-        unit = factor / np.where(lengths > 0, lengths, 1.0)
+        unit = factor / column_lengths(factor)
         tolerance = EPS * max(256.0, self.width, 4 * self.n**0.5)
         rank = self.width
         if len(y) < rank or lapack.dtrcon(unit[:rank])[0] < rank * tolerance:

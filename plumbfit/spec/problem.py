@@ -9,7 +9,7 @@ import numpy as np
 from plumbfit.data.basis import Basis
 from plumbfit.data.borrowed import RowsChanged
 from plumbfit.data.design import Design, Observed
-from plumbfit.data.merging import constant_column, merge_rows
+from plumbfit.data.merging import intercept_of, merge_rows
 from plumbfit.data.rounding import require_resolved
 from plumbfit.data.rows import Rows
 from plumbfit.data.summary import Summary
@@ -55,7 +55,7 @@ class Problem:
                 rows = merge_rows(self.rows, self.summary.n, more.rows, more.summary.n)
         design = replace(self.design, units=more.design.units)
         if design.formula is None:
-            basis = replace(design.basis, intercept=constant_column(summary, more.rows.phi))
+            basis = replace(design.basis, intercept=intercept_of(summary, more.rows.phi))
             design = replace(design, basis=basis)
         elif rows is None:
             new = replace(self, rows=more.rows).ranges
