@@ -10,8 +10,9 @@ PYENV_ROOT ?= $(HOME)/.pyenv
 # Two workers, each with one BLAS thread, are faster than two that compete for the cores.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 # Those that reach every dependency, without the long runs of NUTS or the browser.
-QUICK_TESTS := tests/test_floors.py tests/test_ordinary_inputs.py tests/analytic tests/data \
-	tests/shell tests/verify tests/models/test_textbook.py tests/reports/test_report.py
+QUICK_TESTS := tests/test_floors.py tests/test_ordinary_inputs.py tests/test_sklearn.py \
+	tests/analytic tests/api/test_update.py tests/cli tests/design tests/io tests/saving \
+	tests/spec tests/verdict tests/models/test_textbook.py tests/reports/test_report.py
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1	/p' Makefile | expand -t 16

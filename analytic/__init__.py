@@ -1,6 +1,6 @@
 """Exact posteriors, predictions and evidence, in NumPy and SciPy. Nothing here uses PyMC."""
 
-from plumbfit.analytic.exact import ExactPosterior, solve
-from plumbfit.analytic.posterior import Marginals, Posterior
+from plumbfit.analytic.interface import Marginals, Posterior
+from plumbfit.analytic.posterior import ExactPosterior, solve
 
 __all__ = ["ExactPosterior", "Marginals", "Posterior", "solve"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from plumbfit.analytic.axis import STEP, Axis
 from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
-from plumbfit.analytic.quadrature import Grid
+from plumbfit.analytic.integrate import Grid
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.spec import Hyperprior, Precision, Prior, Problem, Unknown

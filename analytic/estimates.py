@@ -10,15 +10,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from plumbfit.analytic.exact import ExactPosterior, solve
-from plumbfit.analytic.gaussians import Gaussians
+from plumbfit.analytic.integrate import Grid, LogDensity
+from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.analytic.linear.spectrum import Spectrum
 from plumbfit.analytic.mixture import Mixture
-from plumbfit.analytic.quadrature import Grid, LogDensity
-from plumbfit.analytic.spectrum import Spectrum
+from plumbfit.analytic.posterior import ExactPosterior, solve
 from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Points, Rows
-from plumbfit.data.summary import Summary
+from plumbfit.design.rows import Points, Rows
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.spec import LogNormal, Problem, Unknown
 

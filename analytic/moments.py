@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from plumbfit.analytic.gaussians import Gaussians
-from plumbfit.analytic.spectrum import Spectrum
+from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.analytic.linear.spectrum import Spectrum
 from plumbfit.arrays import Array
 
 

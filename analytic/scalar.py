@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plumbfit.analytic.axis import STEP, Axis
-from plumbfit.analytic.quadrature import log_sum
+from plumbfit.analytic.integrate import log_sum
 from plumbfit.arrays import Array
 
 _UPSAMPLING = 128

@@ -8,12 +8,12 @@ from itertools import product
 import numpy as np
 
 from plumbfit.analytic.axis import STEP
-from plumbfit.analytic.gaussians import Gaussians
 from plumbfit.analytic.hyperpriors import log_precision
-from plumbfit.analytic.quadrature import Span, Tilt
-from plumbfit.analytic.spectrum import Spectrum
+from plumbfit.analytic.integrate import Span, Tilt
+from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.analytic.linear.spectrum import Spectrum
 from plumbfit.arrays import Array
-from plumbfit.data.summary import Summary
+from plumbfit.design.summary import Summary
 from plumbfit.spec import Problem, Unknown
 
 # How the variance grows in each kind of direction: flat prior (as the noise does), both, no data.

@@ -31,7 +31,7 @@ type Sampler = Callable[[Job, int, int], Result]
 def plumbfit() -> Sampler:
     import plumbfit as pf
     import plumbfit.api.fit
-    import plumbfit.data.formula
+    import plumbfit.design.formula
     import plumbfit.models
 
     def fit(job: Job) -> pf.Fit:

@@ -11,8 +11,8 @@ its file gives the fast form the same density as plain formulas. `pilot`, `frame
 `warp` choose the fast form's coordinates; `target`, `compiling` and `nuts` sample any model.
 """
 
-from plumbfit.models.diagnostics import Diagnostics, SamplingWarning, diagnose
 from plumbfit.models.forms import Form, build
-from plumbfit.models.sampling import sample
+from plumbfit.sampler.diagnostics import Diagnostics, SamplingWarning, diagnose
+from plumbfit.sampler.sampling import sample
 
 __all__ = ["Diagnostics", "Form", "SamplingWarning", "build", "diagnose", "sample"]

@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 from scipy import linalg
 
 from plumbfit.arrays import EPS, Array
-from plumbfit.data.summary import Summary
+from plumbfit.design.summary import Summary
 from plumbfit.models.symbolic import Tensor, held
 from plumbfit.spec import Prior, Problem
 

@@ -11,7 +11,7 @@ import numpy as np
 import pymc as pm
 
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Rows
+from plumbfit.design.rows import Rows
 from plumbfit.models import hyperpriors
 from plumbfit.models.symbolic import Tensor
 from plumbfit.spec import Precision, Problem, Unknown

@@ -10,8 +10,8 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
-from plumbfit.data.basis import Basis
-from plumbfit.data.rows import Rows
+from plumbfit.design.basis import Basis
+from plumbfit.design.rows import Rows
 from plumbfit.models import weights
 from plumbfit.models.frame import is_affordable
 from plumbfit.models.symbolic import Part, Tensor, held

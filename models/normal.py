@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
-from plumbfit.data.summary import Summary
+from plumbfit.design.summary import Summary
 from plumbfit.models.symbolic import Tensor, held
 from plumbfit.spec import Problem
 

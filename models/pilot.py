@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from plumbfit.arrays import Array, blocks
-from plumbfit.data.summary import Summary
+from plumbfit.design.summary import Summary
 from plumbfit.models import ard, log_sigma, normal, student
 from plumbfit.models.families import size_of
 from plumbfit.models.frame import Frame

@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Rows
+from plumbfit.design.rows import Rows
 from plumbfit.models import gaussian
 from plumbfit.models.symbolic import Tensor
 from plumbfit.spec import Problem

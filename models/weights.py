@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from plumbfit.arrays import Array
-from plumbfit.data.basis import Basis
+from plumbfit.design.basis import Basis
 from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
 from plumbfit.models import hyperpriors

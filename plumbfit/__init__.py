@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         LogNormal,
         Normal,
     )
-    from plumbfit.verify import Verdict
+    from plumbfit.verdict import Verdict
 
 __version__ = "0.2.0"
 __all__ = [
@@ -54,7 +54,7 @@ _HOMES = {
     **dict.fromkeys(("Fit", "fit"), "api.fit"),
     "load": "api.storage",
     "InputError": "errors",
-    "Verdict": "verify",
+    "Verdict": "verdict",
 }
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from plumbfit.diagnose.findings import Diagnosis, Finding
     from plumbfit.reports.agreement import plot_band_error, plot_checks
     from plumbfit.reports.choice import plot_comparison, plot_evidence, plot_validation
     from plumbfit.reports.convergence import plot_energy, plot_ess, plot_rank, plot_trace
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
         plot_lines,
         plot_observed,
     )
-    from plumbfit.reports.findings import Diagnosis, Finding
     from plumbfit.reports.joint import plot_covariance, plot_hyperparameters, plot_pair
     from plumbfit.reports.ranking import comparison_report
     from plumbfit.reports.weights import plot_marginal, plot_prior, plot_weights
@@ -64,22 +64,22 @@ __all__ = [
 
 # In order of the cost of importing them.
 _MODULES = (
-    "findings",
-    "weights",
-    "curves",
-    "joint",
-    "criticism",
-    "agreement",
-    "choice",
-    "ranking",
-    "convergence",
+    "diagnose.findings",
+    "reports.weights",
+    "reports.curves",
+    "reports.joint",
+    "reports.criticism",
+    "reports.agreement",
+    "reports.choice",
+    "reports.ranking",
+    "reports.convergence",
 )
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'plumbfit.reports' has no attribute {name!r}")
-    modules = (import_module(f"plumbfit.reports.{module}") for module in _MODULES)
+    modules = (import_module(f"plumbfit.{module}") for module in _MODULES)
     return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 

@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from plumbfit.arrays import Array
+from plumbfit.diagnose.residuals import sample
 from plumbfit.reports import style
 from plumbfit.reports.curves import chosen_predictor, finish_along
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.predictors import Predictors
-from plumbfit.reports.residuals import sample
 from plumbfit.reports.slices import Slice
-from plumbfit.verify import Verdict
-from plumbfit.verify.chains import mixing
+from plumbfit.verdict import Verdict
+from plumbfit.verdict.chains import mixing
 
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore

@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from scipy import ndimage, special
 
-from plumbfit.analytic.leave_one_out import leave_one_out
-from plumbfit.analytic.sampled_state import State
+from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from plumbfit.arrays import Array, check_count
+from plumbfit.diagnose.residuals import Residuals, sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.curves import finish_along, only_axis
 from plumbfit.reports.predictors import Predictors
-from plumbfit.reports.residuals import Residuals, sample
+from plumbfit.sampled.state import State
 
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore

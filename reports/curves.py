@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plumbfit.analytic.bands import tails
+from plumbfit.analytic.predict.bands import tails
 from plumbfit.arrays import Array, as_vector
+from plumbfit.diagnose.residuals import Residuals
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import sampled_posterior, working_draws
 from plumbfit.reports.predictors import Predictors
-from plumbfit.reports.residuals import Residuals
 from plumbfit.reports.slices import Slice
 from plumbfit.reports.ticks import use_date_ticks
 from plumbfit.reports.weights import plot_weights

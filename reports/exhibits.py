@@ -11,7 +11,7 @@ from plumbfit.reports import agreement, criticism, curves, joint, weights
 from plumbfit.reports.page import Exhibit, exhibit
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.predictors import Predictors
-from plumbfit.verify import Verdict
+from plumbfit.verdict import Verdict
 
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore

@@ -12,10 +12,10 @@ from matplotlib.lines import Line2D
 
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.arrays import Array
+from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameters, prior_curve
-from plumbfit.reports.residuals import sample
 from plumbfit.reports.ticks import use_log_ticks
 
 if TYPE_CHECKING:

@@ -10,13 +10,13 @@ import numpy as np
 from plumbfit.analytic import Marginals
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
-from plumbfit.analytic.sampled import SampledPosterior
 from plumbfit.arrays import Array, check_count
+from plumbfit.diagnose.conflict import log_quantiles
+from plumbfit.diagnose.residuals import medians
 from plumbfit.errors import InputError, listing, suggestion
-from plumbfit.reports.conflict import log_quantiles
-from plumbfit.reports.residuals import medians
+from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.spec import Prior
-from plumbfit.verify import read_draws
+from plumbfit.verdict import read_draws
 
 if TYPE_CHECKING:
     from plumbfit.api.core import FitCore

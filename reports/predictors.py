@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array, blocks
-from plumbfit.data.design import points
-from plumbfit.data.rows import Points, Rows
+from plumbfit.design.design import points
+from plumbfit.design.rows import Points, Rows
+from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError, listing, suggestion
-from plumbfit.reports.residuals import sample
 from plumbfit.spec import Problem
 
 MOST_LEVELS = 16

@@ -12,8 +12,8 @@ from plumbfit.reports.digits import alike, number
 from plumbfit.reports.page import write_page
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.sheet import Grid, Sheet
-from plumbfit.verify import Verdict, display, judge, read_draws
-from plumbfit.verify.chains import mixing
+from plumbfit.verdict import Verdict, display, judge, read_draws
+from plumbfit.verdict.chains import mixing
 
 if TYPE_CHECKING:
     from plumbfit.api.showing import Showing

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
     from plumbfit.api.core import FitCore
     from plumbfit.api.sampled import Sampled
-    from plumbfit.data.design import Design
-    from plumbfit.reports.findings import Diagnosis
+    from plumbfit.design.design import Design
+    from plumbfit.diagnose.findings import Diagnosis
 
 
 @dataclass(frozen=True)

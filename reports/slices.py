@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.analytic import Posterior
-from plumbfit.analytic.bands import bands
-from plumbfit.analytic.sampled import SampledPosterior
+from plumbfit.analytic.predict.bands import bands
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Points
+from plumbfit.design.rows import Points
+from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports.predictors import Predictors
-from plumbfit.reports.residuals import sample
+from plumbfit.sampled.posterior import SampledPosterior
 
 _FINEST = 2560
 

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from plumbfit.analytic.bands import tails
 from plumbfit.analytic.hyperpriors import log_precision, log_scale
+from plumbfit.analytic.predict.bands import tails
 from plumbfit.arrays import Array
 from plumbfit.reports import style
 from plumbfit.reports.digits import number, to_resolution

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import plumbfit as pf
-from plumbfit.verify import read_draws
+from plumbfit.verdict import read_draws
 
 
 @pytest.mark.parametrize("dtype", ["str", object, "category"])

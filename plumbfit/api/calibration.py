@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from plumbfit.analytic.bands import tails
-from plumbfit.analytic.inverse import Density, NewReadings, Region
-from plumbfit.analytic.search_range import SHAPING, RangeSearch
+from plumbfit.analytic.predict.bands import tails
+from plumbfit.analytic.predict.inverse import Density, NewReadings, Region
+from plumbfit.analytic.predict.search_range import SHAPING, RangeSearch
 from plumbfit.api.core import FitCore
 from plumbfit.arrays import Array, as_floats, as_vector
-from plumbfit.data.design import Design, points
-from plumbfit.data.rows import Points
+from plumbfit.design.design import Design, points
+from plumbfit.design.rows import Points
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from plumbfit.data.error_bars import Sigma
+    from plumbfit.design.error_bars import Sigma
 
 type Status = Literal["unique", "several", "unbounded", "unreachable"]
 
@@ -210,7 +210,7 @@ def _readings(problem: Problem, readings: Any, keywords: "Sigma") -> tuple[Array
         if problem.noise.has_error_bars:
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
-    from plumbfit.data.error_bars import ErrorBars
+    from plumbfit.design.error_bars import ErrorBars
 
     bars, response = design.error_bars or ErrorBars(), design.bases[0].columns
     if response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from plumbfit.api.fit import Fit, fit
-from plumbfit.data.table import Table
-from plumbfit.data.tabular import whole_table
+from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError
+from plumbfit.io.table import Table
 from plumbfit.spec import Options
 
 _MODEL_KEYWORDS = {"seed", *(field.name for field in fields(Options))}

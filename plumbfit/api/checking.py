@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 from plumbfit.api.sampling import Sampling
 
 if TYPE_CHECKING:
-    from plumbfit.verify import Verdict
-    from plumbfit.verify.naming import Names
+    from plumbfit.verdict import Verdict
+    from plumbfit.verdict.naming import Names
 
 
 class Checking(Sampling):
@@ -33,8 +33,8 @@ class Checking(Sampling):
         Raises:
             InputError: If the weights cannot be found, or have NaNs or the wrong shape.
         """
-        from plumbfit.verify.judge import check_level, judge
-        from plumbfit.verify.naming import read_draws
+        from plumbfit.verdict.judge import check_level, judge
+        from plumbfit.verdict.naming import read_draws
 
         check_level(level)
         found = read_draws(self.problem, self.sample(seed=seed) if draws is None else draws, names)

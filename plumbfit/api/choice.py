@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from plumbfit.analytic.comparison import (
+from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
+from plumbfit.analytic.validate.comparison import (
     pooled_bands,
     probabilities,
     stacking_weights,
     standard_error,
 )
-from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
-from plumbfit.analytic.held_out import rms
-from plumbfit.analytic.leave_one_out import leave_one_out
+from plumbfit.analytic.validate.held_out import rms
+from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from plumbfit.api.candidates import fit_all, split_options
 from plumbfit.api.evidence import evidence_notes, evidence_prior, log_evidences, why_no_evidence
 from plumbfit.api.fit import Fit, fit
 from plumbfit.api.splitting import split
 from plumbfit.api.validation import held_out_rows
 from plumbfit.arrays import Array, as_floats
-from plumbfit.data.rows import Rows
-from plumbfit.data.tabular import whole_table
+from plumbfit.design.rows import Rows
+from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError, listing
 
 if TYPE_CHECKING:

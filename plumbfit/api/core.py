@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior, Posterior, solve
-from plumbfit.analytic.bands import bands, tails
 from plumbfit.analytic.draws import draw_prior
+from plumbfit.analytic.predict.bands import bands, tails
 from plumbfit.arrays import Array, check_count
-from plumbfit.data.design import points
-from plumbfit.data.rows import Points
+from plumbfit.design.design import points
+from plumbfit.design.rows import Points
 from plumbfit.draws import as_dataset
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem

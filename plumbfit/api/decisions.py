@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from plumbfit.analytic import Marginals, decisions
+from plumbfit.analytic import Marginals
+from plumbfit.analytic.predict import decisions
 from plumbfit.api.calibration import Inversion, invert
 from plumbfit.api.core import FitCore, seeded
 from plumbfit.arrays import Array, as_floats, as_vector, blocks, check_count
-from plumbfit.data.rows import Points
+from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Any
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO, ELPDDataLOOKFold
 
-from plumbfit.analytic.comparison import standard_error
+from plumbfit.analytic.validate.comparison import standard_error
 from plumbfit.arrays import Array
-from plumbfit.data.rows import Rows
+from plumbfit.design.rows import Rows
 
 
 @dataclass(kw_only=True, repr=False)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from plumbfit.analytic.bands import tails
 from plumbfit.analytic.estimates import Point, maximum_evidence, maximum_likelihood, posterior_mode
-from plumbfit.analytic.held_out import scored
+from plumbfit.analytic.predict.bands import tails
+from plumbfit.analytic.validate.held_out import scored
 from plumbfit.api.storage import Storage
 from plumbfit.api.validation import Score, held_out_rows, json_safe
 

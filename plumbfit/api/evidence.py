@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from plumbfit.analytic import solve, zellner_siow
-from plumbfit.analytic.comparison import widened
+from plumbfit.analytic import solve
+from plumbfit.analytic.validate import zellner_siow
+from plumbfit.analytic.validate.comparison import widened
 from plumbfit.api.fit import Fit
 
 _NOTE = (

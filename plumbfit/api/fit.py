@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from plumbfit.analytic.exact import require_precision
-from plumbfit.analytic.sampled_tails import Tails
+from plumbfit.analytic.posterior import require_precision
 from plumbfit.api.checking import Checking
 from plumbfit.api.decisions import Decisions
 from plumbfit.api.estimates import Estimates
@@ -13,7 +12,8 @@ from plumbfit.api.showing import Showing
 from plumbfit.api.storage import Storage
 from plumbfit.api.validation import Validation
 from plumbfit.arrays import check_count
-from plumbfit.data.design import observe
+from plumbfit.design.design import observe
+from plumbfit.sampled.tails import Tails
 from plumbfit.spec import Hyperprior, Normal, Options, Problem
 
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from plumbfit.analytic.bands import tails
-from plumbfit.analytic.sampled import SampledPosterior
-from plumbfit.analytic.sampled_tables import outlier_table, relevance_table
+from plumbfit.analytic.predict.bands import tails
 from plumbfit.api.sampling import Sampling
 from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
+from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.sampled.tables import outlier_table, relevance_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,7 +59,7 @@ class Sampled(Sampling):
         is still imperfect it comes with a warning, and if it is poor it is refused.
         """
         self._require_sampled("fit.own_draws")
-        from plumbfit.models.sampling import warn_user
+        from plumbfit.sampler.sampling import warn_user
 
         sample = partial(self.sample, seed=self.seed, pointwise=False, warn=False)
         draws = sample()
@@ -87,8 +87,8 @@ class Sampled(Sampling):
         """
         import xarray as xr
 
-        from plumbfit.verify import read_draws
-        from plumbfit.verify.origin import require_own, stamped
+        from plumbfit.verdict import read_draws
+        from plumbfit.verdict.origin import require_own, stamped
 
         self._require_sampled("fit.with_draws()")
         if not isinstance(draws, xr.DataTree):

@@ -65,7 +65,7 @@ class Sampling(FitCore):
             plumbfit.models.SamplingWarning: If a draw diverged, or an R-hat is above 1.01.
         """
         from plumbfit.models import sample
-        from plumbfit.verify.origin import stamped
+        from plumbfit.verdict.origin import stamped
 
         tree = sample(
             self.problem,

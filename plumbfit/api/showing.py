@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from plumbfit.api.sampled import Sampled
-from plumbfit.data.borrowed import RowsChanged
+from plumbfit.design.borrowed import RowsChanged
 from plumbfit.reports.sheet import Sheet, printable, size
 from plumbfit.spec.words import title
 
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
     from rich.console import RenderableType
 
-    from plumbfit.reports.findings import Diagnosis
-    from plumbfit.verify import Verdict
-    from plumbfit.verify.naming import Names
+    from plumbfit.diagnose.findings import Diagnosis
+    from plumbfit.verdict import Verdict
+    from plumbfit.verdict.naming import Names
 
 
 class Showing(Sampled):
@@ -96,7 +96,7 @@ class Showing(Sampled):
         return self._sheet()._repr_html_()
 
     def _sheet(self) -> Sheet:
-        from plumbfit.reports.findings import Diagnosis, unchecked
+        from plumbfit.diagnose.findings import Diagnosis, unchecked
 
         try:
             found = self.diagnose().warnings
@@ -106,6 +106,6 @@ class Showing(Sampled):
 
     @cached_property
     def _diagnosis(self) -> "Diagnosis":
-        from plumbfit.reports.suitability import diagnose
+        from plumbfit.diagnose.suitability import diagnose
 
         return diagnose(self.problem, self.posterior)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.api.core import seeded
-from plumbfit.data.fills import without_fills
-from plumbfit.data.kinds import kind_of, typed
-from plumbfit.data.reading import Reading
-from plumbfit.data.tabular import whole_table
+from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError
+from plumbfit.io.fills import without_fills
+from plumbfit.io.kinds import kind_of, typed
+from plumbfit.io.reading import Reading
 
 
 class Split(NamedTuple):

@@ -5,8 +5,8 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from plumbfit.api.sampled import Sampled
-from plumbfit.data.design import Design, Observed, observe
-from plumbfit.data.merging import same_rows
+from plumbfit.design.design import Design, Observed, observe
+from plumbfit.design.merging import same_rows
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:

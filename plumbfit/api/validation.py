@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior, Posterior, solve
-from plumbfit.analytic.bands import tails
-from plumbfit.analytic.comparison import standard_error
-from plumbfit.analytic.held_out import HeldOut, cross_validate, held_out, rms
-from plumbfit.analytic.importance import Reweighted, good_k, importance_loo
-from plumbfit.analytic.leave_one_out import LeftOut, leave_one_out
-from plumbfit.analytic.sampled import SampledPosterior
-from plumbfit.analytic.sampled_tails import Tails
+from plumbfit.analytic.predict.bands import tails
+from plumbfit.analytic.validate.comparison import standard_error
+from plumbfit.analytic.validate.held_out import HeldOut, cross_validate, held_out, rms
+from plumbfit.analytic.validate.leave_one_out import LeftOut, leave_one_out
 from plumbfit.api.core import seeded
 from plumbfit.api.storage import Storage
 from plumbfit.arrays import Array, check_count
-from plumbfit.data.rows import Rows
+from plumbfit.design.rows import Rows
 from plumbfit.errors import InputError, listing
+from plumbfit.sampled.importance import Reweighted, good_k, importance_loo
+from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.sampled.tails import Tails
 from plumbfit.spec import Problem
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import click
 
 from plumbfit.cli import values
 from plumbfit.cli.command import TARGET
-from plumbfit.data.reading import Reading
+from plumbfit.io.reading import Reading
 
 type Decorator = Callable[[Any], Any]
 

@@ -148,7 +148,7 @@ def _number_or_date(text: str) -> float | str:
 
 def _with_formula(fitted: "Fit") -> "Fit":
     """A fit of a design matrix, as that of the formula which adds up columns named as its terms."""
-    from plumbfit.data.formula import Columns, Side, with_dot
+    from plumbfit.design.formula import Columns, Side, with_dot
     from plumbfit.saving.allowed import check_formula
 
     design = fitted.problem.design
@@ -166,9 +166,9 @@ def _inputs(fitted: "Fit", asked: dict[str, Any], keep: tuple[str, ...]) -> "pd.
     assert frame is not None
     frame = frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})
     if others := [name for name in keep if name not in frame]:
-        from plumbfit.data.reading import Reading
-        from plumbfit.data.sources import open_source
-        from plumbfit.data.table import Wanted
+        from plumbfit.io.reading import Reading
+        from plumbfit.io.sources import open_source
+        from plumbfit.io.table import Wanted
 
         wanted = [*others, *map(str, frame)]
         reading = Reading.of(options.only_reading(asked))

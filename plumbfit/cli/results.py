@@ -37,7 +37,7 @@ def numbers_of(fit: "Fit") -> dict[str, Any]:
 
 def add_warnings(answer: Answer, fit: "Fit") -> None:
     """For `--json`: where the model does not suit the data. A printed fit shows that itself."""
-    from plumbfit.reports.findings import Diagnosis
+    from plumbfit.diagnose.findings import Diagnosis
 
     answer.add("warnings", Diagnosis(fit.diagnose().warnings).to_dict())
 

@@ -64,7 +64,7 @@ def verify(
     plumbfit verify data.csv "y ~ x" --report report.html
     plumbfit verify data.csv "y ~ x" --prior flat --draws theirs.nc --names w=coef
     """
-    from plumbfit.verify.judge import check_level
+    from plumbfit.verdict.judge import check_level
 
     files = Files(*(keywords.pop(name) for name in ("save", "plot", "report")))
     nuts = {name: keywords.pop(name) for name in ("chains", "tune", "target_accept", "form")}

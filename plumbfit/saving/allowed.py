@@ -12,8 +12,8 @@ from formulaic.errors import FormulaicError
 from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
 from formulaic.parser.algos.tokenize import tokenize
 
-from plumbfit.data import expression
-from plumbfit.data.formula import Side
+from plumbfit.design import expression
+from plumbfit.design.formula import Side
 from plumbfit.errors import InputError
 
 _UFUNCS = """

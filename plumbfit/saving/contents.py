@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from plumbfit.data.design import Design
+from plumbfit.design.design import Design
 from plumbfit.errors import InputError
 from plumbfit.saving import model, netcdf
 from plumbfit.saving.design import read_design, write_design

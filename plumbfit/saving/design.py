@@ -5,15 +5,15 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from plumbfit.data import expression
-from plumbfit.data.basis import Basis
-from plumbfit.data.clock import Clock
-from plumbfit.data.design import Design
-from plumbfit.data.error_bars import ErrorBars
-from plumbfit.data.factors import declared_width, is_code, is_stateful
-from plumbfit.data.formula import Columns, Side
-from plumbfit.data.polynomial import MAX_DEGREE, Polynomial
+from plumbfit.design import expression
+from plumbfit.design.basis import Basis
+from plumbfit.design.design import Design
+from plumbfit.design.error_bars import ErrorBars
+from plumbfit.design.factors import declared_width, is_code, is_stateful
+from plumbfit.design.formula import Columns, Side
+from plumbfit.design.polynomial import MAX_DEGREE, Polynomial
 from plumbfit.errors import InputError
+from plumbfit.io.clock import Clock
 from plumbfit.saving.allowed import check_formula
 from plumbfit.saving.netcdf import Json
 from plumbfit.saving.values import decode, encode

@@ -5,7 +5,7 @@ import xarray as xr
 from plumbfit.draws import WORKING, as_dataset
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.spec import Problem
-from plumbfit.verify.origin import stamped
+from plumbfit.verdict.origin import stamped
 
 _LAST_DIMENSION = {"w": "term", "alpha": "shrunk", "gamma": "noise_term"}
 

@@ -1,6 +1,6 @@
 """Bring the contents of an older file up to the current format, one version at a time."""
 
-from plumbfit.data.summary import Summary
+from plumbfit.design.summary import Summary
 from plumbfit.saving import model
 from plumbfit.saving.netcdf import Json, Variables
 

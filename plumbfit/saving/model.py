@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from plumbfit import spec
-from plumbfit.data.design import Design
-from plumbfit.data.summary import Summary
+from plumbfit.design.design import Design
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.spec import Hyperprior, Noise, Prior, Unknown

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbfit.data.design import Design
-from plumbfit.data.rows import Rows
+from plumbfit.design.design import Design
+from plumbfit.design.rows import Rows
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.saving.values import decode, encode
 

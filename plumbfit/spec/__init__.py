@@ -1,5 +1,6 @@
 """Priors and noise models as plain data: the one description that both twins are built from."""
 
+from plumbfit.spec.components import Component, LogSigma, Relevance, Scatter, StudentT
 from plumbfit.spec.distributions import (
     Exponential,
     Gamma,
@@ -16,10 +17,12 @@ from plumbfit.spec.distributions import (
 )
 from plumbfit.spec.noise import Noise
 from plumbfit.spec.options import Options
+from plumbfit.spec.parameters import Parameter
 from plumbfit.spec.prior import Prior
 from plumbfit.spec.problem import Problem
 
 __all__ = [
+    "Component",
     "Exponential",
     "Gamma",
     "HalfCauchy",
@@ -29,11 +32,16 @@ __all__ = [
     "Hyperprior",
     "Jeffreys",
     "LogNormal",
+    "LogSigma",
     "Noise",
     "Normal",
     "Options",
+    "Parameter",
     "Precision",
     "Prior",
     "Problem",
+    "Relevance",
+    "Scatter",
+    "StudentT",
     "Unknown",
 ]

@@ -7,9 +7,9 @@ from typing import Literal, cast
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.data.basis import Basis
-from plumbfit.data.rows import Points
-from plumbfit.data.summary import Summary
+from plumbfit.design.basis import Basis
+from plumbfit.design.rows import Points
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.spec.distributions import (
     HalfNormal,

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from copy import deepcopy
+from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,6 +46,12 @@ class Options:
             return repr(float(self.sigma))  # Propagated, one number differs from row to row.
         is_array = getattr(self.sigma, "ndim", 1) and hasattr(self.sigma, "__len__")
         return self.sigma if is_array else None
+
+    def without_rows(self) -> Self:
+        """A copy to keep with a fit: safe from later changes, and with no error bars."""
+        if self.error_bars is None:
+            return deepcopy(self)
+        return deepcopy(replace(self, sigma="error bars", sigma_of=None))
 
     def as_text(self) -> dict[str, str]:
         """The keywords that differ from their defaults, as Python; long arrays by their shape."""

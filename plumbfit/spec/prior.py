@@ -8,8 +8,8 @@ import numpy as np
 from scipy import linalg
 
 from plumbfit.arrays import Array, as_floats
-from plumbfit.data.basis import Basis
-from plumbfit.data.summary import Summary
+from plumbfit.design.basis import Basis
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec.distributions import Normal, Precision
 

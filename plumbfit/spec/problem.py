@@ -1,22 +1,24 @@
 """A model and its data: all that `analytic` and `models` are given."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from plumbfit.data.basis import Basis
-from plumbfit.data.borrowed import RowsChanged
-from plumbfit.data.design import Design, Observed
-from plumbfit.data.merging import intercept_of, merge_rows
-from plumbfit.data.rounding import require_resolved
-from plumbfit.data.rows import Rows
-from plumbfit.data.summary import Summary
+from plumbfit.design.basis import Basis
+from plumbfit.design.borrowed import RowsChanged
+from plumbfit.design.design import Design, Observed
+from plumbfit.design.merging import intercept_of, merge_rows
+from plumbfit.design.rounding import require_resolved
+from plumbfit.design.rows import Rows
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
+from plumbfit.spec.components import Component, LogSigma, Relevance, Scatter, StudentT
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
 from plumbfit.spec.noise import Noise, chosen_noise, known_variance, log_sigma_prior, scaled_noise
 from plumbfit.spec.options import Options
+from plumbfit.spec.parameters import Parameter, Reported, reported
 from plumbfit.spec.prior import Prior, given_prior
 from plumbfit.spec.scaled import scale_of, scaled_prior
 
@@ -36,6 +38,8 @@ class Problem:
     noise: Noise
     summary: Summary
     rows: Rows | None
+    options: Options = field(default_factory=Options)
+    added: tuple[Component, ...] = ()
 
     @classmethod
     def of(cls, observed: Observed, options: Options) -> Self:
@@ -45,7 +49,7 @@ class Problem:
         precision = Unknown(alpha) if isinstance(alpha, Hyperprior) else alpha and float(alpha)
         prior = given_prior(options.prior, precision, design.basis) or str(options.prior)
         scaled = _scaled(design, summary, rows, prior, precision, chosen_noise(options))
-        return cls(design, *scaled, summary, rows)
+        return cls(design, *scaled, summary, rows, options.without_rows())
 
     def updated(self, more: Observed) -> Self:
         """With more rows. A prior that is scaled from the data is scaled from all of them."""
@@ -65,11 +69,44 @@ class Problem:
         if self.prior.kind in ("weak", "shrink", "ard"):
             prior = "auto" if self.prior.reason else self.prior.kind
         scaled = _scaled(design, summary, rows or more.rows, prior, self.prior.alpha, self.noise)
-        return type(self)(design, *scaled, summary, rows)
+        return type(self)(design, *scaled, summary, rows, self.options)
 
     @property
     def basis(self) -> Basis:
         return self.design.basis
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        """In the order in which they act."""
+        noise, prior, found = self.noise, self.prior, list[Component]()
+        if noise.kind == "scatter":
+            found.append(Scatter(noise.beta, noise.is_default))
+        if noise.gamma is not None:
+            found.append(LogSigma(noise.gamma))
+        if noise.nu is not None:
+            found.append(
+                StudentT(Unknown(noise.nu) if isinstance(noise.nu, Hyperprior) else noise.nu)
+            )
+        if prior.kind == "ard" and isinstance(prior.alpha, Unknown):
+            found.append(Relevance(prior.alpha, prior.shrunk))
+        return (*found, *self.added)
+
+    def component[C: Component](self, kind: type[C]) -> C | None:
+        """The component of that kind, if the model has one."""
+        return next((c for c in self.components if isinstance(c, kind)), None)
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        """α, β and each component's θ, known ones too."""
+        found = {
+            "alpha": Parameter("alpha", 1.0 if self.prior.kind == "ard" else self.prior.alpha),
+            "beta": Parameter(
+                "beta", 1.0 if self.noise.kind == "scatter" else self.noise.beta, sd="sigma"
+            ),
+        }
+        for component in self.components:
+            found |= component.parameters(self.design)
+        return found
 
     @property
     def sampled_because(self) -> str | None:
@@ -83,20 +120,12 @@ class Problem:
     @property
     def needs_rows(self) -> bool:
         """Whether the likelihood depends on more than the summary."""
-        return self.noise.nu is not None or self.noise.kind in ("scatter", "log_sigma")
+        return any(component.needs_rows for component in self.components)
 
     @property
-    def hyperparameters(self) -> tuple[str, ...]:
-        """The unknowns beside w, by their names in draws. `sigma` is beta^(-1/2)."""
-        beta = isinstance(self.noise.beta, Unknown)
-        unknown = {
-            "sigma": beta,
-            "alpha": isinstance(self.prior.alpha, Unknown),
-            "beta": beta,
-            "nu": isinstance(self.noise.nu, Hyperprior),
-            "gamma": self.noise.gamma is not None,
-        }
-        return tuple(name for name, is_unknown in unknown.items() if is_unknown)
+    def hyperparameters(self) -> dict[str, Reported]:
+        """The unknowns beside w, by their names in summaries and draws."""
+        return reported(self.parameters)
 
     @property
     def has_all_rows(self) -> bool:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.data.basis import Basis
-from plumbfit.data.rounding import fades
-from plumbfit.data.summary import Summary
+from plumbfit.design.basis import Basis
+from plumbfit.design.rounding import fades
+from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError, listing
 from plumbfit.spec.distributions import Gamma, LogNormal, Precision, Unknown
 from plumbfit.spec.noise import Noise

@@ -7,7 +7,7 @@ from plumbfit.testing.targets import Target
 
 if TYPE_CHECKING:
     from plumbfit.api.fit import Fit
-    from plumbfit.verify import Verdict
+    from plumbfit.verdict import Verdict
 
 __all__ = ["TARGETS", "Target", "assert_matches", "target"]
 

@@ -15,7 +15,7 @@ from plumbfit.spec import Gamma
 if TYPE_CHECKING:
     import pymc as pm
 
-    from plumbfit.verify import Verdict
+    from plumbfit.verdict import Verdict
 
 
 @dataclass(frozen=True, eq=False)

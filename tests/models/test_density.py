@@ -12,7 +12,7 @@ import plumbfit as pf
 from plumbfit.models import forms
 from plumbfit.models.hyperpriors import LogDensity
 from plumbfit.models.pilot import Pilot
-from plumbfit.models.target import INTERPRETED
+from plumbfit.sampler.target import INTERPRETED
 from plumbfit.spec import Unknown
 from tests.analytic.reference import scipy_logpdf
 from tests.models.cases import FORMULA, NOISES, PRIORS, fit_of, table, wide

@@ -8,7 +8,7 @@ from pytensor.compile import Mode
 from scipy.stats import linregress
 
 import plumbfit as pf
-from plumbfit.models.target import INTERPRETED
+from plumbfit.sampler.target import INTERPRETED
 from tests.models.cases import fit_of, table
 
 pytestmark = pytest.mark.filterwarnings("error")

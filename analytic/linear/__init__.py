@@ -1,0 +1,1 @@
+"""The inner problem: the Gaussian posterior of the weights, given everything else."""

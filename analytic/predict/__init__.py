@@ -1,0 +1,1 @@
+"""Answers from the predictive distribution: bands, decisions and inverse prediction."""

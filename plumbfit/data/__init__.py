@@ -1,1 +1,0 @@
-"""From users' tables and arrays to design matrices and their one-pass summary."""

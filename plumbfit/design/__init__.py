@@ -1,0 +1,1 @@
+"""Formulas and bases: from a table to Φ and its one-pass summary."""

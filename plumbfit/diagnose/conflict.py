@@ -1,0 +1,103 @@
+"""Does a prior fight the data? Least squares, against what the prior expected it to give."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from plumbfit.analytic import Posterior
+from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
+from plumbfit.analytic.linear.spectrum import Spectrum
+from plumbfit.arrays import Array
+from plumbfit.design.summary import Summary
+from plumbfit.diagnose.findings import LEVEL, Finding, short_of_warning
+from plumbfit.diagnose.residuals import Residuals, medians
+from plumbfit.reports.digits import number
+from plumbfit.spec import Precision, Problem, Unknown
+
+
+def check_prior(problem: Problem, posterior: Posterior, residuals: Residuals | None) -> Finding:
+    """In the spectrum, least squares gives d_i ~ N(0, σ² + c_i² / α s_i²) under the prior.
+
+    σ comes from least squares too: the posterior's own σ grows to absorb a conflict.
+    """
+    if problem.prior.kind == "flat":
+        return Finding("prior", "ok", "The prior is flat, so it cannot fight the data")
+    summary, variance, free = data_alone(problem, posterior, residuals)
+    spectrum = Spectrum.of(summary, problem.prior)
+    c, s, d = (part[spectrum.both] for part in (spectrum.c, spectrum.s, spectrum.d))
+    p = 1.0
+    if len(d):
+        prior_variance = bounded_exp(
+            2 * np.log(c / s) - log_quantiles(problem.prior.alpha)[:, None]
+        )
+        squares = d**2 / (variance + prior_variance)
+        together = special.fdtrc(len(d), free, squares.mean(axis=1))
+        worst = len(d) * special.fdtrc(1, free, squares.max(axis=1))
+        p = float(np.minimum(2 * np.minimum(together, worst), 1.0).mean())
+    if p >= LEVEL:
+        subject = "The prior on the weights"
+        return short_of_warning(
+            "prior", p, f"{subject} agrees with the data", f"{subject} may be at odds with the data"
+        )
+    detail = (
+        "The data alone put the weights where the prior all but rules them out, so the posterior "
+        "is a compromise that suits neither."
+    )
+    advice = 'Widen the prior and check its units, or use prior="auto".'
+    return Finding("prior", "warning", "The prior fights the data", detail, advice, p)
+
+
+def check_noise_prior(problem: Problem) -> Finding | None:
+    """Whether the hyperprior on the noise could have given so large or so small a residual."""
+    beta, summary = problem.noise.beta, problem.summary
+    rss, free = summary.least_squares.rss, summary.n - summary.least_squares.rank
+    if not (isinstance(beta, Unknown) and beta.proper) or problem.needs_rows:
+        return None
+    if rss <= 100 * summary.rounding:
+        return None
+    below = float(special.chdtr(free, bounded_exp(log_quantiles(beta) + math.log(rss))).mean())
+    p = 2 * min(below, 1 - below)
+    # A hyperprior that is level near σ = 0 gives small noise little mass, but does not resist it.
+    # So a conflict must also pull log β by half of its sd.
+    at = np.log(free / rss) + np.array([-0.01, 0.01])
+    pull = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
+    agrees = "The prior on the noise agrees with the data"
+    if pull < 0.5:
+        return Finding(
+            "noise_prior", "ok", agrees, "It hardly moves the noise from the data's own."
+        )
+    if p >= LEVEL:
+        doubtful = "The prior on the noise may be at odds with the data"
+        return short_of_warning("noise_prior", p, agrees, doubtful)
+    name, value = ("σ", math.sqrt(rss / free)) if beta.on == "sd" else ("β", free / rss)
+    detail = f"The data alone give {name} = {number(value)}, far out in {beta.hyperprior}."
+    advice = "Widen that hyperprior and check its units, or leave it to the default."
+    return Finding(
+        "noise_prior", "warning", "The prior on the noise fights the data", detail, advice, p
+    )
+
+
+def data_alone(
+    problem: Problem, posterior: Posterior, residuals: Residuals | None
+) -> tuple[Summary, float, float]:
+    """The weighted rows, the variance of a row of unit weight, and its degrees of freedom."""
+    summary, beta = problem.summary, problem.noise.beta
+    if problem.needs_rows and residuals:
+        summary, beta = Summary.of(residuals.rows.phi, residuals.rows.y, residuals.scale), 1.0
+    free = summary.n - summary.least_squares.rank
+    estimate = summary.least_squares.rss / max(free, 1)
+    if not isinstance(beta, Unknown):
+        return summary, max(1 / beta, estimate), 1e9
+    if free:
+        return summary, estimate, free
+    return summary, medians(posterior)["sigma"].item() ** 2, 1e9
+
+
+def log_quantiles(precision: Precision, count: int = 2000) -> Array:
+    """Equally likely values of the log of a precision under its prior."""
+    if not isinstance(precision, Unknown):
+        return np.array([math.log(precision)])
+    draw = log_precision(precision).draw
+    assert draw is not None
+    return np.sort(draw(np.random.default_rng(0), 50 * count))[25::50]

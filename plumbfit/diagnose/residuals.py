@@ -1,0 +1,170 @@
+"""Residuals in units of the noise, for the checks and the figures of a model's suitability."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from plumbfit.analytic import Posterior
+from plumbfit.arrays import Array, column_lengths
+from plumbfit.design.rows import Rows
+from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.sampled.state import State
+from plumbfit.spec import Problem
+
+MOST_COVARIATES = 20
+FITTED = "the fitted value"
+
+
+def medians(posterior: Posterior) -> dict[str, Array]:
+    """One value for each unknown hyperparameter. Unlike its mean, its median always exists."""
+    return {name: h.marginals.quantile(0.5) for name, h in posterior.hyperparameters.items()}
+
+
+def sample(count: int, most: int) -> np.ndarray:
+    """Up to `most` of `count` positions, in order, and the same ones every time."""
+    if count <= most:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+
+
+class Projection(NamedTuple):
+    """Least-squares residuals z = (I - Q Qᵀ) y / σ, where Q spans the weighted columns.
+
+    If the model is right their distribution is known, whatever the weights and the prior.
+    """
+
+    positions: np.ndarray
+    q: Array
+    z: Array
+
+    @property
+    def free(self) -> int:
+        return len(self.z) - int(self.q.shape[1])
+
+    @property
+    def leverage(self) -> Array:
+        return np.asarray(np.sum(self.q**2, axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Of the rows that a fit holds, about its posterior mean."""
+
+    problem: Problem
+    posterior: Posterior
+    rows: Rows
+
+    @cached_property
+    def typical(self) -> State:
+        """The weights at their mean, and the hyperparameters at their medians.
+
+        Those of `log_sigma` are weights too: they are correlated, so their medians make no curve.
+        """
+        values = {"w": self.problem.basis.named(self.posterior.mean), **medians(self.posterior)}
+        if isinstance(self.posterior, SampledPosterior):
+            values["g"] = self.posterior.state.g.mean(axis=0)
+        return State.of(self.problem, {name: x[None, None] for name, x in values.items()})
+
+    @cached_property
+    def fitted(self) -> Array:
+        return self.rows.phi @ self.posterior.mean
+
+    @cached_property
+    def scale(self) -> Array:
+        return np.exp(self.typical.log_scale(self.problem, self.rows)).ravel()
+
+    @cached_property
+    def z(self) -> Array:
+        return (self.rows.y - self.fitted) / self.scale
+
+    @cached_property
+    def scores(self) -> Array:
+        """`z`, mapped to a standard normal where the noise is Student-t."""
+        nu = np.exp(self.typical.u[0])
+        if not len(nu):
+            return self.z
+        tail = np.maximum(special.stdtr(nu, -np.abs(self.z)), 1e-300)
+        return np.asarray(np.copysign(special.ndtri(tail), self.z))
+
+    @cached_property
+    def predictors(self) -> dict[str, Array]:
+        """The first few continuous predictors, as numbers."""
+        frame = self.rows.frame
+        if frame is None:
+            return {}
+        design = self.problem.design
+        names = [name for name in design.predictors if name not in design.categorical]
+        return {name: frame[name].to_numpy() for name in names[:MOST_COVARIATES]}
+
+    @cached_property
+    def covariates(self) -> dict[str, Array]:
+        """What the residuals' mean and size should not depend on."""
+        alone = len(self.predictors) == len(self.problem.design.predictors) == 1
+        return self.predictors if alone else {**self.predictors, FITTED: self.fitted}
+
+    @cached_property
+    def orders(self) -> dict[str, np.ndarray]:
+        """The orders in which neighbours could be correlated: along x or time, and as given."""
+        y, orders = self.rows.y, {}
+        for name, x in self.predictors.items():
+            if len(self.predictors) == 1 or name in self.problem.design.dates:
+                # Ties are shuffled: a table sorted by y within them would look correlated.
+                shuffled = np.random.default_rng(0).permutation(len(x))
+                orders[f"along {name}"] = shuffled[np.argsort(x[shuffled])]
+        steps = np.diff(y)
+        sorted_by_y = max(np.mean(steps >= 0), np.mean(steps <= 0)) > 0.8 if len(steps) else True
+        as_given = np.arange(len(y))
+        known = any(np.array_equal(order, as_given) for order in orders.values())
+        return orders if known or sorted_by_y else {**orders, "in the order of the rows": as_given}
+
+    @property
+    def most_projected(self) -> int:
+        """How many rows a projection can take at a cost that does not grow with N."""
+        width = len(self.problem.basis)
+        return max(min(20_000, 300_000_000 // width**2), 2 * width + 50)
+
+    @cached_property
+    def projection(self) -> Projection:
+        """Of all the rows, or of a sample of many."""
+        return self._projected(sample(len(self.rows), self.most_projected))
+
+    def in_order(self, order: np.ndarray, run: int = 100) -> Projection:
+        """Of all the rows in this order, or of evenly spaced runs of neighbours among many."""
+        if len(order) <= self.most_projected:
+            return Projection(*(part[order] for part in self.projection))
+        starts = np.linspace(0, len(order) - run, self.most_projected // run).astype(int)
+        return self._projected(order[(starts[:, None] + np.arange(run)).ravel()])
+
+    def leverage(self, positions: np.ndarray) -> Array:
+        """φᵀ V_N φ / σ², the share of a row's own y in its fitted value, at typical α and β."""
+        prior, summary = self.problem.prior, self.problem.summary
+        if self.problem.needs_rows:
+            data = self.rows.phi / self.scale[:, None]
+        else:
+            err = 1.0 if self.rows.err is None else self.rows.err[0]
+            data = summary.r[:, :-1] * (err / self.scale[0])
+        level = [] if prior.level is None else [prior.level]
+        stack = np.vstack([data, np.exp(self.typical.a.T / 2) * prior.root, *level])
+        weighted = self.rows.phi[positions] / self.scale[positions, None]
+        solved = linalg.solve_triangular(np.linalg.qr(stack, mode="r"), weighted.T, trans="T")
+        return np.asarray(np.sum(solved**2, axis=0).clip(max=1.0))
+
+    def shown(self, most: int = 2500) -> np.ndarray:
+        """The rows to draw: all of them, or a sample and the ten furthest from the curve."""
+        if len(self.rows) <= most:
+            return np.arange(len(self.rows))
+        furthest = np.argpartition(-np.abs(self.z), 10)[:10]
+        return np.union1d(sample(len(self.rows), most - 10), furthest)
+
+    def labels(self, positions: np.ndarray) -> list[str]:
+        """The user's names for these rows."""
+        return [str(label) for label in self.rows.labels[positions]]
+
+    def _projected(self, positions: np.ndarray) -> Projection:
+        columns = self.rows.phi[positions] / self.scale[positions, None]
+        q = linalg.orth(columns / column_lengths(columns))
+        scores = self.scores[positions]
+        return Projection(positions, q, scores - q @ (q.T @ scores))

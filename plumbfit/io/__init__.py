@@ -1,0 +1,1 @@
+"""Files, dialects and dates: from bytes to a table."""

@@ -1,0 +1,99 @@
+"""Long runs of plain lines, split by Arrow: the cells that `body` would find, only sooner."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from plumbfit.io import cells, dates
+from plumbfit.io.body import Body
+from plumbfit.io.records import ANY_MARK
+
+LEAST_LINES = 2000
+_STARTS_AS_VALUE = rf"^\s*([-+−]?[.,]?\d|(\w+, )?(\d+ )?{dates.MONTH}[ -]\d)"
+
+# For each way to split at spaces, the signs that a cell may be more than one word.
+_NOT_WORDS = {
+    "wide gaps": r'["#]|\S \S',
+    "words": r'["#]| [(\[]',
+    "words or timestamps": r'["#]| [(\[]|\d \d\d?:',
+}
+
+
+def columns(
+    text: str, count: int, sep: str, body: Body, picked: Mapping[str, int]
+) -> dict[str, Any] | None:
+    """The picked columns if each of the `count` lines is plainly a row, or else None."""
+    if (count < LEAST_LINES and len(text) < 1 << 20) or body.reading.skipped_labels:
+        return None
+    split, valued = _at_spaces if sep in _NOT_WORDS else _at_mark, body.layout.valued
+    needed, width = {0, body.test.anchor, *picked.values()}, body.test.width
+    if split is _at_mark:  # Every line may leave off the same cells, such as a last remark.
+        length = text.count(sep, 0, text.find("\n")) + 1
+        width = min(width, max(length, body.layout.least, max(needed) + 1))
+    labelled = [j for j in body.summaries.columns if j < width and (j not in valued or j == 0)]
+    found = split(text, sep, width, sorted({*needed, *labelled}))
+    if found is None or len(found[0]) != count:
+        return None
+    # Comments, titles, blank lines and headers all lack a number in the anchor column.
+    odd = pc.invert(pc.match_substring_regex(found[body.test.anchor], _STARTS_AS_VALUE))
+    if pc.any(odd).as_py() and not _are_rows(found, odd, body):
+        return None
+    if body.test.anchor and _any(found[0], rf"^\s*({ANY_MARK})"):
+        return None
+    unchecked = (j for j in labelled if j != body.test.anchor or j not in valued)
+    if any(body.summaries.suspects(found[j], j) for j in unchecked):
+        return None
+    return {name: found[j] for name, j in picked.items()}
+
+
+def _are_rows(found: Mapping[int, Any], odd: Any, body: Body) -> bool:
+    """Whether each `odd` line only lacks that value, and has something past its first cell."""
+    gaps = pc.match_substring_regex(
+        found[body.test.anchor].filter(odd), rf"^\s*{cells.MISSING}\s*$"
+    )
+    others = (pc.utf8_trim_whitespace(found[j].filter(odd)) for j in found if j)
+    filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in others]
+    return bool(pc.all(gaps).as_py() and filled and np.any(filled, axis=0).all())
+
+
+def _any(column: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
+
+
+def _at_mark(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
+    # Some programs end each line with a separator.
+    first = text[: text.find("\n")]
+    spare = [width] if first.count(sep) == width and first.endswith(sep) else []
+    names = [str(j) for j in range(width + len(spare))]
+    if not sep.isascii() or ('"' in text and (f'{sep} "' in text or text.count('"') % 2)):
+        return None
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(text.encode()),
+            csv.ReadOptions(column_names=names),
+            csv.ParseOptions(delimiter=sep, newlines_in_values='"' in text),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()),
+                include_columns=[names[j] for j in used + spare],
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    if spare and pc.any(pc.not_equal(table[-1], "")).as_py():
+        return None
+    return {j: table[names[j]] for j in used}
+
+
+def _at_spaces(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
+    lines = pc.split_pattern(pa.array([text[:-1]], pa.large_string()), "\n").flatten()
+    lines = pc.utf8_trim_whitespace(lines)
+    if _any(lines, _NOT_WORDS[sep]):
+        return None
+    words = pc.utf8_split_whitespace(lines)
+    if not pc.all(pc.equal(pc.list_value_length(words), width)).as_py():
+        return None
+    return {j: pc.list_element(words, j) for j in used}

@@ -1,0 +1,68 @@
+"""From a fit and someone's draws to a verdict."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plumbfit.analytic import ExactPosterior
+from plumbfit.arrays import check_count
+from plumbfit.errors import InputError
+from plumbfit.parallel import single_threaded_blas
+from plumbfit.spec import Problem
+from plumbfit.verdict.causes import likely_cause
+from plumbfit.verdict.exact import exact_evidence
+from plumbfit.verdict.likelihood import likelihood_check
+from plumbfit.verdict.naming import READING
+from plumbfit.verdict.verdict import Verdict
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Keeps the noise that some checks simulate apart from draws that were made with the same seed.
+_STREAM = 0x706C756D62
+
+
+def check_level(level: object) -> float:
+    """`level`, if it is a probability of a false alarm that the checks are calibrated for."""
+    if not isinstance(level, Real) or not 1e-9 <= float(level) <= 0.5:
+        raise InputError(f"level= must be a probability from 1e-9 to 0.5, not {level!r}.")
+    return float(level)
+
+
+def judge(
+    problem: Problem,
+    posterior: ExactPosterior | None,
+    draws: "xr.Dataset",
+    level: float = 0.001,
+    seed: int | None = None,
+) -> Verdict:
+    """The verdict on draws from `read_draws`.
+
+    Args:
+        posterior: None for a family with no closed form, whose conditionals are checked instead.
+        level: The most that right draws fail, over all checks together.
+        seed: For the noise that some checks simulate. The same draws always get the same verdict.
+    """
+    level = check_level(level)
+    rng = np.random.default_rng([_STREAM, check_count("seed", seed or 0, least=0)])
+    values = {str(name): variable.values for name, variable in draws.data_vars.items()}
+    with single_threaded_blas():
+        if posterior is None:
+            from plumbfit.verdict.conditional import conditional_evidence
+
+            evidence = conditional_evidence(problem, values, rng)
+        else:
+            evidence = exact_evidence(posterior, values, rng)
+        checks, notes = list(evidence.checks), [*draws.attrs[READING].splitlines(), *evidence.notes]
+        if problem.has_all_rows:
+            checks.append(likelihood_check(problem, values["w"]))
+        elif problem.rows is not None:
+            notes.append("The fit holds only some rows, so its summary was not checked.")
+        evidence = replace(evidence, checks=checks, notes=notes)
+        shape = draws.sizes["chain"], draws.sizes["draw"]
+        verdict = Verdict(evidence, level, *shape, divergences=draws.attrs.get("divergences", 0))
+        if verdict.status == "fail" and posterior is not None:
+            return replace(verdict, cause=likely_cause(posterior, values, verdict, rng))
+    return verdict
