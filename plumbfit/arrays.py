@@ -1,5 +1,9 @@
 """The array type used throughout, and the checked way into it."""
 
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -49,3 +53,24 @@ def check_count(name: str, value: object, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
         raise InputError(f"{name}= must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def shared_index(named: Mapping[str, Any]) -> Any:
+    """The pandas index of those that have one. Rows pair up by position, so it must be one."""
+    indexes = {name: x.index for name, x in named.items() if _is_indexed(x)}
+    for (first, index), (second, other) in pairwise(indexes.items()):
+        if len(index) == len(other) and not index.equals(other):
+            raise InputError(
+                f"{first} and {second} have different indexes, so it is unclear which rows belong "
+                "together. Align them, or pass .to_numpy() to pair them by position."
+            )
+    return next(iter(indexes.values()), None)
+
+
+def library_of(value: Any) -> str:
+    """The package that a value's type comes from, which need not be imported to tell."""
+    return type(value).__module__.partition(".")[0]
+
+
+def _is_indexed(value: Any) -> bool:
+    return library_of(value) != "dask" and hasattr(value, "iloc")

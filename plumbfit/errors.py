@@ -1,7 +1,10 @@
 """The errors that users are meant to see."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
+
+# Says where the user can find the row at a position, such as "line 7 of data.csv".
+type Place = Callable[[int], str]
 
 
 class InputError(ValueError):

@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from plumbfit.arrays import Array, as_floats, as_vector
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError, counted
+from plumbfit.errors import InputError, Place, counted
 
 
 @dataclass(frozen=True)
@@ -92,24 +90,3 @@ def require_finite(matrix: Array, names: Sequence[str], place: Place) -> None:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         what = "infinite" if np.isinf(matrix[row, column]) else "not a number"
         raise InputError(f"{names[column]} is {what} in {place(row)}.")
-
-
-def shared_index(named: Mapping[str, Any]) -> Any:
-    """The pandas index of those that have one. Rows pair up by position, so it must be one."""
-    indexes = {name: x.index for name, x in named.items() if _is_indexed(x)}
-    for (first, index), (second, other) in pairwise(indexes.items()):
-        if len(index) == len(other) and not index.equals(other):
-            raise InputError(
-                f"{first} and {second} have different indexes, so it is unclear which rows belong "
-                "together. Align them, or pass .to_numpy() to pair them by position."
-            )
-    return next(iter(indexes.values()), None)
-
-
-def library_of(value: Any) -> str:
-    """The package that a value's type comes from, which need not be imported to tell."""
-    return type(value).__module__.partition(".")[0]
-
-
-def _is_indexed(value: Any) -> bool:
-    return library_of(value) != "dask" and hasattr(value, "iloc")

@@ -7,16 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from plumbfit.arrays import Array, as_floats, as_vector
+from plumbfit.arrays import Array, as_floats, as_vector, library_of, shared_index
 from plumbfit.design.basis import Basis
 from plumbfit.design.borrowed import owned
-from plumbfit.design.checks import (
-    Tally,
-    error_bars_of,
-    library_of,
-    require_finite,
-    shared_index,
-)
+from plumbfit.design.checks import Tally, error_bars_of, require_finite
 from plumbfit.design.design import Design, Observed
 from plumbfit.design.merging import constant_columns, same_rows
 from plumbfit.design.reduction import Reduced, fold_delayed

@@ -1,8 +1,8 @@
 """Rows of a design matrix, with or without their responses."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -12,15 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-# Says where the user can find the row at a position, such as "line 7 of data.csv".
-type Place = Callable[[int], str]
-
-
-class Grid(NamedTuple):
-    """The dimensions and coordinates of the xarray object that was flattened into rows."""
-
-    sizes: Mapping[Hashable, int]
-    coords: "xr.Coordinates"
+    from plumbfit.io.table import Dimensions
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,7 +32,7 @@ class Points:
     psi: Array | None = None
     frame: "pd.DataFrame | None" = None
     index: "pd.Index | np.ndarray | None" = None
-    grid: Grid | None = None
+    grid: "Dimensions | None" = None
 
     def __len__(self) -> int:
         return len(self.phi)

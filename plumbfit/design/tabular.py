@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, shared_index
 from plumbfit.design import streaming, terms
 from plumbfit.design.basis import Basis
 from plumbfit.design.borrowed import owned
-from plumbfit.design.checks import shared_index
 from plumbfit.design.design import Design, Observed
 from plumbfit.design.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.design.formula import Columns

@@ -30,8 +30,7 @@ from plumbfit.design.factors import (
 from plumbfit.design.formula import Columns, Side
 from plumbfit.design.polynomial import Polynomial
 from plumbfit.design.rounding import FAR
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError, listing
+from plumbfit.errors import InputError, Place, listing
 from plumbfit.io.labels import folded
 from plumbfit.io.limits import check_matrix, check_weights
 

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plumbfit.arrays import Array
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, Place
 
 # Missing in any column of a file. The others could be labels, and are missing only among numbers.
 MISSING_LABEL = r"(?:|(?i:n/a|#n/a|<na>)|NaN|nan|NAN|NaT|NULL|\\N)"

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plumbfit.arrays import Array
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, Place
 from plumbfit.io.cells import matching, quoted, share
 from plumbfit.io.reading import Reading
 

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError, listing
+from plumbfit.errors import InputError, Place, listing
 from plumbfit.io import cells
 
 # The labels of some columns, as the first fit saw them written.

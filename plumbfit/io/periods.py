@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import Array
-from plumbfit.design.rows import Place
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, Place
 from plumbfit.io import dates
 from plumbfit.io.cells import matching, quoted
 

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plumbfit.design.checks import library_of, shared_index
-from plumbfit.design.rows import Grid
+from plumbfit.arrays import library_of, shared_index
 from plumbfit.errors import InputError
 from plumbfit.io.reading import LAYOUT_OPTIONS, Reading
-from plumbfit.io.table import Source, Table, Wanted
+from plumbfit.io.table import Dimensions, Source, Table, Wanted
 
 type Picked = Mapping[str, int]
 
@@ -72,7 +71,7 @@ def of_xarray(data: Any, file: str | None = None) -> Source:
         axes = [data.get_index(dim) for dim in sizes]
         index = pd.MultiIndex.from_product(axes) if len(axes) > 1 else next(iter(axes), [0])
         frame = pd.DataFrame(dict(zip(picked, columns, strict=True)), index, copy=False)
-        yield Table(frame, file, grid=Grid(sizes, coords))
+        yield Table(frame, file, grid=Dimensions(sizes, coords))
 
     units = {str(key): str(data[key].attrs.get("units", "")).strip() for key in keys}
     units = {name: unit for name, unit in units.items() if unit != "1" and " since " not in unit}

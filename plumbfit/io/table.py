@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, NamedTuple, Self
@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from plumbfit.design.rows import Grid
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.io import units
 from plumbfit.io.fills import Fills
@@ -48,6 +47,13 @@ class Wanted(NamedTuple):
         return found or {*range(len(columns) > 2, len(columns))}
 
 
+class Dimensions(NamedTuple):
+    """The dimensions and coordinates of the xarray object that was flattened into rows."""
+
+    sizes: Mapping[Hashable, int]
+    coords: Any
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows as they were found: a cell from a text file is still text.
@@ -69,7 +75,7 @@ class Table:
     fills: Fills = field(default_factory=Fills)
     skipped: Counter[str] = field(default_factory=Counter)
     progress: float = 1.0
-    grid: Grid | None = None
+    grid: Dimensions | None = None
     notes: tuple[str, ...] = ()
     coordinates: int = 0
     units: Mapping[str, str] = field(default_factory=dict)
