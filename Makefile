@@ -11,7 +11,7 @@ PYENV_ROOT ?= $(HOME)/.pyenv
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 # Those that reach every dependency, without the long runs of NUTS or the browser.
 QUICK_TESTS := tests/test_floors.py tests/test_ordinary_inputs.py tests/test_sklearn.py \
-	tests/analytic tests/api/test_update.py tests/cli tests/design tests/io tests/saving \
+	tests/analytic tests/answers/test_update.py tests/cli tests/design tests/io tests/saving \
 	tests/spec tests/verdict tests/models/test_textbook.py tests/reports/test_report.py
 
 help:  ## List these targets

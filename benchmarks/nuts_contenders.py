@@ -30,8 +30,8 @@ type Sampler = Callable[[Job, int, int], Result]
 
 def plumbfit() -> Sampler:
     import plumbfit as pf
-    import plumbfit.api.fit
     import plumbfit.design.formula
+    import plumbfit.fitting
     import plumbfit.models
 
     def fit(job: Job) -> pf.Fit:

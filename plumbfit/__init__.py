@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from plumbfit.api.choice import average, compare, split, sweep, validation_curve
-    from plumbfit.api.fit import Fit, fit
-    from plumbfit.api.storage import load
+    from plumbfit.choice.comparing import average, compare, sweep, validation_curve
+    from plumbfit.choice.splitting import split
     from plumbfit.errors import InputError
+    from plumbfit.fitting import Fit, fit, load
     from plumbfit.spec import (
         Exponential,
         Gamma,
@@ -50,9 +50,9 @@ __all__ = [
 _SUBMODULES = ("analytic", "datasets", "models", "reports", "sklearn", "testing")
 _HOMES = {
     **dict.fromkeys(__all__, "spec"),
-    **dict.fromkeys(("average", "compare", "split", "sweep", "validation_curve"), "api.choice"),
-    **dict.fromkeys(("Fit", "fit"), "api.fit"),
-    "load": "api.storage",
+    **dict.fromkeys(("average", "compare", "sweep", "validation_curve"), "choice.comparing"),
+    **dict.fromkeys(("Fit", "fit", "load"), "fitting"),
+    "split": "choice.splitting",
     "InputError": "errors",
     "Verdict": "verdict",
 }

@@ -74,3 +74,8 @@ def library_of(value: Any) -> str:
 
 def _is_indexed(value: Any) -> bool:
     return library_of(value) != "dask" and hasattr(value, "iloc")
+
+
+def seeded(seed: int | None) -> np.random.Generator:
+    """The generator for a user's `seed=`."""
+    return np.random.default_rng(seed if seed is None else check_count("seed", seed, least=0))

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from plumbfit.api.fit import fit
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
+from plumbfit.fitting import fit
 from plumbfit.spec import Hyperprior, Normal
 
 

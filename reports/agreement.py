@@ -17,13 +17,13 @@ from plumbfit.verdict import Verdict
 from plumbfit.verdict.chains import mixing
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 _EDGES = {"lower": (0.025, ":"), "middle": (0.5, "-"), "upper": (0.975, "--")}
 
 
 def plot_band_error(
-    fit: "FitCore", draws: Any, x: str | None = None, *, ax: Axes | None = None
+    fit: "Fit", draws: Any, x: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """The sampled 95% band of the curve less the exact one, in Monte Carlo standard errors."""
     ax, predictors, entries = style.canvas(ax), Predictors(fit.problem), {}
@@ -44,7 +44,7 @@ def plot_band_error(
     return finish_along(ax, fit, name, cut.levels, "error / MCSE")
 
 
-def band_errors(fit: "FitCore", draws: Any, phi: Array, probabilities: list[float]) -> Array:
+def band_errors(fit: "Fit", draws: Any, phi: Array, probabilities: list[float]) -> Array:
     """How far each quantile of the sampled curve is above the exact one, in standard errors.
 
     It is read from the share of draws below the exact quantile, which needs no moments.

@@ -19,12 +19,12 @@ from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.ticks import use_log_ticks
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 MOST_CHAINS, MOST_DRAWS = 8, 1000
 
 
-def convergence_table(fit: "FitCore", draws: Any, names: Sequence[str]) -> pd.DataFrame:
+def convergence_table(fit: "Fit", draws: Any, names: Sequence[str]) -> pd.DataFrame:
     """ArviZ's diagnostics of these unknowns, unrounded."""
     parameters = Parameters(fit, draws)
     values = np.stack([parameters.chains(name) for name in names], axis=-1)
@@ -34,7 +34,7 @@ def convergence_table(fit: "FitCore", draws: Any, names: Sequence[str]) -> pd.Da
     return table.set_axis(list(names))
 
 
-def plot_trace(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_trace(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's trace of one unknown, with a tick under each divergence."""
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit, draws)
     values = parameters.chains(name)
@@ -49,7 +49,7 @@ def plot_trace(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None)
     return style.finish(ax, "draw", title=name)
 
 
-def plot_rank(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_rank(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's rank plot of one unknown: each chain's share of the ranks, less an even share."""
     ax, values = style.canvas(ax, style.PANEL), Parameters(fit, draws).chains(name)
     if len(values) < 2:
@@ -62,7 +62,7 @@ def plot_rank(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None) 
     return style.finish(ax, "fractional rank", "Δ ECDF", name)
 
 
-def plot_ess(fit: "FitCore", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_ess(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's effective sample sizes of one unknown, as the draws accumulate."""
     ax, values = style.canvas(ax, style.PANEL), Parameters(fit, draws).chains(name)
     looks = {"bulk": {"color": style.SAMPLED}, "tail": {"color": style.CHAINS[2]}}

@@ -18,12 +18,12 @@ from plumbfit.reports.predictors import Predictors
 from plumbfit.sampled.state import State
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 MOST_ROWS = 2500
 
 
-def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = None) -> Figure:
+def plot_residuals(fit: "Fit", x: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Residuals in units of the noise, against the one predictor or else the fitted value."""
     ax, residuals, predictors = style.canvas(ax), _residuals(fit), Predictors(fit.problem)
     name, shown = only_axis(predictors) if x is None else predictors.checked(x), residuals.shown()
@@ -39,7 +39,7 @@ def plot_residuals(fit: "FitCore", x: str | None = None, *, ax: Axes | None = No
     return finish_along(ax, fit, name, y="residual / noise")
 
 
-def plot_autocorrelation(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+def plot_autocorrelation(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     """The correlation of residuals some rows apart, in the order where neighbours have most."""
     ax, residuals = style.canvas(ax), _residuals(fit)
     count = len(residuals.rows)
@@ -57,7 +57,7 @@ def plot_autocorrelation(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
 
 
 def plot_replicates(
-    fit: "FitCore", count: int = 30, *, seed: int = 0, ax: Axes | None = None
+    fit: "Fit", count: int = 30, *, seed: int = 0, ax: Axes | None = None
 ) -> Figure:
     """A posterior predictive check: the density of y, and of data sets that the model simulates."""
     ax, rng, problem = style.canvas(ax), np.random.default_rng(seed), fit.problem
@@ -84,7 +84,7 @@ def plot_replicates(
     return style.finish(ax, problem.design.with_unit(problem.design.response_name))
 
 
-def plot_loo_pit(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+def plot_loo_pit(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     """Where each row falls in its prediction from the others, against an even spread."""
     ax, (pit, method) = style.canvas(ax), loo_pit(fit)
     p = np.linspace(0, 1, 201)
@@ -98,14 +98,14 @@ def plot_loo_pit(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     return style.finish(ax, "LOO-PIT", "excess share of rows")
 
 
-def loo_pit(fit: "FitCore") -> tuple[Array, str]:
+def loo_pit(fit: "Fit") -> tuple[Array, str]:
     """Of all the rows or a sample of them, and how it was found."""
     rows = Predictors(fit.problem).rows
     if fit.exact:
         which = sample(len(rows), MOST_ROWS)
         pit, method = leave_one_out(fit.exact_posterior("LOO-PIT"), which).pit, "exact"
     elif len(rows) <= 600 and fit.problem.has_all_rows:
-        pit, method = fit.loo_terms.pit, "PSIS"  # type: ignore[attr-defined]
+        pit, method = fit.loo_terms.pit, "PSIS"
     else:
         residuals, which = _residuals(fit), sample(len(rows), MOST_ROWS)
         left = np.maximum(1 - residuals.leverage(which), 1e-12)
@@ -115,7 +115,7 @@ def loo_pit(fit: "FitCore") -> tuple[Array, str]:
     return pit[~np.isnan(pit)], method
 
 
-def plot_influence(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+def plot_influence(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     """Each row's leverage and residual, with the three that move the fit most named."""
     ax, residuals = style.canvas(ax), _residuals(fit)
     shown = residuals.shown()
@@ -142,5 +142,5 @@ def plot_influence(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
     return style.finish(ax, "leverage", "studentised residual")
 
 
-def _residuals(fit: "FitCore") -> Residuals:
+def _residuals(fit: "Fit") -> Residuals:
     return Residuals(fit.problem, fit.posterior, Predictors(fit.problem).rows)

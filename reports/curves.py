@@ -19,13 +19,13 @@ from plumbfit.reports.ticks import use_date_ticks
 from plumbfit.reports.weights import plot_weights
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 MOST_EFFECTS = 9
 
 
 def plot_fit(
-    fit: "FitCore",
+    fit: "Fit",
     x: Any = None,
     draws: Any = None,
     *,
@@ -47,7 +47,7 @@ def plot_fit(
 
 
 def plot_curve(
-    fit: "FitCore",
+    fit: "Fit",
     x: Any = None,
     draws: Any = None,
     *,
@@ -88,7 +88,7 @@ def plot_curve(
     return finish_along(ax, fit, cut.name, cut.levels)
 
 
-def plot_effects(fit: "FitCore", draws: Any = None, *, prob: float = 0.95) -> Figure:
+def plot_effects(fit: "Fit", draws: Any = None, *, prob: float = 0.95) -> Figure:
     """`plot_curve` for each of the nine predictors that move the curve most."""
     names = Predictors(fit.problem).by_effect(fit.posterior.mean)[:MOST_EFFECTS]
     if not names:
@@ -98,7 +98,7 @@ def plot_effects(fit: "FitCore", draws: Any = None, *, prob: float = 0.95) -> Fi
     return figure
 
 
-def plot_observed(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
+def plot_observed(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     """Each row's response against its fitted value."""
     ax = style.canvas(ax)
     residuals = Residuals(fit.problem, fit.posterior, Predictors(fit.problem).rows)
@@ -113,7 +113,7 @@ def plot_observed(fit: "FitCore", *, ax: Axes | None = None) -> Figure:
 
 
 def plot_lines(
-    fit: "FitCore",
+    fit: "Fit",
     count: int = 20,
     group: Literal["posterior", "prior"] = "posterior",
     *,
@@ -136,7 +136,7 @@ def plot_lines(
 
 
 def plot_band_terms(
-    fit: "FitCore",
+    fit: "Fit",
     x: str | None = None,
     *,
     over: Any = None,
@@ -179,7 +179,7 @@ def _group(predictors: Predictors, name: str) -> str | None:
     return others[0] if few else None
 
 
-def chosen_predictor(fit: "FitCore", predictors: Predictors, x: str | None) -> str:
+def chosen_predictor(fit: "Fit", predictors: Predictors, x: str | None) -> str:
     if x is not None:
         return predictors.checked(x)
     if not predictors.names:
@@ -187,7 +187,7 @@ def chosen_predictor(fit: "FitCore", predictors: Predictors, x: str | None) -> s
     return only_axis(predictors) or predictors.by_effect(fit.posterior.mean)[0]
 
 
-def _through_rows(fit: "FitCore", x: Any, prob: float, ax: Axes) -> Figure:
+def _through_rows(fit: "Fit", x: Any, prob: float, ax: Axes) -> Figure:
     """Against a value for each row, such as the x from which a design matrix was made."""
     rows = fit.problem.all_rows("Plotting against a value for each row")
     values = as_vector(x, "x=", len(rows))
@@ -204,7 +204,7 @@ def _through_rows(fit: "FitCore", x: Any, prob: float, ax: Axes) -> Figure:
 
 def _draw_rows(
     ax: Axes,
-    fit: "FitCore",
+    fit: "Fit",
     predictors: Predictors,
     cut: Slice,
     held: dict[str, Any],
@@ -258,7 +258,7 @@ def _draw_bands(
 
 
 def _draw_sampled(
-    ax: Axes, x: Any, fit: "FitCore", cut: Slice, draws: Any, prob: float, reading: bool
+    ax: Axes, x: Any, fit: "Fit", cut: Slice, draws: Any, prob: float, reading: bool
 ) -> Any:
     posterior, has_noise = sampled_posterior(fit, draws)
     found = cut.bands(posterior, prob)
@@ -283,7 +283,7 @@ def _stepped(values: Array) -> Array:
 
 
 def finish_along(
-    ax: Axes, fit: "FitCore", name: str, levels: Sequence[Any] = (), y: str = ""
+    ax: Axes, fit: "Fit", name: str, levels: Sequence[Any] = (), y: str = ""
 ) -> Figure:
     """Label axes that run along a predictor; by default, against the response."""
     clock = fit.problem.design.dates.get(name)
@@ -298,11 +298,11 @@ def finish_along(
     return style.finish(ax, fit.problem.design.with_unit(name), y or _response(fit))
 
 
-def _response(fit: "FitCore") -> str:
+def _response(fit: "Fit") -> str:
     return fit.problem.design.with_unit(fit.problem.design.response_name)
 
 
-def _labelled(parts: dict[str, Any], fit: "FitCore", prob: float) -> dict[str, Any]:
+def _labelled(parts: dict[str, Any], fit: "Fit", prob: float) -> dict[str, Any]:
     mean = "mean" if fit.exact else "sampled mean"
     return {mean if name == "mean" else f"{name}, {100 * prob:g}%": parts[name] for name in parts}
 

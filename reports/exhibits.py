@@ -14,12 +14,12 @@ from plumbfit.reports.predictors import Predictors
 from plumbfit.verdict import Verdict
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 MOST_TILES, MOST_EFFECTS, MOST_PAIRS = 12, 6, 3
 
 
-def answer(fit: "FitCore", draws: Any) -> Iterator[Exhibit]:
+def answer(fit: "Fit", draws: Any) -> Iterator[Exhibit]:
     """The curve, or what stands in for it when there are many predictors or no rows."""
     predictors, y = Predictors(fit.problem), fit.problem.design.response_name
     overlay = " Dashed orange lines are the same bands from the draws." * (
@@ -65,7 +65,7 @@ def answer(fit: "FitCore", draws: Any) -> Iterator[Exhibit]:
         yield exhibit("All the weights", caption, [("The interval of every weight", draw)], "wide")
 
 
-def sampler(fit: "FitCore", draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
+def sampler(fit: "Fit", draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
     """Draws against the exact posterior."""
     parameters = Parameters(fit, draws)
     names = featured(parameters, MOST_TILES, list(failed(verdict)["quantity"].unique()[:4]))
@@ -103,7 +103,7 @@ def sampler(fit: "FitCore", draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
     )
 
 
-def _joint(fit: "FitCore", draws: Any, parameters: Parameters) -> Iterator[Exhibit]:
+def _joint(fit: "Fit", draws: Any, parameters: Parameters) -> Iterator[Exhibit]:
     pairs = [
         (f"The joint posterior of {a} and {b}", partial(joint.plot_pair, fit, a, b, draws))
         for a, b in _telling_pairs(parameters)
@@ -135,7 +135,7 @@ def _joint(fit: "FitCore", draws: Any, parameters: Parameters) -> Iterator[Exhib
         )
 
 
-def mixing(fit: "FitCore", draws: Any, names: Sequence[str]) -> Iterator[Exhibit]:
+def mixing(fit: "Fit", draws: Any, names: Sequence[str]) -> Iterator[Exhibit]:
     """ArviZ's plots of these unknowns."""
     from plumbfit.reports import convergence
 
@@ -171,7 +171,7 @@ def mixing(fit: "FitCore", draws: Any, names: Sequence[str]) -> Iterator[Exhibit
         )
 
 
-def suitability(fit: "FitCore") -> Iterator[Exhibit]:
+def suitability(fit: "Fit") -> Iterator[Exhibit]:
     """The residuals and the priors."""
     if fit.problem.rows is not None and len(fit.problem.rows) > 2:
         if curves.only_axis(Predictors(fit.problem)) is None:

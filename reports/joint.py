@@ -19,7 +19,7 @@ from plumbfit.reports.parameters import Parameters, prior_curve
 from plumbfit.reports.ticks import use_log_ticks
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 type Show = Literal["exact", "sampled", "difference"]
 
@@ -30,7 +30,7 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", ["#8C510A", "#FFFFFF", "#0
 
 
 def plot_pair(
-    fit: "FitCore",
+    fit: "Fit",
     first: str | None = None,
     second: str | None = None,
     draws: Any = None,
@@ -67,7 +67,7 @@ def plot_pair(
 
 
 def plot_hyperparameters(
-    fit: "FitCore", draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+    fit: "Fit", draws: Any = None, *, legend: bool = True, ax: Axes | None = None
 ) -> Figure:
     """The exact posterior of α and β, as contours that hold 50, 90 and 99%, and draws on it."""
     posterior = fit.exact_posterior("The surface of α and β")
@@ -95,7 +95,7 @@ def plot_hyperparameters(
 
 
 def plot_covariance(
-    fit: "FitCore",
+    fit: "Fit",
     draws: Any = None,
     show: Show | None = None,
     *,
@@ -216,6 +216,6 @@ def _numbers(terms: Sequence[str]) -> list[str]:
     return [f"w{j}" for j in range(len(terms))]
 
 
-def _weight_of(fit: "FitCore", term: str) -> str:
+def _weight_of(fit: "Fit", term: str) -> str:
     is_column = fit.problem.design.formula and fit.terms.index(term) != fit.problem.basis.intercept
     return f"weight of {term}" if is_column else term

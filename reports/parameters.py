@@ -19,7 +19,7 @@ from plumbfit.spec import Prior
 from plumbfit.verdict import read_draws
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Parameters:
     A fit with no closed form has its own draws to fall back on.
     """
 
-    fit: "FitCore"
+    fit: "Fit"
     source: Any = None
 
     @cached_property
@@ -58,7 +58,7 @@ class Parameters:
     def draws(self) -> dict[str, Array]:
         source = self.source
         if source is None and not self.fit.exact:
-            source = self.fit.own_draws  # type: ignore[attr-defined]
+            source = self.fit.own_draws
         if source is None:
             return {}
         return {str(k): x.to_numpy() for k, x in read_draws(self.fit.problem, source).items()}
@@ -94,7 +94,7 @@ class Parameters:
         return posterior.hyperparameters[parameter.variable].marginals
 
 
-def sampled_posterior(fit: "FitCore", draws: Any) -> tuple[SampledPosterior, bool]:
+def sampled_posterior(fit: "Fit", draws: Any) -> tuple[SampledPosterior, bool]:
     """What draws say, and whether they hold the noise. What they lack is set at its median."""
     found: Mapping[str, Array] = Parameters(fit, draws).draws
     absent = {name: x for name, x in medians(fit.posterior).items() if name not in found}
@@ -102,7 +102,7 @@ def sampled_posterior(fit: "FitCore", draws: Any) -> tuple[SampledPosterior, boo
     return SampledPosterior.of(fit.problem, {**found, **filled}), "beta" not in absent
 
 
-def working_draws(fit: "FitCore", count: int, group: Any, seed: int) -> Array:
+def working_draws(fit: "Fit", count: int, group: Any, seed: int) -> Array:
     """Working weights from the prior or the posterior, of shape (count, D)."""
     if group == "posterior":
         rng = np.random.default_rng(check_count("seed", seed, least=0))

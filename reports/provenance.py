@@ -14,12 +14,12 @@ from plumbfit.arrays import blocks
 from plumbfit.spec import Problem
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 _PACKAGES = ("numpy", "scipy", "pandas", "formulaic", "pymc", "nutpie", "arviz")
 
 
-def call(fit: "FitCore") -> str:
+def call(fit: "Fit") -> str:
     """The fit as Python."""
     formula = fit.problem.design.formula
     arguments = ["Phi", "y"] if formula is None else [repr(formula), "data"]
@@ -29,7 +29,7 @@ def call(fit: "FitCore") -> str:
     return f"pf.fit({', '.join([*arguments, *seed])})"
 
 
-def comparison_call(fits: Mapping[Any, "FitCore"]) -> list[str]:
+def comparison_call(fits: Mapping[Any, "Fit"]) -> list[str]:
     """A comparison of these fits, as lines of Python."""
     entries = [f"    {label!r}: {call(fit)}," for label, fit in fits.items()]
     return ["table = pf.compare({", *entries, "})"]

@@ -18,7 +18,7 @@ from plumbfit.reports.sheet import Grid
 from plumbfit.spec.words import describe
 
 if TYPE_CHECKING:
-    from plumbfit.api.showing import Showing
+    from plumbfit.fitting import Fit
 
 MOST_PLOTTED, MOST_DESCRIBED = 25, 6
 # Differences of elpd below this are small whatever their standard error.
@@ -37,7 +37,7 @@ _COLUMNS = {
 def comparison_report(
     path: str | os.PathLike[str],
     table: pd.DataFrame,
-    fits: Mapping[Any, "Showing"] | None = None,
+    fits: Mapping[Any, "Fit"] | None = None,
     *,
     command: str | None = None,
 ) -> Path:
@@ -132,7 +132,7 @@ def _figures(ranked: pd.DataFrame) -> Iterator[Exhibit]:
         )
 
 
-def _model(label: Any, fit: "Showing") -> dict[str, object]:
+def _model(label: Any, fit: "Fit") -> dict[str, object]:
     drawing = (f"The fit of {label}", partial(plot_fit, fit))
     return {
         "figure": exhibit(

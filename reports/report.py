@@ -16,7 +16,7 @@ from plumbfit.verdict import Verdict, display, judge, read_draws
 from plumbfit.verdict.chains import mixing
 
 if TYPE_CHECKING:
-    from plumbfit.api.showing import Showing
+    from plumbfit.fitting import Fit
 
 MOST_SUMMARISED, MOST_TRACED = 20, 3
 # The usual advice (Vehtari et al. 2021), which is stricter than what a verdict needs.
@@ -24,7 +24,7 @@ GOOD_RHAT, GOOD_ESS, GOOD_BFMI = 1.01, 400, 0.3
 
 
 def write_report(
-    fit: "Showing",
+    fit: "Fit",
     path: str | os.PathLike[str],
     draws: Any,
     verdict: Verdict | None,
@@ -66,7 +66,7 @@ def write_report(
     return write_page(path, "report.html", values)
 
 
-def _as_tree(fit: "Showing", source: Any, names: Any) -> xr.DataTree:
+def _as_tree(fit: "Fit", source: Any, names: Any) -> xr.DataTree:
     """The draws under plumbfit's names, with the sampler's statistics if they have any."""
     groups = {"posterior": read_draws(fit.problem, source, names)}
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".csv":
@@ -81,7 +81,7 @@ def _with_statistics(groups: dict[str, xr.Dataset], source: xr.DataTree) -> xr.D
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=source.attrs), **groups})
 
 
-def _sampling(fit: "Showing", tree: xr.DataTree, verdict: Verdict) -> dict[str, object]:
+def _sampling(fit: "Fit", tree: xr.DataTree, verdict: Verdict) -> dict[str, object]:
     from plumbfit.reports.convergence import convergence_table, statistic
 
     parameters = Parameters(fit, tree)
@@ -157,7 +157,7 @@ def _failures(verdict: Verdict) -> Grid:
     return Grid(("", "error, in MCSE", "limit"), tuple(rows))
 
 
-def _bars(fit: "Showing") -> list[list[float]]:
+def _bars(fit: "Fit") -> list[list[float]]:
     """Each weight's lower end, mean and upper end, from -1 to 1 on a scale of its own."""
     values = fit.summary()[["lower", "mean", "upper"]].to_numpy()[: len(fit.terms)]
     scaled = values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300)

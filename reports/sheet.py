@@ -1,9 +1,10 @@
 """What a fit says about itself, ready for a terminal, a notebook or a report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
+from plumbfit.design.borrowed import RowsChanged
 from plumbfit.errors import counted
 from plumbfit.reports.digits import estimate, number
 from plumbfit.spec.words import Statement, describe, title
@@ -12,10 +13,9 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
     from rich.text import Text
 
-    from plumbfit.api.core import FitCore
-    from plumbfit.api.sampled import Sampled
     from plumbfit.design.design import Design
     from plumbfit.diagnose.findings import Diagnosis
+    from plumbfit.fitting import Fit
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Sheet:
     warnings: "Diagnosis | None" = None
 
     @classmethod
-    def of(cls, fit: "Sampled") -> Self:
+    def of(cls, fit: "Fit") -> Self:
         summary = fit.summary()
         rows = [(str(label), *estimate(*row)) for label, *row in summary.itertuples()]
         header = ("", "mean", "sd", "2.5%", "97.5%", *summary.columns[4:])
@@ -81,6 +81,17 @@ class Sheet:
             _evidence(fit),
             _extras(fit),
         )
+
+    @classmethod
+    def printed(cls, fit: "Fit") -> Self:
+        """With the warnings of its diagnosis."""
+        from plumbfit.diagnose.findings import Diagnosis, unchecked
+
+        try:
+            found = fit.diagnose().warnings
+        except RowsChanged as error:
+            found = (unchecked("rows", "The residuals", str(error)),)
+        return replace(cls.of(fit), warnings=Diagnosis(found) if found else None)
 
     def __str__(self) -> str:
         return as_text(self.__rich__())
@@ -107,7 +118,7 @@ class Sheet:
         return render("sheet.html", sheet=self)
 
 
-def size(fit: "FitCore") -> str:
+def size(fit: "Fit") -> str:
     """'6 rows, 2 weights, exact posterior'."""
     left_out = f" ({fit.left_out:,} left out)" if fit.left_out else ""
     method = "exact posterior" if fit.exact else "posterior sampled by NUTS"
@@ -154,7 +165,7 @@ def _unit_of(label: str, design: "Design") -> str:
     return y if y and is_level else ""
 
 
-def _evidence(fit: "FitCore") -> str:
+def _evidence(fit: "Fit") -> str:
     if not fit.exact:
         return (
             f"A model with {fit.problem.sampled_because} has no closed form: these numbers come "
@@ -165,7 +176,7 @@ def _evidence(fit: "FitCore") -> str:
     return f"Log evidence: {fit.log_evidence:.2f}"
 
 
-def _extras(fit: "Sampled") -> dict[str, Grid]:
+def _extras(fit: "Fit") -> dict[str, Grid]:
     """The top of the rankings that Student-t noise and a relevance prior give."""
     tables = {}
     if fit.problem.noise.nu is not None:

@@ -20,13 +20,13 @@ from plumbfit.reports.parameters import Parameter, Parameters, prior_curve
 from plumbfit.spec import Hyperprior, Problem, Unknown
 
 if TYPE_CHECKING:
-    from plumbfit.api.core import FitCore
+    from plumbfit.fitting import Fit
 
 MOST_NAMED = 30
 _SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
 
 
-def plot_weights(fit: "FitCore", *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
+def plot_weights(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
     """The mean and the interval of each weight: by name, or by position if there are many."""
     count, colour = len(fit.terms), style.colour_of(fit.exact)
     weights, at = fit.posterior.curve(fit.problem.basis.to_named), np.arange(count)
@@ -47,7 +47,7 @@ def plot_weights(fit: "FitCore", *, prob: float = 0.95, ax: Axes | None = None) 
 
 
 def plot_marginal(
-    fit: "FitCore", name: str, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+    fit: "Fit", name: str, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
 ) -> Figure:
     """The exact density of a weight or hyperparameter, under a histogram of any draws of it.
 
@@ -70,7 +70,7 @@ def plot_marginal(
     return _finish_density(ax, name, entries if legend else {})
 
 
-def plot_prior(fit: "FitCore", name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
+def plot_prior(fit: "Fit", name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
     """The prior and the posterior of one unknown, each scaled to the same height."""
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit)
     parameter, ends = parameters[name], _quantiles(parameters, name)

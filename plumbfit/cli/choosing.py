@@ -113,7 +113,7 @@ def _ranking(
     report: str | None,
     shared: dict[str, Any],
 ) -> Answer:
-    from plumbfit.api.candidates import fit_all
+    from plumbfit.choice.candidates import fit_all
 
     fits = fit_all(models, file, shared)
     table = pf.compare(fits, by=by)

@@ -12,7 +12,7 @@ from plumbfit.cli.results import Files, add_warnings, numbers_of
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
-    from plumbfit.api.fit import Fit
+    from plumbfit.fitting import Fit
 
 
 @click.command(cls=Command)

@@ -16,7 +16,7 @@ from plumbfit.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from plumbfit.api.fit import Fit
+    from plumbfit.fitting import Fit
 
 _BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_upper", "noise_sd")
 

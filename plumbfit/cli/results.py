@@ -10,7 +10,7 @@ from plumbfit.cli.output import Answer
 from plumbfit.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from plumbfit.api.fit import Fit
+    from plumbfit.fitting import Fit
 
 _FIGURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 

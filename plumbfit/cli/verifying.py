@@ -13,7 +13,7 @@ from plumbfit.cli.results import Files, add_warnings, numbers_of
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
-    from plumbfit.api.fit import Fit
+    from plumbfit.fitting import Fit
 
 DEMO_FORMULA = "co2 ~ powers(years, 2) + fourier(years, 1, 2)"
 _DEMO_ORIGIN = 1980

@@ -6,7 +6,7 @@ from plumbfit.testing.catalogue import TARGETS, target
 from plumbfit.testing.targets import Target
 
 if TYPE_CHECKING:
-    from plumbfit.api.fit import Fit
+    from plumbfit.fitting import Fit
     from plumbfit.verdict import Verdict
 
 __all__ = ["TARGETS", "Target", "assert_matches", "target"]

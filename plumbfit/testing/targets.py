@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plumbfit.api.fit import Fit, fit
 from plumbfit.arrays import Array, as_floats
 from plumbfit.errors import InputError
+from plumbfit.fitting import Fit, fit
 from plumbfit.spec import Gamma
 
 if TYPE_CHECKING:

@@ -3,14 +3,14 @@
 import math
 import warnings
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from plumbfit.analytic.estimates import Point, maximum_evidence, maximum_likelihood, posterior_mode
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.analytic.validate.held_out import scored
-from plumbfit.api.storage import Storage
-from plumbfit.api.validation import Score, held_out_rows, json_safe
+from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.rows import held_out_rows
+from plumbfit.answers.validation import Score, json_safe
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,7 +54,7 @@ class Estimate:
     log_evidence: float | None
     unique: bool
     notes: tuple[str, ...]
-    _fit: Storage
+    _fit: Fitted
     _point: Point
 
     @property
@@ -63,7 +63,7 @@ class Estimate:
         import xarray as xr
 
         w = self._fit.problem.basis.named(self._point.v)
-        return xr.DataArray(w.copy(), {"term": list(self._fit.terms)}, "term")
+        return xr.DataArray(w.copy(), {"term": list(self._fit.problem.basis.terms)}, "term")
 
     @property
     def sigma(self) -> float:
@@ -92,7 +92,7 @@ class Estimate:
         self, data: Any, y: Any = None, *, sigma: Any = None, prob: float = 0.95, **reading: Any
     ) -> Score:
         """As `Fit.score`, for the distribution that `predict` gives."""
-        rows = held_out_rows(self._fit, data, y, sigma, **reading)
+        rows = held_out_rows(self._fit.problem, data, y, sigma, **reading)
         return Score.of(scored(self._point.reading, rows), rows, prob, "plug-in")
 
     def to_dict(self) -> dict[str, Any]:
@@ -100,7 +100,11 @@ class Estimate:
         w = self._fit.problem.basis.named(self._point.v).tolist()
         names = (*_NUMBERS, "log_likelihood", "log_evidence", "unique")
         rest = json_safe({name: getattr(self, name) for name in names})
-        return {"w": dict(zip(self._fit.terms, w, strict=True)), **rest, "notes": list(self.notes)}
+        return {
+            "w": dict(zip(self._fit.problem.basis.terms, w, strict=True)),
+            **rest,
+            "notes": list(self.notes),
+        }
 
     def __repr__(self) -> str:
         unused = () if self.alpha else ("alpha", "penalty", "regularised")
@@ -114,64 +118,47 @@ class Estimate:
         return "\n\n".join([self.name, *tables, *self.notes])
 
 
-class Estimates(Storage):
-    """Point estimates."""
+def ml(fit: Fitted) -> Estimate:
+    point, width = maximum_likelihood(fit.problem), len(fit.problem.basis.terms)
+    if point.effective == width:
+        return _estimate(fit, "Maximum likelihood", point)
+    note = (
+        f"w_ML is not unique: the rows determine {point.effective:g} of {width} directions. "
+        "These are the weights of least length."
+    )
+    warnings.warn(note, stacklevel=4)
+    return _estimate(fit, "Maximum likelihood", point, not_unique=note)
 
-    @cached_property
-    def ml(self) -> Estimate:
-        """w_ML by precision-weighted least squares, and 1/β_ML, the mean squared residual.
 
-        The prior and any given noise level play no part. Where the rows do not determine w_ML,
-        this warns, `unique` is False, and the weights are the solution of least length.
-        """
-        point, width = maximum_likelihood(self.problem), len(self.terms)
-        if point.effective == width:
-            return self._estimate("Maximum likelihood", point)
-        note = (
-            f"w_ML is not unique: the rows determine {point.effective:g} of {width} directions. "
-            "These are the weights of least length."
-        )
-        warnings.warn(note, stacklevel=3)
-        return self._estimate("Maximum likelihood", point, not_unique=note)
+def mode(fit: Fitted) -> Estimate:
+    point = posterior_mode(fit.exact_posterior("fit.map"))
+    return _estimate(fit, "Maximum a posteriori", point)
 
-    @cached_property
-    def map(self) -> Estimate:
-        """w_MAP, which is ridge regression with λ = α/β.
 
-        An unknown α or β is taken at the mode of p(log α, log β | y).
-        """
-        point = posterior_mode(self.exact_posterior("fit.map"))
-        return self._estimate("Maximum a posteriori", point)
+def empirical_bayes(fit: Fitted) -> Estimate:
+    return _estimate(fit, "Empirical Bayes", maximum_evidence(fit.problem))
 
-    @cached_property
-    def empirical_bayes(self) -> Estimate:
-        """The α and β that maximise the evidence, and w_N there.
 
-        Given values and hyperpriors play no part. For a prior without an α, it is a factor on the
-        prior's precision. Error bars at face value keep β = 1.
-        """
-        return self._estimate("Empirical Bayes", maximum_evidence(self.problem))
-
-    def _estimate(self, name: str, point: Point, not_unique: str = "") -> Estimate:
-        notes = {
-            not_unique: bool(not_unique),
-            "α is infinite: the data are likeliest with the weights at the prior mean.": (
-                point.alpha == math.inf
-            ),
-            "β is infinite: the data are likeliest with no unknown noise.": point.beta == math.inf,
-        }
-        return Estimate(
-            name,
-            point.alpha,
-            point.beta,
-            point.effective,
-            point.sum_of_squares,
-            point.regularised,
-            point.rms,
-            point.log_likelihood,
-            point.log_evidence,
-            not not_unique,
-            tuple(note for note, applies in notes.items() if applies),
-            self,
-            point,
-        )
+def _estimate(fit: Fitted, name: str, point: Point, not_unique: str = "") -> Estimate:
+    notes = {
+        not_unique: bool(not_unique),
+        "α is infinite: the data are likeliest with the weights at the prior mean.": (
+            point.alpha == math.inf
+        ),
+        "β is infinite: the data are likeliest with no unknown noise.": point.beta == math.inf,
+    }
+    return Estimate(
+        name,
+        point.alpha,
+        point.beta,
+        point.effective,
+        point.sum_of_squares,
+        point.regularised,
+        point.rms,
+        point.log_likelihood,
+        point.log_evidence,
+        not not_unique,
+        tuple(note for note, applies in notes.items() if applies),
+        fit,
+        point,
+    )

@@ -79,7 +79,7 @@ def test_a_row_that_one_model_lacks_is_left_out_of_all(data):
 
 
 def test_a_file_is_read_once(data, tmp_path, monkeypatch):
-    from plumbfit.api import candidates
+    from plumbfit.choice import candidates
 
     path = tmp_path / "data.csv"
     data.to_csv(path, index=False, sep=";")

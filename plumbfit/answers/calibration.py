@@ -10,7 +10,7 @@ import numpy as np
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.analytic.predict.inverse import Density, NewReadings, Region
 from plumbfit.analytic.predict.search_range import SHAPING, RangeSearch
-from plumbfit.api.core import FitCore
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.design.design import Design, points
 from plumbfit.design.rows import Points
@@ -94,7 +94,7 @@ class Inversion:
 
 
 def invert(
-    fit: FitCore,
+    fit: Fitted,
     readings: Any,
     between: Any,
     sigma: "Sigma",
@@ -151,7 +151,7 @@ def invert(
     if name in design.dates:
         notes += (f"{name} is in {design.dates[name]}.",)
     summary = (density.mean, density.sd, density.mode, lower, upper, tuple(solutions), (low, high))
-    return Inversion(name, status, *summary, prob, fit._method, notes, density)
+    return Inversion(name, status, *summary, prob, fit.method, notes, density)
 
 
 def _require_replicates(new: NewReadings, at: Points, name: str) -> None:

@@ -17,20 +17,17 @@ from plumbfit.analytic.validate.comparison import (
 )
 from plumbfit.analytic.validate.held_out import rms
 from plumbfit.analytic.validate.leave_one_out import leave_one_out
-from plumbfit.api.candidates import fit_all, split_options
-from plumbfit.api.evidence import evidence_notes, evidence_prior, log_evidences, why_no_evidence
-from plumbfit.api.fit import Fit, fit
-from plumbfit.api.splitting import split
-from plumbfit.api.validation import held_out_rows
+from plumbfit.answers.rows import held_out_rows
 from plumbfit.arrays import Array, as_floats
+from plumbfit.choice.candidates import fit_all, split_options
+from plumbfit.choice.evidence import evidence_notes, evidence_prior, log_evidences, why_no_evidence
 from plumbfit.design.rows import Rows
 from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError, listing
+from plumbfit.fitting import Fit, fit
 
 if TYPE_CHECKING:
     import xarray as xr
-
-__all__ = ["Average", "average", "compare", "split", "sweep", "validation_curve"]
 
 _WIDTHS = (1.0, 10.0, 0.1)
 
@@ -236,7 +233,9 @@ def _note(one: Fit) -> str:
 def _train_and_test(one: Fit, test: Any, **reading: Any) -> dict[str, Rows]:
     rows = {"train": one.problem.all_rows("A training error")}
     if test is not None:
-        rows["test"] = held_out_rows(one, *(test if isinstance(test, tuple) else [test]), **reading)
+        rows["test"] = held_out_rows(
+            one.problem, *(test if isinstance(test, tuple) else [test]), **reading
+        )
     return rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from plumbfit.analytic import solve
 from plumbfit.analytic.validate import zellner_siow
 from plumbfit.analytic.validate.comparison import widened
-from plumbfit.api.fit import Fit
+from plumbfit.fitting import Fit
 
 _NOTE = (
     "Where no prior was given, the evidence is under the Zellner–Siow prior, which is made for "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plumbfit.api.core import seeded
+from plumbfit.arrays import seeded
 from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError
 from plumbfit.io.fills import without_fills

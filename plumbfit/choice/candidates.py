@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from plumbfit.api.fit import Fit, fit
 from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError
+from plumbfit.fitting import Fit, fit
 from plumbfit.io.table import Table
 from plumbfit.spec import Options
 

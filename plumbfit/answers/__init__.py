@@ -1,0 +1,1 @@
+"""What the methods of `Fit` return: each function checks its arguments and labels a result."""

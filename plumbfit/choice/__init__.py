@@ -1,0 +1,1 @@
+"""Choosing among several fits, or averaging them."""
