@@ -10,8 +10,8 @@ import pandas as pd
 from plumbfit.arrays import seeded
 from plumbfit.design.tabular import whole_table
 from plumbfit.errors import InputError
-from plumbfit.io.fills import without_fills
-from plumbfit.io.kinds import kind_of, typed
+from plumbfit.io.columns.fills import without_fills
+from plumbfit.io.columns.kinds import kind_of, typed
 from plumbfit.io.reading import Reading
 
 

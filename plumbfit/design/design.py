@@ -16,7 +16,7 @@ from plumbfit.io.units import unit_in
 if TYPE_CHECKING:
     from plumbfit.design.error_bars import ErrorBars
     from plumbfit.design.formula import Columns
-    from plumbfit.io.clock import Clock
+    from plumbfit.io.columns.clock import Clock
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from plumbfit.design.design import Design
 from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
-from plumbfit.io.clock import Clock
-from plumbfit.io.kinds import Kind, typed
-from plumbfit.io.labels import Spellings
+from plumbfit.io.columns.clock import Clock
+from plumbfit.io.columns.kinds import Kind, typed
+from plumbfit.io.columns.labels import Spellings
 from plumbfit.io.reading import Reading
 from plumbfit.io.table import Table
 

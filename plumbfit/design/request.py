@@ -16,9 +16,10 @@ from plumbfit.design.formula import Columns, Side
 from plumbfit.design.intake import Batch, Intake
 from plumbfit.design.operators import refuse_arithmetic
 from plumbfit.errors import InputError, counted, listing
-from plumbfit.io import labels, units
-from plumbfit.io.clock import Clock, origin_of
-from plumbfit.io.kinds import LABELS, NUMBERS, Kind, holds_truths, is_model_time, kind_of
+from plumbfit.io import units
+from plumbfit.io.columns import labels
+from plumbfit.io.columns.clock import Clock, origin_of
+from plumbfit.io.columns.kinds import LABELS, NUMBERS, Kind, holds_truths, is_model_time, kind_of
 from plumbfit.io.reading import Reading
 from plumbfit.io.sources import open_source
 from plumbfit.io.table import Source, Table, Wanted

@@ -8,11 +8,11 @@ from plumbfit.design.design import Design
 from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.intake import Intake
 from plumbfit.design.request import Request
-from plumbfit.io import cells, labels
-from plumbfit.io.fills import DOUBTFUL_LABELS
-from plumbfit.io.kinds import LABELS, NUMBERS, Kind, written
+from plumbfit.io.columns import cells, labels
+from plumbfit.io.columns.cells import is_missing
+from plumbfit.io.columns.fills import DOUBTFUL_LABELS
+from plumbfit.io.columns.kinds import LABELS, NUMBERS, Kind, written
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import is_missing
 from plumbfit.io.table import Table
 
 

@@ -15,8 +15,8 @@ from plumbfit.design.reduction import Reduced, fold_delayed
 from plumbfit.design.request import Request, earliest
 from plumbfit.design.survey import settled
 from plumbfit.errors import InputError
-from plumbfit.io.clock import Clock
-from plumbfit.io.kinds import filled, written
+from plumbfit.io.columns.clock import Clock
+from plumbfit.io.columns.kinds import filled, written
 from plumbfit.io.limits import check_weights
 from plumbfit.io.reading import Reading
 from plumbfit.io.table import Source, Table

@@ -29,8 +29,10 @@ from plumbfit.design.request import (
 from plumbfit.design.rows import Points, Rows
 from plumbfit.design.spellings import intake_of, later_intake, text_levels
 from plumbfit.errors import InputError, counted, listing
-from plumbfit.io import labels, limits, summaries, units
-from plumbfit.io.clock import Clock
+from plumbfit.io import limits, units
+from plumbfit.io.columns import labels
+from plumbfit.io.columns.clock import Clock
+from plumbfit.io.layout import summaries
 from plumbfit.io.reading import Reading
 from plumbfit.io.sources import open_source
 from plumbfit.io.table import Source, Table, Wanted

@@ -31,7 +31,7 @@ from plumbfit.design.formula import Columns, Side
 from plumbfit.design.polynomial import Polynomial
 from plumbfit.design.rounding import FAR
 from plumbfit.errors import InputError, Place, listing
-from plumbfit.io.labels import folded
+from plumbfit.io.columns.labels import folded
 from plumbfit.io.limits import check_matrix, check_weights
 
 type LevelsOf = Mapping[str, tuple[Level, ...]]

@@ -24,7 +24,7 @@ def open_source(data: Any, wanted: Wanted, reading: Reading) -> Source:
     if isinstance(data, str | os.PathLike) or (
         hasattr(data, "read") and not hasattr(data, "shape")
     ):
-        from plumbfit.io.files import open_file
+        from plumbfit.io.formats.files import open_file
 
         return open_file(data, wanted, reading)
     reading.refuse(

@@ -13,7 +13,7 @@ import pandas as pd
 
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.io import units
-from plumbfit.io.fills import Fills
+from plumbfit.io.columns.fills import Fills
 
 # From the strictest way to compare two names to the most lenient.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (

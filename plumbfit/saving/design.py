@@ -13,7 +13,7 @@ from plumbfit.design.factors import declared_width, is_code, is_stateful
 from plumbfit.design.formula import Columns, Side
 from plumbfit.design.polynomial import MAX_DEGREE, Polynomial
 from plumbfit.errors import InputError
-from plumbfit.io.clock import Clock
+from plumbfit.io.columns.clock import Clock
 from plumbfit.saving.allowed import check_formula
 from plumbfit.saving.netcdf import Json
 from plumbfit.saving.values import decode, encode

@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import plumbfit as pf
 from plumbfit.design import reduction, streaming
 from plumbfit.design.design import observe
-from plumbfit.io import bulk, decoding, limits, parquet, text
+from plumbfit.io import limits
+from plumbfit.io.formats import bulk, decoding, parquet, text
 
 FORMULAS = [
     "y ~ powers(x, 4) + g",

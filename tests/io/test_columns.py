@@ -10,7 +10,7 @@ import xarray as xr
 
 import plumbfit as pf
 from plumbfit.design import streaming
-from plumbfit.io import bulk, decoding, text
+from plumbfit.io.formats import bulk, decoding, text
 from tests.io.test_layouts import B, advised
 
 Y = [1.0, 2.1, 2.9, 4.0, 5.1, 5.9]

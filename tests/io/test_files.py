@@ -13,7 +13,7 @@ from numpy.testing import assert_array_equal
 
 import plumbfit as pf
 from plumbfit.design.design import observe
-from plumbfit.io import bulk, decoding, text
+from plumbfit.io.formats import bulk, decoding, text
 
 X, Y = [0.5, 1, 2.25], [-1.5, 1250.75, 3]
 BODY = "0.5,-1.5\n1,1250.75\n2.25,3\n"
@@ -312,7 +312,7 @@ def test_a_footer_may_hold_the_separator(saved, footer):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_an_evenly_spaced_index_is_a_column_of_a_parquet_file(tmp_path, monkeypatch, stream):
-    monkeypatch.setattr("plumbfit.io.parquet.PART_CELLS", 2)
+    monkeypatch.setattr("plumbfit.io.formats.parquet.PART_CELLS", 2)
     pd.DataFrame({"y": Y}, pd.RangeIndex(2000, 2015, 5, name="x")).to_parquet(tmp_path / "data")
     assert columns(tmp_path / "data", stream=stream) == [[2000, 2005, 2010], Y]
 

@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 import plumbfit as pf
-from plumbfit.io import limits, netcdf, workbook
+from plumbfit.io import limits
+from plumbfit.io.formats import netcdf, workbook
 from tests.io.test_columns import fit, reloaded
 from tests.io.test_layouts import SLOPE, X, Y
 

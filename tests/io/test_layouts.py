@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plumbfit as pf
-from plumbfit.io import bulk, decoding, text
+from plumbfit.io.formats import bulk, decoding, text
 from tests.io import messy
 
 X, Y = [1, 2, 3, 4, 5, 6], [3.1, 4.9, 7.2, 8.8, 11.1, 12.9]

@@ -10,7 +10,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from plumbfit.errors import InputError
-from plumbfit.io.files import File
+from plumbfit.io.formats.files import File
 from plumbfit.io.table import Source, Table
 
 # The values that are read at a time.

@@ -12,10 +12,12 @@ from itertools import dropwhile, islice, product
 from typing import NamedTuple
 
 from plumbfit.errors import counted
-from plumbfit.io import fills, headers, summaries
-from plumbfit.io.layout import Layout, Score, numbered
+from plumbfit.io.columns import fills
+from plumbfit.io.columns.cells import is_missing
+from plumbfit.io.layout import headers, summaries
+from plumbfit.io.layout.layout import Layout, Score, numbered
+from plumbfit.io.layout.records import Record, Row, has_numbers, is_value, is_word, width_of
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record, Row, has_numbers, is_missing, is_value, is_word, width_of
 from plumbfit.io.table import Wanted, letters, matches
 
 # How far down a header is looked for; and how many rows and columns show the table's shape.

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence, Set
 
-from plumbfit.io.records import Record, Row, is_missing, is_value, is_word, width_of
+from plumbfit.io.columns.cells import is_missing
+from plumbfit.io.layout.records import Record, Row, is_value, is_word, width_of
 from plumbfit.io.table import matches
 
 _BRACKETED = re.compile(r"[(\[](.*)[)\]]")

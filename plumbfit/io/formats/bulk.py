@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from plumbfit.io import cells, dates
-from plumbfit.io.body import Body
-from plumbfit.io.records import ANY_MARK
+from plumbfit.io.columns import cells, dates
+from plumbfit.io.layout.body import Body
+from plumbfit.io.layout.records import ANY_MARK
 
 LEAST_LINES = 2000
 _STARTS_AS_VALUE = rf"^\s*([-+−]?[.,]?\d|(\w+, )?(\d+ )?{dates.MONTH}[ -]\d)"

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from plumbfit.io.records import COMMENT_MARKS, Record
+from plumbfit.io.layout.records import COMMENT_MARKS, Record
 
 # The ways to split at spaces. Each finds the cells, or the parts of a quoted one.
 _UNIT = r"(?<![-#%)\]]) [(\[][^)\]]{0,100}[)\]]"

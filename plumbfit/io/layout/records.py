@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from plumbfit.io import cells, dates
+from plumbfit.io.columns import cells, dates
+from plumbfit.io.columns.cells import is_missing
 
 COMMENT_MARKS = ("#", "%", "//")
 ANY_MARK = "|".join(COMMENT_MARKS)
 # Not a spreadsheet's #N/A or #DIV/0!.
 COMMENT = re.compile(rf"((?!#([A-Z/0]+[!?]|N/A|NV\b))({ANY_MARK}))+")
-_MISSING, _NUMBER_LIKE = re.compile(cells.MISSING), re.compile(cells.NUMBER_LIKE)
+_NUMBER_LIKE = re.compile(cells.NUMBER_LIKE)
 # A longer cell is text. The patterns would take minutes over a very long one.
 _LONGEST_VALUE = 400
 
@@ -92,10 +93,6 @@ def shape_of(label: str) -> str:
 def has_numbers(row: Iterable[str]) -> bool:
     """Whether any cell is a value, or a mistyped one."""
     return not all(is_word(cell) or is_missing(cell) for cell in row)
-
-
-def is_missing(cell: str) -> bool:
-    return len(cell) <= _LONGEST_VALUE and bool(_MISSING.fullmatch(cell))
 
 
 @lru_cache(maxsize=4096)

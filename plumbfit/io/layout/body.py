@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from plumbfit.errors import InputError, listing
-from plumbfit.io import fills
-from plumbfit.io.headers import has_names, may_name
-from plumbfit.io.layout import Layout
-from plumbfit.io.lines import RowTest
+from plumbfit.io.columns import fills
+from plumbfit.io.layout.headers import has_names, may_name
+from plumbfit.io.layout.layout import Layout
+from plumbfit.io.layout.lines import RowTest
+from plumbfit.io.layout.records import Record, has_numbers, is_value, is_word, width_of
+from plumbfit.io.layout.summaries import Summaries
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record, has_numbers, is_value, is_word, width_of
-from plumbfit.io.summaries import Summaries
 from plumbfit.io.table import Wanted
 
 _MOST_WAITING = 10_000

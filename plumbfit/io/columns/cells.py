@@ -18,6 +18,7 @@ MISSING = (
     rf"(?:{MISSING_LABEL}|(?i:na|nan|nat|null|none|nil|missing|n\.a\.?|n\.d\.|-nan|#nv)"
     r"|[*?._–—-]+)"
 )
+_MISSING = re.compile(MISSING)
 # A number and a few other signs, as 12%, <0.5, $3, 1.2 kg or 1..2; or a number and its error.
 NUMBER_LIKE = (
     r"[<>=~≈≤≥$€£¥('+−-]*\s?[.,]?\d[\d.,'’\s]{0,400}([eEdD][+−-]?\d+)?"
@@ -55,6 +56,10 @@ def share(sample: Counter[str], pattern: str) -> float:
 def quoted(text: pd.Series, row: int | np.integer, place: Place) -> str:
     """A cell and where it is, to begin a message."""
     return f"{text.name} has {str(text.iloc[int(row)]).strip()[:120]!r} in {place(int(row))}"
+
+
+def is_missing(cell: str) -> bool:
+    return bool(_MISSING.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:

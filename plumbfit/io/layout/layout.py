@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from plumbfit.errors import InputError, counted
-from plumbfit.io import cells, fills
-from plumbfit.io.fills import Fills
+from plumbfit.io.columns import cells, fills
+from plumbfit.io.columns.fills import Fills
+from plumbfit.io.layout.records import Record, is_value
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record, is_value
 
 
 class Score(NamedTuple):

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from plumbfit.errors import InputError, counted
-from plumbfit.io import summaries
-from plumbfit.io.layout import Layout
+from plumbfit.io.columns.cells import is_missing
+from plumbfit.io.layout import summaries
+from plumbfit.io.layout.layout import Layout
+from plumbfit.io.layout.records import Record, Row, is_value, is_word, shape_of, width_of
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record, Row, is_missing, is_value, is_word, shape_of, width_of
 
 # Such as "Source: Smith".
 _REMARK = re.compile(r"[^\W\d_]+( [^\W\d_]+)*:( .*)?")

@@ -12,7 +12,7 @@ import numpy as np
 import xarray as xr
 
 from plumbfit.errors import InputError
-from plumbfit.io.files import File
+from plumbfit.io.formats.files import File
 from plumbfit.io.limits import MAX_NETCDF_VALUES
 from plumbfit.io.sources import of_xarray
 from plumbfit.io.table import Source, Table

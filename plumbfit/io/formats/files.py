@@ -44,22 +44,22 @@ def open_file(data: Any, wanted: Wanted, reading: Reading) -> Source:
         with file.reading(), file.path.open("rb") as stream:
             start = stream.read(4)
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from plumbfit.io.workbook import open_workbook
+        from plumbfit.io.formats.workbook import open_workbook
 
         return open_workbook(file, wanted, reading)
     reading.refuse(["sheet"], f"is for workbooks, and {file.name} is not one")
     if start not in (b"PAR1", b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05"):
-        from plumbfit.io.text import open_text
+        from plumbfit.io.formats.text import open_text
 
         return open_text(file, wanted, reading)
     reading.refuse(
         ["columns", "lines", "skip"], f"is for text and workbooks, and {file.name} is neither"
     )
     if start == b"PAR1":
-        from plumbfit.io.parquet import open_parquet
+        from plumbfit.io.formats.parquet import open_parquet
 
         return open_parquet(file)
-    from plumbfit.io.netcdf import open_netcdf
+    from plumbfit.io.formats.netcdf import open_netcdf
 
     return open_netcdf(file, decode_times=reading.date_format != "none")
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError, Place
-from plumbfit.io.cells import matching, quoted, share
+from plumbfit.io.columns.cells import matching, quoted, share
 from plumbfit.io.reading import Reading
 
 COMPACT = "%Y%m%d"

@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from plumbfit.errors import InputError
 from plumbfit.io import limits
-from plumbfit.io.files import File
+from plumbfit.io.formats.files import File
 
 # No larger than the limit on a line, so that a line past it spans two blocks.
 BLOCK_SIZE = limits.MAX_LINE

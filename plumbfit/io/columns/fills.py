@@ -9,7 +9,7 @@ import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError, Place
-from plumbfit.io import cells
+from plumbfit.io.columns import cells
 from plumbfit.io.reading import Reading
 
 _NUMBER = r"(?<![\w.])[-−+]?\d{1,40}(?:\.\d+|,9+\b)?(?:[eE][-+]?\d+)?(?!\w|\.\d)"

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
-from plumbfit.io import cells, dates, fills, labels, periods
+from plumbfit.io.columns import cells, dates, fills, labels, periods
 from plumbfit.io.reading import Reading
 from plumbfit.io.table import Table
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError, Place
-from plumbfit.io import dates
-from plumbfit.io.cells import matching, quoted
+from plumbfit.io.columns import dates
+from plumbfit.io.columns.cells import matching, quoted
 
 # A year and then the number of a period in it: the format, its digits, and how many a year has.
 _PERIODS = (("%Y%m", 2, 12), ("%Y%q", 1, 4), ("%G%V", 2, 53), ("%Y%j", 3, 366))

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.io import cells
-from plumbfit.io.records import Record
+from plumbfit.io.columns import cells
+from plumbfit.io.layout.records import Record
 
 # All but the digits after the decimal mark.
 _DECIMALS = re.compile(r"^[^.,]*[.,]?|[.,].*")

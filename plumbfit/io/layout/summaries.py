@@ -13,10 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from plumbfit.errors import InputError
-from plumbfit.io import cells
+from plumbfit.io.columns import cells
+from plumbfit.io.columns.cells import is_missing
+from plumbfit.io.layout.records import Record, shape_of
+from plumbfit.io.layout.sums import Sums
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record, is_missing, shape_of
-from plumbfit.io.sums import Sums
 
 _TOTAL = r"(grand |sub-? ?)?total[se]?|totaal|suma?|somme|(zwischen|gesamt)?summe|(ins)?gesamt"
 _MEAN = r"mean|average|avg\.?|median|mittelwert|moyenne|trend|st(an)?d?(ard)?[. _]*dev(iation|\.)?"

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.errors import InputError
-from plumbfit.io import bulk, decoding, headers
-from plumbfit.io.body import Body
-from plumbfit.io.files import File
-from plumbfit.io.layout import Layout
-from plumbfit.io.locating import HEAD_LINES, find_layout
+from plumbfit.io.formats import bulk, decoding
+from plumbfit.io.formats.files import File
+from plumbfit.io.formats.splitting import SPACINGS, Line, OpenQuote, split, split_leniently
+from plumbfit.io.layout import headers
+from plumbfit.io.layout.body import Body
+from plumbfit.io.layout.layout import Layout
+from plumbfit.io.layout.locating import HEAD_LINES, find_layout
+from plumbfit.io.layout.records import COMMENT, Record
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import COMMENT, Record
-from plumbfit.io.splitting import SPACINGS, Line, OpenQuote, split, split_leniently
 from plumbfit.io.table import Source, Table, Wanted, matches
 
 # The last lines are read one by one, for the totals and footers among them.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from plumbfit.errors import InputError, Place, listing
-from plumbfit.io import cells
+from plumbfit.io.columns import cells
 
 # The labels of some columns, as the first fit saw them written.
 type Spellings = Mapping[str, tuple[str, ...]]

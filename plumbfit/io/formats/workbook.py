@@ -15,13 +15,13 @@ from python_calamine import (
 )
 
 from plumbfit.errors import InputError, listing
-from plumbfit.io.body import Body
-from plumbfit.io.files import File
-from plumbfit.io.layout import Layout
+from plumbfit.io.formats.files import File
+from plumbfit.io.layout.body import Body
+from plumbfit.io.layout.layout import Layout
+from plumbfit.io.layout.locating import HEAD_LINES, find_layout
+from plumbfit.io.layout.records import Record
 from plumbfit.io.limits import MAX_WORKBOOK_BYTES
-from plumbfit.io.locating import HEAD_LINES, find_layout
 from plumbfit.io.reading import Reading
-from plumbfit.io.records import Record
 from plumbfit.io.table import Source, Table, Wanted
 
 
