@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
+from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.rows import Points, Rows
 from plumbfit.design.summary import Summary
@@ -49,6 +50,24 @@ class Design:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def design_matrix(self, at: Points, noise: bool = False) -> Array:
+        """Φ at fitted rows or new points, with a column for each term as it is named.
+
+        `at.phi` is in the working basis, and converting it back would lose digits, so the terms
+        are evaluated again. With `noise`, the result is Ψ, the matrix of `log_sigma`.
+        """
+        basis, working = (self.noise_basis, at.psi) if noise else (self.basis, at.phi)
+        assert basis is not None
+        assert working is not None
+        if not basis.polynomials:
+            return working
+        from plumbfit.design.terms import evaluate
+
+        assert at.frame is not None
+        phi, complete = np.full(working.shape, np.nan), ~np.isnan(working[:, 0])
+        phi[complete] = evaluate(replace(basis, polynomials=()), at.frame[complete], str)
+        return phi
 
     def with_unit(self, name: str) -> str:
         """A column as an axis or a table names it: "x (cm)"."""

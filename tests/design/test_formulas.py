@@ -26,7 +26,7 @@ def data():
 
 
 def named(observed):
-    return observed.design.basis.named_columns(observed.rows.phi)
+    return observed.design.design_matrix(observed.rows)
 
 
 FORMULAIC = [
@@ -85,6 +85,16 @@ def test_elementary_functions_need_no_prefix_and_can_be_saved(data, tmp_path):
 
 def test_a_power_of_the_dot_crosses_the_other_columns(data):
     assert pf.fit("y ~ .^2", data[["y", "x", "z"]]).terms == ("Intercept", "x", "z", "x:z")
+
+
+def test_the_named_design_matrix_keeps_every_digit_of_small_powers():
+    x = np.geomspace(1e-3, 1e3, 30)
+    table = {"x": x, "g": ["a", "b"] * 15, "y": np.log(x)}
+    design, rows, *_ = observe("y ~ powers(x, 6) + g", table, log_sigma="~ powers(x, 2)")
+    assert_allclose(design.design_matrix(rows)[:, :7], x[:, None] ** np.arange(7), rtol=1e-15)
+    assert_allclose(design.design_matrix(rows, noise=True), x[:, None] ** [0, 1, 2], rtol=1e-15)
+    new = design.design_matrix(points(design, {"x": [1e-4, 1.0], "g": ["b", None]}))
+    assert_allclose(new, [[*1e-4 ** np.arange(7), 1], [np.nan] * 8], rtol=1e-15)
 
 
 def test_the_four_bases():
