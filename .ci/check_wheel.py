@@ -10,7 +10,7 @@ FOLDERS = ("plumbfit", "analytic", "models", "reports")
 
 def is_shipped(path: PurePosixPath) -> bool:
     """The sample report and its figure are for readers of the repository."""
-    return path.suffix in (".py", ".csv", ".typed") or "templates" in path.parts
+    return path.suffix in (".py", ".pyi", ".csv", ".typed") or "templates" in path.parts
 
 
 def main(wheel: str) -> None:
