@@ -19,14 +19,15 @@ from plumbfit.answers import (
     weights,
 )
 from plumbfit.answers.decisions import Target
+from plumbfit.answers.sheet import Sheet, size
 from plumbfit.arrays import check_count
 from plumbfit.design.design import observe
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.reports.sheet import Sheet, printable, size
 from plumbfit.sampled.tails import Tails
 from plumbfit.spec import Hyperprior, Normal, Options, Problem
 from plumbfit.spec.words import title
+from plumbfit.text import as_text, printable
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -484,11 +485,11 @@ class Fit:
             one that the fit ignores; its `mcse`; and the median `sigma` of the row's own σ_n, with
             its interval `lower` to `upper`.
         """
-        return sampled.outliers(self, prob, self.seed)
+        return sampled.outliers(self, prob)
 
     def noise_draws(self) -> "xr.DataArray":
         """Draws of each row's own σ_n, over `chain`, `draw` and `obs`, for `nu` or `log_sigma`."""
-        return sampled.noise_draws(self, self.seed)
+        return sampled.noise_draws(self)
 
     def relevance(self, prob: float = 0.95) -> "pd.DataFrame":
         """The terms of a fit with `prior="ard"`, the most relevant first.
@@ -620,13 +621,15 @@ class Fit:
         return printable(f"<Fit {title(self.problem)}: {size(self)}>")
 
     def __str__(self) -> str:
-        return str(Sheet.printed(self))
+        return as_text(self.__rich__())
 
     def __rich__(self) -> "RenderableType":
-        return Sheet.printed(self).__rich__()
+        return Sheet.of(self).__rich__()
 
     def _repr_html_(self) -> str:
-        return Sheet.printed(self)._repr_html_()
+        from plumbfit.reports.templating import render
+
+        return render("sheet.html", sheet=Sheet.of(self))
 
     # Without labels
 

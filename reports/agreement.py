@@ -1,50 +1,41 @@
 """Figures of how far draws are from the exact posterior, in units of Monte Carlo error."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
 from plumbfit.diagnose.residuals import sample
 from plumbfit.reports import style
-from plumbfit.reports.curves import chosen_predictor, finish_along
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import Slice
 from plumbfit.verdict import Verdict
 from plumbfit.verdict.chains import mixing
 
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
-
 _EDGES = {"lower": (0.025, ":"), "middle": (0.5, "-"), "upper": (0.975, "--")}
 
 
 def plot_band_error(
-    fit: "Fit", draws: Any, x: str | None = None, *, ax: Axes | None = None
+    fit: Fitted, draws: Any, x: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """The sampled 95% band of the curve less the exact one, in Monte Carlo standard errors."""
-    ax, predictors, entries = style.canvas(ax), Predictors(fit.problem), {}
-    name = chosen_predictor(fit, predictors, x)
-    cut = Slice.along(predictors, name, fit.posterior.mean).coarse(100)
+    ax, cut, key = style.canvas(ax), Slice.along(Predictors(fit), x).coarse(100), {}
     style.chance(ax, 2)
     errors = band_errors(fit, draws, cut.points.phi, [p for p, _ in _EDGES.values()])
     for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
-        look: dict[str, Any] = {
-            "color": style.SAMPLED,
-            "linewidth": 1,
-            "marker": "o" if cut.levels else "",
-        }
-        (entries[label],) = ax.plot(predictors.on_axis(name, cut.x), z, linestyle=dashes, **look)
+        (key[label],) = ax.plot(
+            cut.on_axis, z, "o" * bool(cut.levels) + dashes, color=style.SAMPLED, lw=1
+        )
     limit = max(4.0, 1.1 * float(np.abs(errors).max()))
     ax.set_ylim(-limit, limit)
-    style.key(ax, entries)
-    return finish_along(ax, fit, name, cut.levels, "error / MCSE")
+    return cut.finish(ax, key, "error / MCSE")
 
 
-def band_errors(fit: "Fit", draws: Any, phi: Array, probabilities: list[float]) -> Array:
+def band_errors(fit: Fitted, draws: Any, phi: Array, probabilities: list[float]) -> Array:
     """How far each quantile of the sampled curve is above the exact one, in standard errors.
 
     It is read from the share of draws below the exact quantile, which needs no moments.
@@ -74,5 +65,5 @@ def plot_checks(verdict: Verdict, *, ax: Axes | None = None) -> Figure:
     limit = ax.axvline(1, color=style.INK, linewidth=1)
     style.name_ticks(ax, "y", groups)
     ax.set(xlim=(-0.03, max(1.25, 1.05 * share.max())), ylim=(len(groups) - 0.5, -0.5))
-    style.key(ax, {"check": marks, "limit": limit})
-    return style.finish(ax, "error / limit" + " (cut at 3)" * bool(share.max() == 3))
+    label = "error / limit" + " (cut at 3)" * bool(share.max() == 3)
+    return style.finish(ax, label, key={"check": marks, "limit": limit})

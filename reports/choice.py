@@ -1,7 +1,6 @@
 """Figures of the tables that `compare`, `sweep` and `validation_curve` return."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,9 +31,7 @@ def plot_comparison(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
         if len(at):
             ax.hlines(at, difference - 2 * error, difference + 2 * error, colour, alpha=0.6, lw=2)
             (entries[method],) = ax.plot(difference, at, marker, color=colour, markersize=5)
-    if "PSIS" in entries:
-        style.key(ax, entries)
-    return style.finish(ax, "elpd − best")
+    return style.finish(ax, "elpd − best", key=entries if "PSIS" in entries else {})
 
 
 def plot_evidence(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
@@ -42,19 +39,12 @@ def plot_evidence(table: pd.DataFrame, *, ax: Axes | None = None) -> Figure:
     require_columns(table, ["probability", "if_wider", "if_narrower"], "plumbfit.compare")
     ax, at = _by_model(table, ax), np.arange(len(table))
     ax.barh(at, table["probability"], 0.5, color=style.EXACT, alpha=0.7)
-    look: dict[str, Any] = {
-        "color": style.INK,
-        "markersize": 5,
-        "clip_on": False,
-        "markerfacecolor": "white",
-    }
     entries = {
-        label: ax.plot(table[f"if_{label}"], at, marker, **look)[0]
-        for label, marker in (("wider", "o"), ("narrower", "D"))
+        label: ax.plot(table[name], at, marker, c=style.INK, ms=5, mfc="w", clip_on=False)[0]
+        for label, name, marker in (("wider", "if_wider", "o"), ("narrower", "if_narrower", "D"))
     }
     ax.set_xlim(-0.03, 1.03)
-    style.key(ax, entries)
-    return style.finish(ax, "probability")
+    return style.finish(ax, "probability", key=entries)
 
 
 def plot_validation(
@@ -71,12 +61,8 @@ def plot_validation(
     x = np.array(table.index if penalised else range(len(table)), dtype=np.float64)
     for name in names:
         label, colour, dashes = _ERRORS.get(name, (name, style.PRIOR, "-"))
-        look: dict[str, Any] = {
-            "color": colour,
-            "marker": "" if penalised else "o",
-            "markersize": 3.5,
-        }
-        (entries[label],) = ax.plot(x, table[name], linestyle=dashes, linewidth=1.4, **look)
+        marks = dashes if penalised else f"o{dashes}"
+        (entries[label],) = ax.plot(x, table[name], marks, color=colour, lw=1.4, markersize=3.5)
     if table.attrs.get("best") in table.index:
         best = x[list(table.index).index(table.attrs["best"])]
         entries["best by leave-one-out"] = ax.axvline(best, color=style.FAINT, lw=5, zorder=0)
@@ -88,8 +74,7 @@ def plot_validation(
     # An over-fitted model's error can be huge, and would flatten every other.
     errors = np.ma.masked_invalid(table[names].to_numpy(dtype=np.float64))
     ax.set_ylim(0, 1.08 * min(errors.max(), 2.5 * errors.min(axis=1).max()) or 1)
-    style.key(ax, entries)
-    return style.finish(ax, "λ = α/β" if penalised else "size", "RMS error")
+    return style.finish(ax, "λ = α/β" if penalised else "size", "RMS error", key=entries)
 
 
 def require_columns(table: pd.DataFrame, columns: Sequence[str], maker: str) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import arviz_plots
 import arviz_stats
@@ -12,19 +12,17 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.ticks import use_log_ticks
 
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
-
 MOST_CHAINS, MOST_DRAWS = 8, 1000
 
 
-def convergence_table(fit: "Fit", draws: Any, names: Sequence[str]) -> pd.DataFrame:
+def convergence_table(fit: Fitted, draws: Any, names: Sequence[str]) -> pd.DataFrame:
     """ArviZ's diagnostics of these unknowns, unrounded."""
     parameters = Parameters(fit, draws)
     values = np.stack([parameters.chains(name) for name in names], axis=-1)
@@ -34,7 +32,7 @@ def convergence_table(fit: "Fit", draws: Any, names: Sequence[str]) -> pd.DataFr
     return table.set_axis(list(names))
 
 
-def plot_trace(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_trace(fit: Fitted, draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's trace of one unknown, with a tick under each divergence."""
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit, draws)
     values = parameters.chains(name)
@@ -49,7 +47,7 @@ def plot_trace(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> 
     return style.finish(ax, "draw", title=name)
 
 
-def plot_rank(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_rank(fit: Fitted, draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's rank plot of one unknown: each chain's share of the ranks, less an even share."""
     ax, values = style.canvas(ax, style.PANEL), Parameters(fit, draws).chains(name)
     if len(values) < 2:
@@ -62,7 +60,7 @@ def plot_rank(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> F
     return style.finish(ax, "fractional rank", "Δ ECDF", name)
 
 
-def plot_ess(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
+def plot_ess(fit: Fitted, draws: Any, name: str, *, ax: Axes | None = None) -> Figure:
     """ArviZ's effective sample sizes of one unknown, as the draws accumulate."""
     ax, values = style.canvas(ax, style.PANEL), Parameters(fit, draws).chains(name)
     looks = {"bulk": {"color": style.SAMPLED}, "tail": {"color": style.CHAINS[2]}}
@@ -71,9 +69,9 @@ def plot_ess(fit: "Fit", draws: Any, name: str, *, ax: Axes | None = None) -> Fi
     for (part, look), dashes in zip(looks.items(), ("-", "--"), strict=True):
         visuals |= {f"ess_{part}": False, f"ess_{part}_line": {**look, "linestyle": dashes}}
     _arviz("plot_ess_evolution", _labelled(values), ax, False, n_points=10, visuals=visuals)
-    style.key(ax, dict(zip(looks, ax.lines, strict=False)))
+    key = dict(zip(looks, ax.lines, strict=False))
     ax.set_ylim(bottom=0)
-    return style.finish(ax, "draws in all chains", f"ESS of {name}")
+    return style.finish(ax, "draws in all chains", f"ESS of {name}", key=key)
 
 
 def plot_energy(draws: Any, *, ax: Axes | None = None) -> Figure:
@@ -91,8 +89,7 @@ def plot_energy(draws: Any, *, ax: Axes | None = None) -> Figure:
         _arviz("plot_dist", _labelled(values), ax, False, kind="kde", visuals=visuals)
         entries[label] = ax.lines[-1]
     style.as_density(ax)
-    style.key(ax, entries)
-    return style.finish(ax, "energy")
+    return style.finish(ax, "energy", key=entries)
 
 
 def statistic(draws: Any, name: str) -> Array | None:

@@ -1,7 +1,5 @@
 """Figures of how well the model suits the data."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,39 +7,39 @@ from matplotlib.lines import Line2D
 from scipy import ndimage, special
 
 from plumbfit.analytic.validate.leave_one_out import leave_one_out
+from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.validation import loo_terms
 from plumbfit.arrays import Array, check_count
-from plumbfit.diagnose.residuals import Residuals, sample
+from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
-from plumbfit.reports.curves import finish_along, only_axis
 from plumbfit.reports.predictors import Predictors
+from plumbfit.reports.slices import axis_label
 from plumbfit.sampled.state import State
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 MOST_ROWS = 2500
 
 
-def plot_residuals(fit: "Fit", x: str | None = None, *, ax: Axes | None = None) -> Figure:
+def plot_residuals(fit: Fitted, x: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Residuals in units of the noise, against the one predictor or else the fitted value."""
-    ax, residuals, predictors = style.canvas(ax), _residuals(fit), Predictors(fit.problem)
-    name, shown = only_axis(predictors) if x is None else predictors.checked(x), residuals.shown()
+    ax, predictors = style.canvas(ax), Predictors(fit)
+    residuals, name = (
+        predictors.residuals,
+        predictors.only_axis if x is None else predictors.chosen(x),
+    )
+    shown = residuals.shown()
     if name is None or predictors.is_categorical(name):
-        name, at = (
-            f"fitted {fit.problem.design.with_unit(fit.problem.design.response_name)}",
-            residuals.fitted[shown],
-        )
+        name, at = f"fitted {predictors.response}", residuals.fitted[shown]
     else:
         at = predictors.on_axis(name, predictors.frame[name].to_numpy()[shown])
     style.chance(ax, 2)
     style.dots(ax, at, residuals.z[shown])
-    return finish_along(ax, fit, name, y="residual / noise")
+    return style.finish(ax, axis_label(ax, predictors, name), "residual / noise")
 
 
-def plot_autocorrelation(fit: "Fit", *, ax: Axes | None = None) -> Figure:
+def plot_autocorrelation(fit: Fitted, *, ax: Axes | None = None) -> Figure:
     """The correlation of residuals some rows apart, in the order where neighbours have most."""
-    ax, residuals = style.canvas(ax), _residuals(fit)
+    ax, residuals = style.canvas(ax), Predictors(fit).residuals
     count = len(residuals.rows)
     lags = np.arange(1, min(max(count // 4, 2), 40) + 1)
     found = {}
@@ -57,11 +55,11 @@ def plot_autocorrelation(fit: "Fit", *, ax: Axes | None = None) -> Figure:
 
 
 def plot_replicates(
-    fit: "Fit", count: int = 30, *, seed: int = 0, ax: Axes | None = None
+    fit: Fitted, count: int = 30, *, seed: int = 0, ax: Axes | None = None
 ) -> Figure:
     """A posterior predictive check: the density of y, and of data sets that the model simulates."""
     ax, rng, problem = style.canvas(ax), np.random.default_rng(seed), fit.problem
-    rows = Predictors(problem).rows
+    rows = Predictors(fit).residuals.rows
     rows = rows[sample(len(rows), MOST_ROWS)]
     values = fit.posterior.draw(check_count("count", count), rng)
     values["w"] = problem.basis.named(values.pop("v"))
@@ -80,11 +78,11 @@ def plot_replicates(
     ax.plot(centres, smooth[1:].T, color=colour, alpha=0.25, linewidth=0.8, rasterized=True)
     (observed,) = ax.plot(centres, smooth[0], color=style.INK, linewidth=1.8)
     style.as_density(ax)
-    style.key(ax, {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)})
-    return style.finish(ax, problem.design.with_unit(problem.design.response_name))
+    key = {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)}
+    return style.finish(ax, Predictors(fit).response, key=key)
 
 
-def plot_loo_pit(fit: "Fit", *, ax: Axes | None = None) -> Figure:
+def plot_loo_pit(fit: Fitted, *, ax: Axes | None = None) -> Figure:
     """Where each row falls in its prediction from the others, against an even spread."""
     ax, (pit, method) = style.canvas(ax), loo_pit(fit)
     p = np.linspace(0, 1, 201)
@@ -94,20 +92,19 @@ def plot_loo_pit(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     chance = style.band(ax, p, -np.minimum(limit, p), np.minimum(limit, 1 - p), style.FAINT, 0.5)
     style.rule(ax)
     (line,) = ax.plot(p, excess, color=style.colour_of(fit.exact), linewidth=1.4)
-    style.key(ax, {method: line, "chance, 95%": chance})
-    return style.finish(ax, "LOO-PIT", "excess share of rows")
+    key = {method: line, "chance, 95%": chance}
+    return style.finish(ax, "LOO-PIT", "excess share of rows", key=key)
 
 
-def loo_pit(fit: "Fit") -> tuple[Array, str]:
+def loo_pit(fit: Fitted) -> tuple[Array, str]:
     """Of all the rows or a sample of them, and how it was found."""
-    rows = Predictors(fit.problem).rows
+    residuals = Predictors(fit).residuals
+    which = sample(len(residuals.rows), MOST_ROWS)
     if fit.exact:
-        which = sample(len(rows), MOST_ROWS)
         pit, method = leave_one_out(fit.exact_posterior("LOO-PIT"), which).pit, "exact"
-    elif len(rows) <= 600 and fit.problem.has_all_rows:
-        pit, method = fit.loo_terms.pit, "PSIS"
+    elif len(residuals.rows) <= 600 and fit.problem.has_all_rows:
+        pit, method = loo_terms(fit).pit, "PSIS"
     else:
-        residuals, which = _residuals(fit), sample(len(rows), MOST_ROWS)
         left = np.maximum(1 - residuals.leverage(which), 1e-12)
         pit, method = special.ndtr(residuals.scores[which] / np.sqrt(left)), "approximate"
     if np.isnan(pit).all():
@@ -115,9 +112,9 @@ def loo_pit(fit: "Fit") -> tuple[Array, str]:
     return pit[~np.isnan(pit)], method
 
 
-def plot_influence(fit: "Fit", *, ax: Axes | None = None) -> Figure:
+def plot_influence(fit: Fitted, *, ax: Axes | None = None) -> Figure:
     """Each row's leverage and residual, with the three that move the fit most named."""
-    ax, residuals = style.canvas(ax), _residuals(fit)
+    ax, residuals = style.canvas(ax), Predictors(fit).residuals
     shown = residuals.shown()
     h = residuals.leverage(shown)
     left = np.maximum(1 - h, 1e-9)
@@ -126,21 +123,10 @@ def plot_influence(fit: "Fit", *, ax: Axes | None = None) -> Figure:
     style.dots(ax, h, z)
     top = np.argsort(-(z**2) * h / left)[:3]
     names = residuals.labels(shown[top])
-    look: dict[str, Any] = {
-        "markersize": 7,
-        "markerfacecolor": "none",
-        "linestyle": "",
-        "color": style.FLAGGED,
-    }
     entries = {
-        f"row {name}": ax.plot(h[i], z[i], marker=marker, **look)[0]
+        f"row {name}": ax.plot(h[i], z[i], marker, color=style.FLAGGED, ms=7, mfc="none")[0]
         for name, i, marker in zip(names, top, "os^", strict=False)
     }
     ax.set_xlim(0, 1.08 * h.max() or 1)
     ax.margins(y=0.08)
-    style.key(ax, entries)
-    return style.finish(ax, "leverage", "studentised residual")
-
-
-def _residuals(fit: "Fit") -> Residuals:
-    return Residuals(fit.problem, fit.posterior, Predictors(fit.problem).rows)
+    return style.finish(ax, "leverage", "studentised residual", key=entries)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameters, prior_curve
 from plumbfit.reports.ticks import use_log_ticks
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 type Show = Literal["exact", "sampled", "difference"]
 
@@ -30,7 +28,7 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", ["#8C510A", "#FFFFFF", "#0
 
 
 def plot_pair(
-    fit: "Fit",
+    fit: Fitted,
     first: str | None = None,
     second: str | None = None,
     draws: Any = None,
@@ -62,12 +60,12 @@ def plot_pair(
         entries["exact: 50, 90, 99%"] = _contours(ax, *density, style.EXACT)
     if group == "posterior" and parameters.draws:
         entries["sampled"] = _scatter(ax, parameters, names)
-    style.key(ax, entries if legend else {})
-    return style.finish(ax, *(_weight_of(fit, name) for name in names))
+    x, y = (_weight_of(fit, name) for name in names)
+    return style.finish(ax, x, y, key=entries if legend else {})
 
 
 def plot_hyperparameters(
-    fit: "Fit", draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+    fit: Fitted, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
 ) -> Figure:
     """The exact posterior of α and β, as contours that hold 50, 90 and 99%, and draws on it."""
     posterior = fit.exact_posterior("The surface of α and β")
@@ -90,12 +88,12 @@ def plot_hyperparameters(
     labels = [p.label for p in parameters.all.values() if p.variable in ("alpha", "beta")]
     if all(map(parameters.has_draws, labels)):
         entries["sampled"] = _scatter(ax, parameters, labels)
-    style.key(ax, entries if legend else {})
-    return style.finish(ax, "α, the precision of the prior", "β, the precision of the noise")
+    x, y = "α, the precision of the prior", "β, the precision of the noise"
+    return style.finish(ax, x, y, key=entries if legend else {})
 
 
 def plot_covariance(
-    fit: "Fit",
+    fit: Fitted,
     draws: Any = None,
     show: Show | None = None,
     *,
@@ -216,6 +214,6 @@ def _numbers(terms: Sequence[str]) -> list[str]:
     return [f"w{j}" for j in range(len(terms))]
 
 
-def _weight_of(fit: "Fit", term: str) -> str:
+def _weight_of(fit: Fitted, term: str) -> str:
     is_column = fit.problem.design.formula and fit.terms.index(term) != fit.problem.basis.intercept
     return f"weight of {term}" if is_column else term

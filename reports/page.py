@@ -5,7 +5,7 @@ import io
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +13,13 @@ from typing import Literal, NamedTuple
 
 import matplotlib.style
 import PIL.Image
+from matplotlib.figure import Figure
 
 from plumbfit.atomic import replacing
 from plumbfit.errors import InputError
 from plumbfit.reports import style
-from plumbfit.reports.templating import render
 
 type Shape = Literal["tile", "panel", "wide"]
-# What an image shows, in words, and what draws it on `ax=`.
-type Drawing = tuple[str, Callable[..., object]]
 
 _SIZES = {"tile": style.TILE, "panel": style.PANEL, "wide": (10.0, 4.2)}
 
@@ -47,16 +45,19 @@ class Exhibit:
 def exhibit(
     title: str,
     caption: str,
-    drawings: Iterable[Drawing],
+    drawings: Mapping[str, Callable[..., Figure]],
     shape: Shape = "panel",
     height: float | None = None,
 ) -> Exhibit:
-    """Draw each image. `height` is in inches, for figures that grow with what they list."""
+    """Call each of `drawings` with `ax=`. Its key says in words what the image shows.
+
+    `height` is in inches, for figures that grow with what they list.
+    """
     size, narrow = (_SIZES[shape][0], height or _SIZES[shape][1]), (style.PANEL[0], height or 3.2)
     try:
         images = tuple(
             Image(alt, _embedded(draw, size), _embedded(draw, narrow) if shape == "wide" else None)
-            for alt, draw in drawings
+            for alt, draw in drawings.items()
         )
     except InputError as reason:
         return Exhibit(title, f"Not drawn. {reason}", shape, ())
@@ -64,30 +65,25 @@ def exhibit(
 
 
 @contextmanager
-def page_style() -> Iterator[None]:
-    """Whatever the user's settings. Text stays text, so the browser's fonts draw any script."""
+def writing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A scratch file that is to replace `path`, and matplotlib's settings for the page in it.
+
+    Text stays text, so the browser's fonts draw any script.
+    """
     svg = {"svg.fonttype": "none", "svg.hashsalt": "plumbfit", "font.sans-serif": style.PAGE_FONTS}
-    with matplotlib.style.context(["default", svg]), warnings.catch_warnings():
+    with (
+        replacing(path) as scratch,
+        matplotlib.style.context(["default", svg]),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
-        yield
+        yield scratch
 
 
-def write_page(
-    path: str | os.PathLike[str], template: str, values: Callable[[], dict[str, object]]
-) -> Path:
-    """`values` is called once the file is known to be writable."""
-    with replacing(path) as scratch, page_style():
-        scratch.write_text(render(template, **values()), encoding="utf-8")
-    return Path(path)
-
-
-def _embedded(draw: Callable[..., object], size: tuple[float, float]) -> str:
+def _embedded(draw: Callable[..., Figure], size: tuple[float, float]) -> str:
     (ax,), svg = style.panels(1, size), io.StringIO()
-    draw(ax=ax)
     metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    style.figure_of(ax).savefig(
-        svg, format="svg", dpi=150 if size[0] > 5 else 190, metadata=metadata
-    )
+    draw(ax=ax).savefig(svg, format="svg", dpi=150 if size[0] > 5 else 190, metadata=metadata)
     text = re.sub(r'(<path[^>]*? d=")([^"]*)', _shorter_path, svg.getvalue())
     text = re.sub(r'(<image xlink:href=")data:image/png;base64,([^"]*)', _fewer_colours, text)
     return _address("svg+xml", text.encode())

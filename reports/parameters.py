@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from plumbfit.analytic import Marginals
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.weights import draw
 from plumbfit.arrays import Array, check_count
 from plumbfit.diagnose.conflict import log_quantiles
 from plumbfit.diagnose.residuals import medians
@@ -17,9 +19,6 @@ from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.spec import Prior
 from plumbfit.verdict import read_draws
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Parameters:
     A fit with no closed form has its own draws to fall back on.
     """
 
-    fit: "Fit"
+    fit: Fitted
     source: Any = None
 
     @cached_property
@@ -94,7 +93,7 @@ class Parameters:
         return posterior.hyperparameters[parameter.variable].marginals
 
 
-def sampled_posterior(fit: "Fit", draws: Any) -> tuple[SampledPosterior, bool]:
+def sampled_posterior(fit: Fitted, draws: Any) -> tuple[SampledPosterior, bool]:
     """What draws say, and whether they hold the noise. What they lack is set at its median."""
     found: Mapping[str, Array] = Parameters(fit, draws).draws
     absent = {name: x for name, x in medians(fit.posterior).items() if name not in found}
@@ -102,12 +101,12 @@ def sampled_posterior(fit: "Fit", draws: Any) -> tuple[SampledPosterior, bool]:
     return SampledPosterior.of(fit.problem, {**found, **filled}), "beta" not in absent
 
 
-def working_draws(fit: "Fit", count: int, group: Any, seed: int) -> Array:
+def working_draws(fit: Fitted, count: int, group: Any, seed: int) -> Array:
     """Working weights from the prior or the posterior, of shape (count, D)."""
     if group == "posterior":
         rng = np.random.default_rng(check_count("seed", seed, least=0))
         return fit.posterior.draw(check_count("count", count), rng)["v"]
-    return fit.problem.basis.working(fit.draw(count, seed, group=group)[group]["w"].to_numpy()[0])
+    return fit.problem.basis.working(draw(fit, count, 1, seed, group)[group]["w"].to_numpy()[0])
 
 
 def prior_curve(prior: Prior, phi: Array, nodes: int = 200) -> Mixture:

@@ -4,22 +4,32 @@ import hashlib
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plumbfit import __version__, spec
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import blocks
 from plumbfit.spec import Problem
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 _PACKAGES = ("numpy", "scipy", "pandas", "formulaic", "pymc", "nutpie", "arviz")
 
 
-def call(fit: "Fit") -> str:
+def record(
+    problem: Problem | None, code: list[str], command: str | None, seed: int | None = None
+) -> dict[str, object]:
+    """The values of the last section of a page."""
+    packages = (f"{name} {version(name)}" for name in _PACKAGES)
+    versions = ", ".join(
+        [f"plumbfit {__version__}", f"Python {platform.python_version()}", *packages]
+    )
+    hashed = problem and data_hash(problem)
+    return {"command": command, "code": code, "seed": seed, "versions": versions, "hash": hashed}
+
+
+def call(fit: Fitted) -> str:
     """The fit as Python."""
     formula = fit.problem.design.formula
     arguments = ["Phi", "y"] if formula is None else [repr(formula), "data"]
@@ -29,7 +39,7 @@ def call(fit: "Fit") -> str:
     return f"pf.fit({', '.join([*arguments, *seed])})"
 
 
-def comparison_call(fits: Mapping[Any, "Fit"]) -> list[str]:
+def comparison_call(fits: Mapping[Any, Fitted]) -> list[str]:
     """A comparison of these fits, as lines of Python."""
     entries = [f"    {label!r}: {call(fit)}," for label, fit in fits.items()]
     return ["table = pf.compare({", *entries, "})"]
@@ -41,17 +51,9 @@ def sampling_call(attrs: Mapping[Any, Any], chains: int, count: int) -> str:
         return f"draws = fit.sample({count}, chains={chains}, seed={attrs['seed']}, model=edited)"
     if not {"seed", "form"} <= attrs.keys():
         return f"draws = ...  # {chains} × {count:,}, made elsewhere or with no seed on record"
-    settings = [f"{key}={attrs[key]}" for key in ("tune", "target_accept") if key in attrs]
-    arguments = [
-        f"{count}, chains={chains}, seed={attrs['seed']}, form={str(attrs['form'])!r}",
-        *settings,
-    ]
-    return f"draws = fit.sample({', '.join(arguments)})"
-
-
-def versions() -> str:
-    found = [f"{name} {version(name)}" for name in _PACKAGES]
-    return ", ".join([f"plumbfit {__version__}", f"Python {platform.python_version()}", *found])
+    given = [f"{count}, chains={chains}, seed={attrs['seed']}, form={str(attrs['form'])!r}"]
+    given += [f"{key}={attrs[key]}" for key in ("tune", "target_accept") if key in attrs]
+    return f"draws = fit.sample({', '.join(given)})"
 
 
 def data_hash(problem: Problem) -> tuple[str, str]:

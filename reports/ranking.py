@@ -4,21 +4,20 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from plumbfit.answers.fitted import Fitted
 from plumbfit.errors import InputError, counted, listing
 from plumbfit.reports import provenance
 from plumbfit.reports.choice import plot_comparison, plot_evidence, require_columns
 from plumbfit.reports.curves import plot_fit
-from plumbfit.reports.page import Exhibit, exhibit, write_page
-from plumbfit.reports.sheet import Grid
+from plumbfit.reports.page import Exhibit, exhibit, writing
+from plumbfit.reports.templating import render
 from plumbfit.spec.words import describe
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
+from plumbfit.text import TextTable
 
 MOST_PLOTTED, MOST_DESCRIBED = 25, 6
 # Differences of elpd below this are small whatever their standard error.
@@ -37,7 +36,7 @@ _COLUMNS = {
 def comparison_report(
     path: str | os.PathLike[str],
     table: pd.DataFrame,
-    fits: Mapping[Any, "Fit"] | None = None,
+    fits: Mapping[Any, Fitted] | None = None,
     *,
     command: str | None = None,
 ) -> Path:
@@ -53,27 +52,24 @@ def comparison_report(
         raise InputError(
             f"fits= has {listing(strangers)}, but the table has {listing(table.index)}."
         )
-
-    def values() -> dict[str, object]:
-        shown = [label for label in ranked.index if label in fits][:MOST_DESCRIBED]
-        return {
-            "title": f"{counted(len(table), 'model')} compared",
-            "size": f"On the same {counted(table.attrs['n'], 'row')}" if "n" in table.attrs else "",
-            "notes": table.attrs.get("notes", ()),
-            "by_loo": _by_loo(ranked),
-            "by_evidence": _by_evidence(ranked),
-            "table": _grid(ranked),
-            "remarks": [(label, note) for label, note in ranked["note"].items() if note],
-            "figures": list(_figures(ranked.head(MOST_PLOTTED))),
-            "models": [_model(label, fits[label]) for label in shown],
-            "command": command,
-            "code": provenance.comparison_call(fits) if fits else [],
-            "seed": None,
-            "versions": provenance.versions(),
-            "hash": provenance.data_hash(fits[shown[0]].problem) if shown else None,
-        }
-
-    return write_page(path, "comparison.html", values)
+    shown = [label for label in ranked.index if label in fits][:MOST_DESCRIBED]
+    code = provenance.comparison_call(fits) if fits else []
+    with writing(path) as scratch:
+        page = render(
+            "comparison.html",
+            title=f"{counted(len(table), 'model')} compared",
+            size=f"On the same {counted(table.attrs['n'], 'row')}" if "n" in table.attrs else "",
+            notes=table.attrs.get("notes", ()),
+            by_loo=_by_loo(ranked),
+            by_evidence=_by_evidence(ranked),
+            table=_table(ranked),
+            remarks=[(label, note) for label, note in ranked["note"].items() if note],
+            figures=_figures(ranked.head(MOST_PLOTTED)),
+            models=[(_curve(label, fits[label]), fits[label].diagnose()) for label in shown],
+            **provenance.record(fits[shown[0]].problem if shown else None, code, command),
+        )
+        scratch.write_text(page, encoding="utf-8")
+    return Path(path)
 
 
 def _by_loo(ranked: pd.DataFrame) -> tuple[str, str]:
@@ -98,16 +94,12 @@ def _by_evidence(ranked: pd.DataFrame) -> tuple[str, str] | None:
     )
 
 
-def _grid(ranked: pd.DataFrame) -> Grid:
-    headers, forms = zip(*_COLUMNS.values(), strict=True)
-    rows = [
-        (
-            str(label),
-            *("–" if np.isnan(x) else format(x, f) for x, f in zip(row, forms, strict=True)),
-        )
-        for label, *row in ranked[list(_COLUMNS)].itertuples()
-    ]
-    return Grid(("", *headers), tuple(rows))
+def _table(ranked: pd.DataFrame) -> TextTable:
+    columns = {
+        header: ["–" if np.isnan(x) else format(x, form) for x in ranked[name]]
+        for name, (header, form) in _COLUMNS.items()
+    }
+    return TextTable.of(ranked.index, columns)
 
 
 def _figures(ranked: pd.DataFrame) -> Iterator[Exhibit]:
@@ -117,7 +109,7 @@ def _figures(ranked: pd.DataFrame) -> Iterator[Exhibit]:
         "Leave-one-out",
         "How much worse than the best each model predicts rows that it has not seen, with two "
         "standard errors. A bar that reaches zero is no clear loss.",
-        [("Each model's leave-one-out score", partial(plot_comparison, ranked))],
+        {"Each model's leave-one-out score": partial(plot_comparison, ranked)},
         "wide",
         height,
     )
@@ -126,19 +118,12 @@ def _figures(ranked: pd.DataFrame) -> Iterator[Exhibit]:
             "Evidence",
             "Each model's probability from equal prior odds. The marks show it under priors on the "
             "weights that are ten times wider or narrower: if they stray, the prior decides.",
-            [("Each model's probability", partial(plot_evidence, ranked))],
+            {"Each model's probability": partial(plot_evidence, ranked)},
             "wide",
             height,
         )
 
 
-def _model(label: Any, fit: "Fit") -> dict[str, object]:
-    drawing = (f"The fit of {label}", partial(plot_fit, fit))
-    return {
-        "figure": exhibit(
-            str(label),
-            "; ".join(line for part in describe(fit.problem)[1:] for line in part.symbols),
-            [drawing],
-        ),
-        "warnings": fit.diagnose().warnings,
-    }
+def _curve(label: Any, fit: Fitted) -> Exhibit:
+    caption = "; ".join(line for part in describe(fit.problem)[1:] for line in part.symbols)
+    return exhibit(str(label), caption, {f"The fit of {label}": partial(plot_fit, fit)})

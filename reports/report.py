@@ -2,21 +2,22 @@
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.sheet import Sheet
+from plumbfit.answers.weights import summary
+from plumbfit.digits import alike, number
 from plumbfit.reports import exhibits, provenance
-from plumbfit.reports.digits import alike, number
-from plumbfit.reports.page import write_page
+from plumbfit.reports.page import writing
 from plumbfit.reports.parameters import Parameters
-from plumbfit.reports.sheet import Grid, Sheet
-from plumbfit.verdict import Verdict, display, judge, read_draws
+from plumbfit.reports.templating import render
+from plumbfit.text import TextTable
+from plumbfit.verdict import Verdict, display, read_draws
 from plumbfit.verdict.chains import mixing
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 MOST_SUMMARISED, MOST_TRACED = 20, 3
 # The usual advice (Vehtari et al. 2021), which is stricter than what a verdict needs.
@@ -24,7 +25,7 @@ GOOD_RHAT, GOOD_ESS, GOOD_BFMI = 1.01, 400, 0.3
 
 
 def write_report(
-    fit: "Fit",
+    fit: Fitted,
     path: str | os.PathLike[str],
     draws: Any,
     verdict: Verdict | None,
@@ -33,40 +34,33 @@ def write_report(
     command: str | None,
 ) -> Path:
     """See `Fit.report`."""
-
-    def values() -> dict[str, object]:
+    with writing(path) as scratch:
         source = fit.own_draws if draws is None and not fit.exact else draws
-        tree = None if source is None else _as_tree(fit, source, names)
-        code = [f"fit = {provenance.call(fit)}"]
-        sampling = None
-        if tree is not None:
-            judged = verdict
-            if judged is None:
-                exact = fit.exact_posterior("The verdict") if fit.exact else None
-                judged = judge(fit.problem, exact, tree["posterior"].to_dataset(), 0.001, seed or 0)
-            sampling = _sampling(fit, tree, judged)
-            code.append(provenance.sampling_call(tree.attrs, judged.chains, judged.draws))
-        return {
-            "sheet": Sheet.of(fit),
-            "bars": _bars(fit),
-            "rows_held": 0 if fit.problem.rows is None else len(fit.problem.rows),
-            "n": fit.n,
-            "exact": fit.exact,
-            "diagnosis": fit.diagnose(),
-            "answer": list(exhibits.answer(fit, tree)),
-            "sampling": sampling,
-            "suitability": list(exhibits.suitability(fit)),
-            "command": command,
-            "code": code,
-            "seed": seed,
-            "versions": provenance.versions(),
-            "hash": provenance.data_hash(fit.problem),
-        }
-
-    return write_page(path, "report.html", values)
+        code, tree, sampling = [f"fit = {provenance.call(fit)}"], None, None
+        if source is not None:
+            tree = _as_tree(fit, source, names)
+            if verdict is None:
+                verdict = fit.verify(source, names=names, seed=seed)
+            sampling = _sampling(fit, tree, verdict)
+            code.append(provenance.sampling_call(tree.attrs, verdict.chains, verdict.draws))
+        page = render(
+            "report.html",
+            sheet=Sheet.of(fit),
+            bars=_bars(fit),
+            rows_held=len(fit.problem.rows or ()),
+            n=fit.problem.summary.n,
+            exact=fit.exact,
+            diagnosis=fit.diagnose(),
+            answer=exhibits.answer(fit, tree),
+            sampling=sampling,
+            suitability=exhibits.suitability(fit),
+            **provenance.record(fit.problem, code, command, seed),
+        )
+        scratch.write_text(page, encoding="utf-8")
+    return Path(path)
 
 
-def _as_tree(fit: "Fit", source: Any, names: Any) -> xr.DataTree:
+def _as_tree(fit: Fitted, source: Any, names: Any) -> xr.DataTree:
     """The draws under plumbfit's names, with the sampler's statistics if they have any."""
     groups = {"posterior": read_draws(fit.problem, source, names)}
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".csv":
@@ -81,7 +75,7 @@ def _with_statistics(groups: dict[str, xr.Dataset], source: xr.DataTree) -> xr.D
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=source.attrs), **groups})
 
 
-def _sampling(fit: "Fit", tree: xr.DataTree, verdict: Verdict) -> dict[str, object]:
+def _sampling(fit: Fitted, tree: xr.DataTree, verdict: Verdict) -> dict[str, object]:
     from plumbfit.reports.convergence import convergence_table, statistic
 
     parameters = Parameters(fit, tree)
@@ -91,6 +85,13 @@ def _sampling(fit: "Fit", tree: xr.DataTree, verdict: Verdict) -> dict[str, obje
     table = convergence_table(fit, tree, exhibits.featured(parameters, MOST_SUMMARISED, worst))
     traced = [str(name) for name in table["ess_bulk"].fillna(0).nsmallest(MOST_TRACED).index]
     diverging, energy = statistic(tree, "diverging"), statistic(tree, "energy")
+    columns = {
+        "ESS bulk": map("{:,.0f}".format, table["ess_bulk"]),
+        "ESS tail": map("{:,.0f}".format, table["ess_tail"]),
+        "R-hat": map("{:.3f}".format, table["r_hat"]),
+        "MCSE mean": (number(error, 2) for error in table["mcse_mean"]),
+        "MCSE sd": (number(error, 2) for error in table["mcse_sd"]),
+    }
     return {
         "status": verdict.status,
         "headline": display.headline(verdict),
@@ -98,25 +99,11 @@ def _sampling(fit: "Fit", tree: xr.DataTree, verdict: Verdict) -> dict[str, obje
         "footnotes": display.footnotes(verdict),
         "side_by_side": _side_by_side(verdict),
         "failures": _failures(verdict),
-        "agreement": list(exhibits.sampler(fit, tree, verdict)),
+        "agreement": exhibits.sampler(fit, tree, verdict),
         "vitals": _vitals(table, diverging, energy),
-        "table": Grid(
-            ("", "ESS bulk", "ESS tail", "R-hat", "MCSE mean", "MCSE sd"),
-            tuple(
-                (
-                    str(name),
-                    f"{bulk:,.0f}",
-                    f"{tail:,.0f}",
-                    f"{rhat:.3f}",
-                    *(number(e, 2) for e in mcse),
-                )
-                for name, bulk, tail, rhat, *mcse in table[
-                    ["ess_bulk", "ess_tail", "r_hat", "mcse_mean", "mcse_sd"]
-                ].itertuples()
-            ),
-        ),
+        "table": TextTable.of(table.index, columns),
         "summarised": (len(table), len(every)),
-        "mixing": list(exhibits.mixing(fit, tree, traced)),
+        "mixing": exhibits.mixing(fit, tree, traced),
     }
 
 
@@ -139,26 +126,26 @@ def _vitals(table: Any, diverging: Any, energy: Any) -> list[tuple[str, str, boo
     ]
 
 
-def _side_by_side(verdict: Verdict) -> Grid:
+def _side_by_side(verdict: Verdict) -> TextTable:
     rows = []
     for name, row in verdict.table.iterrows():
         width = min(row["exact_sd"], row["exact_upper"] - row["exact_lower"])
         means = alike([row["exact_mean"], row["sampled_mean"]], width)
         rows.append((str(name), *means, number(row["exact_sd"]), number(row["sampled_sd"])))
     header = ("", "exact mean", "sampled mean", "exact sd", "sampled sd")
-    return Grid(header, tuple(rows)).abridged(MOST_SUMMARISED)
+    return TextTable(header, tuple(rows)).abridged(MOST_SUMMARISED)
 
 
-def _failures(verdict: Verdict) -> Grid:
+def _failures(verdict: Verdict) -> TextTable:
     rows = [
         (f"{check.quantity}: {check.check}", f"{check.z:.1f}", f"{check.limit:.1f}")
         for check in exhibits.failed(verdict).head(100).itertuples()
     ]
-    return Grid(("", "error, in MCSE", "limit"), tuple(rows))
+    return TextTable(("", "error, in MCSE", "limit"), tuple(rows))
 
 
-def _bars(fit: "Fit") -> list[list[float]]:
+def _bars(fit: Fitted) -> list[list[float]]:
     """Each weight's lower end, mean and upper end, from -1 to 1 on a scale of its own."""
-    values = fit.summary()[["lower", "mean", "upper"]].to_numpy()[: len(fit.terms)]
+    values = summary(fit, 0.95)[["lower", "mean", "upper"]].to_numpy()[: len(fit.terms)]
     scaled = values / np.abs(values).max(axis=1, keepdims=True).clip(1e-300)
     return list(np.nan_to_num(scaled).round(3).tolist())

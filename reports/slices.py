@@ -1,11 +1,13 @@
 """The curve and its bands along one predictor, at a cost that does not depend on the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from plumbfit.analytic import Posterior
 from plumbfit.analytic.predict.bands import bands
@@ -13,10 +15,10 @@ from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
+from plumbfit.reports import style
 from plumbfit.reports.predictors import Predictors
+from plumbfit.reports.ticks import use_date_ticks
 from plumbfit.sampled.posterior import SampledPosterior
-
-_FINEST = 2560
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,42 +27,49 @@ class Slice:
 
     Attributes:
         x: Its values; for a categorical one, the positions of its `levels`.
+        on_axis: The same as they are drawn: dates as dates.
+        held: The predictors that are held at a given level, and not at a typical value.
     """
 
+    predictors: Predictors
     name: str
     x: Array
     points: Points
+    on_axis: Any
     levels: tuple[Any, ...] = ()
+    held: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def along(
         cls,
         predictors: Predictors,
-        name: str,
-        mean: Array,
+        name: str | None,
         over: Any = None,
         held: Mapping[str, Any] | None = None,
+        weights: Array | None = None,
     ) -> Self:
-        """As finely as the curve with working weights `mean` needs."""
+        """As finely as the curve needs: the mean curve, or that of these working `weights`."""
+        name, held = predictors.chosen(name), held or {}
         if predictors.is_categorical(name):
             levels = predictors.levels(name)
-            at = predictors.at({**(held or {}), name: levels})
-            return cls(name, np.arange(len(levels), dtype=np.float64), at, tuple(levels))
-        low, high = predictors.span(name) if over is None else _span(predictors, name, over)
-        for count in (160, 640, _FINEST):
+            x, at = np.arange(len(levels), dtype=np.float64), predictors.at({**held, name: levels})
+            return cls(predictors, name, x, at, x, tuple(levels), held)
+        low, high = _span(predictors, name, over)
+        for count in (160, 640, 2560):
             # Slightly uneven, so that the points cannot fall in step with a period.
             t = np.linspace(0, 1, count)
             x = np.interp(t + 0.1 * t * (1 - t), [0, 1], [low, high])
-            at = predictors.at({**(held or {}), name: x})
-            curve = at.phi @ mean
+            at = predictors.at({**held, name: x})
+            curve = at.phi @ (predictors.fit.posterior.mean if weights is None else weights)
             if not np.abs(np.diff(curve, 2)).max() > 0.01 * np.ptp(curve):
                 break
-        return cls(name, x, at)
+        return cls(predictors, name, x, at, predictors.on_axis(name, x), held=held)
 
     def coarse(self, most: int) -> Self:
         """Up to `most` of the points, evenly spread and with both ends."""
         which = np.unique(np.linspace(0, len(self.x) - 1, most).round().astype(int))
-        return self if self.levels else replace(self, x=self.x[which], points=self.points[which])
+        picked = {name: getattr(self, name)[which] for name in ("x", "points", "on_axis")}
+        return self if self.levels else replace(self, **picked)
 
     def bands(self, posterior: Posterior, prob: float) -> dict[str, Array]:
         """Where a point is costly, the bands' distances from the mean are interpolated."""
@@ -77,8 +86,41 @@ class Slice:
             for name, values in found.items()
         }
 
+    def as_lines(self, curves: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
+        """What to draw for these curves. Each level is a short run, with a gap before the next."""
+        if not self.levels:
+            return self.on_axis, curves
+        x = (self.x[:, None] + [-0.35, 0.35, np.nan]).ravel()
+        return x, {name: np.repeat(values, 3) for name, values in curves.items()}
+
+    def finish(self, ax: Axes, key: Mapping[str, Any], y: str = "") -> Figure:
+        """Label axes that run along this slice; by default, against the response."""
+        name = self.name
+        if self.levels:
+            style.name_ticks(ax, "x", list(map(level_name, self.levels)))
+            if self.predictors.frame[name].nunique() > len(self.levels):
+                name = f"{name} (the {len(self.levels)} most common)"
+        x = axis_label(ax, self.predictors, name)
+        return style.finish(ax, x, y or self.predictors.response, key=key)
+
+
+def axis_label(ax: Axes, predictors: Predictors, name: str) -> str:
+    """The name with its unit. A date gets ticks that are dates instead."""
+    clock = predictors.problem.design.dates.get(name)
+    if clock and clock.origin:
+        use_date_ticks(ax)
+    elif clock:
+        name = f"{name} ({clock})"
+    return predictors.problem.design.with_unit(name)
+
+
+def level_name(level: Any) -> str:
+    return f"{level:g}" if isinstance(level, float) else str(level)
+
 
 def _span(predictors: Predictors, name: str, over: Any) -> tuple[float, float]:
+    if over is None:
+        return float(predictors.frame[name].min()), float(predictors.frame[name].max())
     clock = predictors.problem.design.dates.get(name)
     try:
         if clock and clock.origin:

@@ -18,8 +18,8 @@ from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from plumbfit.reports.sheet import printable
 from plumbfit.reports.ticks import use_plain_ticks
+from plumbfit.text import printable
 
 EXACT, SAMPLED, PRIOR, FLAGGED = "#0072B2", "#D55E00", "#009E73", "#B5478A"
 INK, MUTED, FAINT = "#22272E", "#6B7480", "#D5DAE0"
@@ -79,26 +79,24 @@ def canvas(ax: Axes | None, size: tuple[float, float] = (5.0, 3.4)) -> Axes:
     return panels(1, size)[0] if ax is None else ax
 
 
-def finish(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
-    """Label the axes, and return their figure."""
+def finish(
+    ax: Axes, x: str = "", y: str = "", title: str = "", key: Mapping[str, Any] | None = None
+) -> Figure:
+    """Label the axes, add a legend of the artists in `key`, and return the figure."""
+    if key:
+        _legend(ax, key)
     across, up = _room(ax)
     ax.set_xlabel(wrapped(x, across - 8), **literal(x))
     ax.set_ylabel(wrapped(y, up - 8), **literal(y))
     if title:
         ax.set_title(wrapped(title, across - 4), **literal(title))
-    return figure_of(ax)
-
-
-def figure_of(ax: Axes) -> Figure:
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure
 
 
-def key(ax: Axes, entries: Mapping[str, Any]) -> None:
+def _legend(ax: Axes, entries: Mapping[str, Any]) -> None:
     """A legend above the axes, where it can hide no data, in as many columns as fit."""
-    if not entries:
-        return
     room = _room(ax)[0] - 10
     labels = [wrapped(label, room - 6) for label in entries]
 

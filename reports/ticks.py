@@ -8,7 +8,7 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from plumbfit.reports.digits import to_resolution
+from plumbfit.digits import to_resolution
 
 # The width of a digit, and the least height that a label wants, in points.
 _DIGIT, _LINE = 5.6, 23

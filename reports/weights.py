@@ -1,7 +1,7 @@
 """Figures of one unknown at a time: intervals, marginals, and the prior against the posterior."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,20 +13,18 @@ from matplotlib.ticker import NullLocator
 
 from plumbfit.analytic.hyperpriors import log_precision, log_scale
 from plumbfit.analytic.predict.bands import tails
+from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
+from plumbfit.digits import number, to_resolution
 from plumbfit.reports import style
-from plumbfit.reports.digits import number, to_resolution
 from plumbfit.reports.parameters import Parameter, Parameters, prior_curve
 from plumbfit.spec import Hyperprior, Problem, Unknown
-
-if TYPE_CHECKING:
-    from plumbfit.fitting import Fit
 
 MOST_NAMED = 30
 _SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
 
 
-def plot_weights(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
+def plot_weights(fit: Fitted, *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
     """The mean and the interval of each weight: by name, or by position if there are many."""
     count, colour = len(fit.terms), style.colour_of(fit.exact)
     weights, at = fit.posterior.curve(fit.problem.basis.to_named), np.arange(count)
@@ -47,7 +45,7 @@ def plot_weights(fit: "Fit", *, prob: float = 0.95, ax: Axes | None = None) -> F
 
 
 def plot_marginal(
-    fit: "Fit", name: str, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
+    fit: Fitted, name: str, draws: Any = None, *, legend: bool = True, ax: Axes | None = None
 ) -> Figure:
     """The exact density of a weight or hyperparameter, under a histogram of any draws of it.
 
@@ -70,7 +68,7 @@ def plot_marginal(
     return _finish_density(ax, name, entries if legend else {})
 
 
-def plot_prior(fit: "Fit", name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
+def plot_prior(fit: Fitted, name: str, *, legend: bool = True, ax: Axes | None = None) -> Figure:
     """The prior and the posterior of one unknown, each scaled to the same height."""
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit)
     parameter, ends = parameters[name], _quantiles(parameters, name)
@@ -173,5 +171,4 @@ def _mark_interval(ax: Axes, x: Array, ends: Array, logs: bool) -> None:
 def _finish_density(ax: Axes, name: str, entries: dict[str, Any]) -> Figure:
     ax.margins(x=0.04)
     style.as_density(ax)
-    style.key(ax, entries)
-    return style.finish(ax, name) if entries else style.finish(ax, title=name)
+    return style.finish(ax, name, key=entries) if entries else style.finish(ax, title=name)

@@ -1,5 +1,6 @@
-"""What the functions of this folder read from a `Fit`."""
+"""What answers, figures and reports read from a `Fit`, so that none of them has to import it."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
 from plumbfit.analytic import ExactPosterior, Posterior
@@ -9,25 +10,34 @@ from plumbfit.spec import Problem
 if TYPE_CHECKING:
     import xarray as xr
 
+    from plumbfit.diagnose.findings import Diagnosis
+    from plumbfit.verdict import Verdict
+
 
 class Fitted(Protocol):
-    """A problem and its posterior. A sampled posterior is slow, so is asked for last."""
+    """`Fit` says what each member is. A sampled `posterior` is slow, so check arguments first."""
 
     @property
     def problem(self) -> Problem: ...
-
     @property
     def posterior(self) -> Posterior: ...
-
+    @property
+    def terms(self) -> tuple[str, ...]: ...
     @property
     def exact(self) -> bool: ...
-
     @property
     def method(self) -> str: ...
-
+    @property
+    def left_out(self) -> int: ...
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+    @property
+    def call(self) -> Mapping[str, str]: ...
+    @property
+    def seed(self) -> int: ...
     @property
     def own_draws(self) -> "xr.DataTree": ...
-
     def exact_posterior(self, purpose: str) -> ExactPosterior: ...
-
     def points(self, new: Any = None, sigma: Any = None, **reading: Any) -> Points: ...
+    def diagnose(self) -> "Diagnosis": ...
+    def verify(self, draws: Any, *, names: Any, seed: int | None) -> "Verdict": ...

@@ -96,7 +96,7 @@ def posterior_of(problem: Problem, draws: "xr.DataTree") -> SampledPosterior:
     return SampledPosterior.of(problem, arrays)
 
 
-def outliers(fit: Fitted, prob: float, seed: int) -> "pd.DataFrame":
+def outliers(fit: Fitted, prob: float) -> "pd.DataFrame":
     import pandas as pd
 
     if not fit.problem.component(StudentT):
@@ -104,20 +104,20 @@ def outliers(fit: Fitted, prob: float, seed: int) -> "pd.DataFrame":
             "fit.outliers() needs a noise model that allows for them: fit with nu=4, say."
         )
     rows, ends = fit.problem.all_rows("fit.outliers()"), tails(prob)
-    table = outlier_table(_sampled(fit), rows, ends, np.random.default_rng(seed))
+    table = outlier_table(_sampled(fit), rows, ends, np.random.default_rng(fit.seed))
     frame = pd.DataFrame(table, index=rows.labels)
     frame.attrs = {"method": "sampled", "prob": prob}
     return frame.sort_values("weight")
 
 
-def noise_draws(fit: Fitted, seed: int) -> "xr.DataArray":
+def noise_draws(fit: Fitted) -> "xr.DataArray":
     import xarray as xr
 
     problem = fit.problem
     if not (problem.component(StudentT) or problem.component(LogSigma)):
         raise InputError("fit.noise_draws() needs a fit with nu= or log_sigma=.")
     rows = problem.all_rows("fit.noise_draws()")
-    values = _sampled(fit).state.draw_noise(problem, rows, np.random.default_rng(seed))
+    values = _sampled(fit).state.draw_noise(problem, rows, np.random.default_rng(fit.seed))
     shape = (fit.own_draws["posterior"].sizes["chain"], -1, len(rows))
     coords = {"obs": np.asarray(rows.labels)}
     return xr.DataArray(values.reshape(shape), coords, ("chain", "draw", "obs"), "sigma")

@@ -12,9 +12,9 @@ from rich import box
 from rich.table import Table
 
 from plumbfit.atomic import replacing
+from plumbfit.digits import number
 from plumbfit.errors import InputError
-from plumbfit.reports.digits import number
-from plumbfit.reports.sheet import Grid
+from plumbfit.text import TextTable
 
 _MOST_ROWS = 60
 _COMPRESSIONS: dict[str, Any] = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz"}
@@ -42,7 +42,9 @@ def shown(
         table.add_column(str(frame.index.name or ""), overflow="fold")
     for name in frame.columns:
         table.add_column(str(name), justify="right", overflow="fold")
-    grid = Grid(("",) * len(table.columns), tuple(frame.itertuples(index))).abridged(_MOST_ROWS)
+    grid = TextTable(("",) * len(table.columns), tuple(frame.itertuples(index))).abridged(
+        _MOST_ROWS
+    )
     for row in zip(
         *(_cells(column, decimals) for column in zip(*grid.rows, strict=True)), strict=True
     ):

@@ -12,7 +12,7 @@ from plumbfit.arrays import Array
 from plumbfit.design.summary import Summary
 from plumbfit.diagnose.findings import LEVEL, Finding, short_of_warning
 from plumbfit.diagnose.residuals import Residuals, medians
-from plumbfit.reports.digits import number
+from plumbfit.digits import number
 from plumbfit.spec import Precision, Problem, Unknown
 
 

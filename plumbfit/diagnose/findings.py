@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from html import escape
 from typing import TYPE_CHECKING, Any, Literal
 
-from plumbfit.reports.sheet import as_text, plain
+from plumbfit.text import as_text, plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 LEVEL = 0.0015
 # Below this p a check is not called ok.
 DOUBT = 0.02
+_COLOURS = {"ok": "#1a7f37", "doubtful": "#57606a", "warning": "#9a6700", "unchecked": "#7a828c"}
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,14 @@ class Diagnosis:
         return as_text(self.__rich__())
 
     def _repr_html_(self) -> str:
-        from plumbfit.reports.templating import render
-
-        return render("diagnosis.html", diagnosis=self)
+        rows = (
+            f'<tr><th style="text-align:left;vertical-align:top;color:{_COLOURS[f.status]}">'
+            f'{f.status}</th>\n<td style="text-align:left"><strong>{escape(f.headline)}.</strong> '
+            f"{escape(f.detail)} <em>{escape(f.advice)}</em></td></tr>\n"
+            for f in self
+        )
+        # The classes stop a notebook from reading users' dollar signs as maths.
+        return f'<table class="tex2jax_ignore mathjax_ignore">\n{"".join(rows)}</table>'
 
     def __rich__(self) -> "RenderableType":
         from rich.table import Table

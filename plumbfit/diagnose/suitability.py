@@ -13,7 +13,7 @@ from plumbfit.diagnose.conflict import check_noise_prior, check_prior
 from plumbfit.diagnose.findings import LEVEL, Diagnosis, Finding, short_of_warning, unchecked
 from plumbfit.diagnose.outliers import check_outliers
 from plumbfit.diagnose.residuals import FITTED, Projection, Residuals
-from plumbfit.reports.digits import number
+from plumbfit.digits import number
 from plumbfit.spec import Problem, Unknown
 
 # The least departures that are worth a warning, however many rows make them significant.

@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 import plumbfit as pf
-from plumbfit.reports.digits import estimate, number
+from plumbfit.digits import estimate, number
 from plumbfit.spec.words import describe
 
 
