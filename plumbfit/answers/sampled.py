@@ -52,8 +52,6 @@ def _health(draws: "xr.DataTree") -> str:
 def own_draws(fit: Fitted, sample: Callable[..., "xr.DataTree"]) -> "xr.DataTree":
     """A run of `sample`, or a longer and more careful one if that is poor."""
     _require_sampled(fit, "fit.own_draws")
-    from plumbfit.sampler.sampling import warn_user
-
     draws = sample()
     if not _GOOD.met_by(draws):
         draws = sample(2500, tune=1000, target_accept=0.99 if draws.attrs["divergences"] else None)
@@ -64,6 +62,8 @@ def own_draws(fit: Fitted, sample: Callable[..., "xr.DataTree"]) -> "xr.DataTree
             "or choose the settings yourself, with fit.with_draws(fit.sample(…))."
         )
     if not _GOOD.met_by(draws):
+        from plumbfit.sampler.sampling import warn_user
+
         warn_user(f"The draws behind this fit may be biased: {_health(draws)}.")
     return draws
 
