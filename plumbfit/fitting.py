@@ -6,20 +6,9 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from plumbfit import answers, reports
 from plumbfit.analytic import ExactPosterior, Posterior, solve
 from plumbfit.analytic.posterior import require_precision
-from plumbfit.answers import (
-    calibration,
-    decisions,
-    estimates,
-    predictions,
-    rows,
-    sampled,
-    validation,
-    weights,
-)
-from plumbfit.answers.decisions import Target
-from plumbfit.answers.sheet import Sheet, size
 from plumbfit.arrays import check_count
 from plumbfit.design.design import observe
 from plumbfit.design.rows import Points
@@ -41,7 +30,11 @@ if TYPE_CHECKING:
 
     from plumbfit.analytic.predict.decisions import Loss
     from plumbfit.analytic.validate.leave_one_out import LeftOut
-    from plumbfit.answers.elpd import KFold, Loo
+    from plumbfit.answers.calibration import Inversion
+    from plumbfit.answers.cross_validation import KFold, Loo
+    from plumbfit.answers.decisions import Target
+    from plumbfit.answers.estimates import Estimate
+    from plumbfit.answers.scores import Score
     from plumbfit.diagnose.findings import Diagnosis
     from plumbfit.sampled.importance import Reweighted
     from plumbfit.verdict import Verdict
@@ -152,12 +145,12 @@ class Fit:
     @property
     def mean(self) -> "xr.DataArray":
         """w_N, the posterior mean of the weights, over `term`."""
-        return weights.mean(self)
+        return answers.weights.mean(self)
 
     @property
     def cov(self) -> "xr.DataArray":
         """V_N, the posterior covariance of the weights, over `term` and `term_bis`."""
-        return weights.covariance(self)
+        return answers.weights.covariance(self)
 
     @property
     def log_evidence(self) -> float:
@@ -169,7 +162,7 @@ class Fit:
 
         A sampled posterior also has `mcse`, the Monte Carlo error of the mean.
         """
-        return weights.summary(self, prob)
+        return answers.summary.summary(self, prob)
 
     def draw(
         self,
@@ -180,7 +173,7 @@ class Fit:
         group: Literal["posterior", "prior"] = "posterior",
     ) -> "xr.DataTree":
         """Independent draws from the exact posterior, or from the prior; `draws` in each chain."""
-        return weights.draw(self, draws, chains, seed, group)
+        return answers.weights.draw(self, draws, chains, seed, group)
 
     # Predictions and decisions
 
@@ -201,7 +194,7 @@ class Fit:
             `mean`; `curve_sd`, `curve_lower` and `curve_upper` for the curve itself; `noise_sd`;
             and `sd`, `lower` and `upper` for a reading, with sd² = curve_sd² + noise_sd².
         """
-        return predictions.predict(self, self.points(new, sigma, **reading), prob)
+        return answers.predictions.predict(self, self.points(new, sigma, **reading), prob)
 
     def design_matrix(self, new: Any = None, **reading: Any) -> "xr.DataArray":
         """Φ at each row of `new`, over `obs` and `term`; by default, at the fitted rows.
@@ -209,23 +202,29 @@ class Fit:
         These are the columns as the formula names them, so `Φ @ fit.mean` is the curve. Knots,
         centres and levels are those of the fit. It can be given to `pm.set_data({"phi": Φ})`.
         """
-        return predictions.design_matrix(self.problem.basis, self.points(new, **reading))
+        return answers.predictions.design_matrix(self.problem.design, self.points(new, **reading))
 
     def curves(
         self, new: Any = None, draws: int = 100, seed: int | None = None, **reading: Any
     ) -> "xr.DataArray":
         """Joint draws of the whole curve at the points, along the dimension `draw`."""
-        return predictions.curves(self, self.points(new, **reading), draws, seed)
+        return answers.predictions.curves(self, self.points(new, **reading), draws, seed)
 
     def quantile(
-        self, p: Any, new: Any = None, sigma: Any = None, *, of: Target = "reading", **reading: Any
+        self,
+        p: Any,
+        new: Any = None,
+        sigma: Any = None,
+        *,
+        of: "Target" = "reading",
+        **reading: Any,
     ) -> "xr.DataArray":
         """The value with probability `p` below it. Several `p` add the dimension `quantile`.
 
         Here, in `exceedance` and in `decide`, the points are given as for `predict`, and `of` says
         whether the answer is about a new "reading" at each or about the "curve" there.
         """
-        return decisions.quantile(self, p, self.points(new, sigma, **reading), of)
+        return answers.decisions.quantile(self, p, self.points(new, sigma, **reading), of)
 
     def exceedance(
         self,
@@ -233,11 +232,11 @@ class Fit:
         new: Any = None,
         sigma: Any = None,
         *,
-        of: Target = "reading",
+        of: "Target" = "reading",
         **reading: Any,
     ) -> "xr.DataArray":
         """The probability of exceeding `threshold`: a number, or one for each point."""
-        return decisions.exceedance(self, threshold, self.points(new, sigma, **reading), of)
+        return answers.decisions.exceedance(self, threshold, self.points(new, sigma, **reading), of)
 
     def decide(
         self,
@@ -245,7 +244,7 @@ class Fit:
         sigma: Any = None,
         *,
         loss: "str | tuple[float, float] | Loss" = "squared",
-        of: Target = "reading",
+        of: "Target" = "reading",
         **reading: Any,
     ) -> "xr.Dataset":
         """The `prediction` d that minimises a loss at each point, and its `expected_loss`.
@@ -255,7 +254,7 @@ class Fit:
                 falls short of the outcome or exceeds it; or a function `loss(y, d)` of an array
                 of outcomes and one prediction.
         """
-        return decisions.decide(self, loss, self.points(new, sigma, **reading), of)
+        return answers.decisions.decide(self, loss, self.points(new, sigma, **reading), of)
 
     def invert(
         self,
@@ -266,7 +265,7 @@ class Fit:
         sigma_of: str | None = None,
         at: Mapping[str, Any] | None = None,
         prob: float = 0.95,
-    ) -> calibration.Inversion:
+    ) -> "Inversion":
         """Calibration: the posterior of x, given one or more new readings at the same unknown x.
 
         Args:
@@ -281,35 +280,35 @@ class Fit:
         Raises:
             InputError: If the readings differ too much to be replicates.
         """
-        return calibration.invert(self, readings, between, (sigma, sigma_of), at or {}, prob)
+        return answers.calibration.invert(self, readings, between, sigma, sigma_of, at or {}, prob)
 
     # Point estimates and validation
 
     @cached_property
-    def ml(self) -> estimates.Estimate:
+    def ml(self) -> "Estimate":
         """w_ML by precision-weighted least squares, and 1/β_ML, the mean squared residual.
 
         The prior and any given noise level play no part. Where the rows do not determine w_ML,
         this warns, `unique` is False, and the weights are the solution of least length.
         """
-        return estimates.ml(self)
+        return answers.estimates.ml(self)
 
     @cached_property
-    def map(self) -> estimates.Estimate:
+    def map(self) -> "Estimate":
         """w_MAP, which is ridge regression with λ = α/β.
 
         An unknown α or β is taken at the mode of p(log α, log β | y).
         """
-        return estimates.mode(self)
+        return answers.estimates.mode(self)
 
     @cached_property
-    def empirical_bayes(self) -> estimates.Estimate:
+    def empirical_bayes(self) -> "Estimate":
         """The α and β that maximise the evidence, and w_N there.
 
         Given values and hyperpriors play no part. For a prior without an α, it is a factor on the
         prior's precision. Error bars at face value keep β = 1.
         """
-        return estimates.empirical_bayes(self)
+        return answers.estimates.empirical_bayes(self)
 
     def loo(self) -> "Loo":
         """Leave-one-out cross-validation: exact, or by ArviZ's PSIS if the fit is sampled.
@@ -320,7 +319,7 @@ class Fit:
             An ArviZ result, with `elpd`, `se`, `p` and `elpd_i`; also `pit`, `residual`, `method`
             and `notes`. A row that the others cannot predict has `elpd_i` -inf.
         """
-        return validation.loo(self, self.loo_terms, self.loo_method)
+        return answers.cross_validation.loo(self, self.loo_terms, self.loo_method)
 
     def kfold(self, folds: Any = 10, seed: int | None = 0, *, shuffle: bool = True) -> "KFold":
         """S-fold cross-validation, in one more pass over the rows. A sampled fit is run S times.
@@ -334,11 +333,11 @@ class Fit:
         Returns:
             As for `loo`, with each row's `fold`.
         """
-        return validation.kfold(self, folds, seed, shuffle, self._posterior_of)
+        return answers.cross_validation.kfold(self, folds, seed, shuffle, self._posterior_of)
 
     def score(
         self, data: Any, y: Any = None, *, sigma: Any = None, prob: float = 0.95, **reading: Any
-    ) -> validation.Score:
+    ) -> "Score":
         """RMS error, log predictive density and coverage on held-out rows.
 
         Args:
@@ -348,8 +347,8 @@ class Fit:
             prob: The probability of the band whose coverage is counted.
             **reading: How to read a file, as for `plumbfit.fit`.
         """
-        held_out = rows.held_out_rows(self.problem, data, y, sigma, **reading)
-        return validation.score(self, held_out, prob)
+        held_out = answers.rows.held_out_rows(self.problem, data, y, sigma, **reading)
+        return answers.scores.score(self, held_out, prob)
 
     # The PyMC twin
 
@@ -462,7 +461,7 @@ class Fit:
         is still imperfect it comes with a warning, and if it is poor it is refused.
         """
         sample = partial(self.sample, seed=self.seed, pointwise=False, warn=False)
-        return sampled.own_draws(self, sample)
+        return answers.sampled.own_draws(self, sample)
 
     def with_draws(self, draws: "xr.DataTree") -> Self:
         """The same fit, summarised from these draws of `sample`: a longer run, for example.
@@ -473,7 +472,9 @@ class Fit:
             InputError: If they are draws of other rows, another prior or another noise model.
         """
         result = replace(self)
-        vars(result)["own_draws"] = sampled.checked_draws(self, draws)  # Fills the cached property.
+        vars(result)["own_draws"] = answers.sampled.checked_draws(
+            self, draws
+        )  # Fills the cached property.
         return result
 
     def outliers(self, prob: float = 0.95) -> "pd.DataFrame":
@@ -485,11 +486,11 @@ class Fit:
             one that the fit ignores; its `mcse`; and the median `sigma` of the row's own σ_n, with
             its interval `lower` to `upper`.
         """
-        return sampled.outliers(self, prob)
+        return answers.rankings.outliers(self, prob)
 
     def noise_draws(self) -> "xr.DataArray":
         """Draws of each row's own σ_n, over `chain`, `draw` and `obs`, for `nu` or `log_sigma`."""
-        return sampled.noise_draws(self)
+        return answers.sampled.noise_draws(self)
 
     def relevance(self, prob: float = 0.95) -> "pd.DataFrame":
         """The terms of a fit with `prior="ard"`, the most relevant first.
@@ -499,7 +500,7 @@ class Fit:
             of the spread of y; its interval `lower` to `upper` and its `mcse`; `p_sign`, the
             probability of its likelier sign; and the median of the term's `alpha`.
         """
-        return sampled.relevance(self, prob)
+        return answers.rankings.relevance(self, prob)
 
     # Updating and saving
 
@@ -517,7 +518,7 @@ class Fit:
         Raises:
             InputError: If the rows lie beyond the range of a basis of bumps, steps or splines.
         """
-        more = rows.more_rows(self.problem, data, y, sigma, reading)
+        more = answers.rows.more_rows(self.problem, data, y, sigma, reading)
         return replace(
             self,
             problem=self.problem.updated(more),
@@ -534,7 +535,9 @@ class Fit:
         Raises:
             InputError: If these are not the rows that were fitted.
         """
-        result = replace(self, problem=rows.with_rows(self.problem, data, y, sigma, reading))
+        result = replace(
+            self, problem=answers.rows.with_rows(self.problem, data, y, sigma, reading)
+        )
         return result.with_draws(self.own_draws) if "own_draws" in vars(self) else result
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -580,9 +583,7 @@ class Fit:
             prob: The probability inside the bands.
             ax: Axes to draw on. Without them the figure is new, and pyplot does not hold it.
         """
-        from plumbfit.reports.curves import plot_fit
-
-        return plot_fit(self, x, draws, over=over, prob=prob, ax=ax)
+        return reports.plot_fit(self, x, draws, over=over, prob=prob, ax=ax)
 
     def diagnose(self) -> "Diagnosis":
         """Whether the model suits the data: tests of the residuals, and of the priors against them.
@@ -618,18 +619,18 @@ class Fit:
         return write_report(self, path, draws, verdict, names, seed, command)
 
     def __repr__(self) -> str:
-        return printable(f"<Fit {title(self.problem)}: {size(self)}>")
+        return printable(f"<Fit {title(self.problem)}: {answers.sheet.size(self)}>")
 
     def __str__(self) -> str:
         return as_text(self.__rich__())
 
     def __rich__(self) -> "RenderableType":
-        return Sheet.of(self).__rich__()
+        return answers.sheet.Sheet.of(self).__rich__()
 
     def _repr_html_(self) -> str:
         from plumbfit.reports.templating import render
 
-        return render("sheet.html", sheet=Sheet.of(self))
+        return render("sheet.html", sheet=answers.sheet.Sheet.of(self))
 
     # Without labels
 
@@ -638,7 +639,7 @@ class Fit:
         """The posterior without labels: a `plumbfit.analytic.Posterior`."""
         if self.exact:
             return solve(self.problem)
-        return sampled.posterior_of(self.problem, self.own_draws)
+        return answers.sampled.posterior_of(self.problem, self.own_draws)
 
     def exact_posterior(self, purpose: str) -> ExactPosterior:
         """The exact posterior, or an error that says what it was needed for."""
@@ -652,12 +653,12 @@ class Fit:
 
     def points(self, new: Any = None, sigma: Any = None, **reading: Any) -> Points:
         """The arguments of `predict`, read and evaluated in this fit's basis."""
-        return predictions.points(self.problem, new, sigma, reading)
+        return answers.rows.new_points(self.problem, new, sigma, reading)
 
     @cached_property
     def loo_terms(self) -> "LeftOut | Reweighted":
         """The arrays behind `loo`, without labels. An exact fit needs no ArviZ for them."""
-        return validation.loo_terms(self)
+        return answers.scores.loo_terms(self)
 
     @property
     def loo_method(self) -> str:
@@ -667,7 +668,7 @@ class Fit:
     @property
     def loo_notes(self) -> tuple[str, ...]:
         """What makes `loo` doubtful or infinite, if anything."""
-        return validation.loo_notes(self, self.loo_terms)
+        return answers.scores.loo_notes(self, self.loo_terms)
 
     @cached_property
     def _diagnosis(self) -> "Diagnosis":

@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from plumbfit.answers.fitted import Fitted
-from plumbfit.answers.validation import loo_terms
+from plumbfit.answers.scores import loo_terms
 from plumbfit.arrays import Array, check_count
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError

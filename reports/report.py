@@ -9,7 +9,7 @@ import xarray as xr
 
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.sheet import Sheet
-from plumbfit.answers.weights import summary
+from plumbfit.answers.summary import summary
 from plumbfit.digits import alike, number
 from plumbfit.reports import exhibits, provenance
 from plumbfit.reports.page import writing

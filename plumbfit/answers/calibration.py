@@ -1,4 +1,4 @@
-"""Inverse prediction, with labels."""
+"""Calibration, or inverse prediction: the x at which new readings were taken."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,6 +13,7 @@ from plumbfit.analytic.predict.search_range import SHAPING, RangeSearch
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.design.design import Design, points
+from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
@@ -20,14 +21,12 @@ from plumbfit.spec import Problem
 if TYPE_CHECKING:
     import xarray as xr
 
-    from plumbfit.design.error_bars import Sigma
-
 type Status = Literal["unique", "several", "unbounded", "unreachable"]
 
-# The curve does not reach readings that lie this far in its tails even at their likeliest x.
+# Readings are unreachable if their tail probability is below this even at the likeliest x.
 _UNREACHABLE = 1e-4
-# Readings are refused as replicates if noise would spread them as far less often than this; or if
-# they spread this many times as far as it does, which a noise from very few rows cannot rule out.
+# Readings are not replicates if noise would rarely spread them so far. Few rows leave the noise too
+# uncertain for that test, so their spread in units of the noise has a limit too.
 _LEAST_CHANCE, _MOST_SPREAD = 1e-3, 8.0
 _HEADINGS = {
     "unique": "One solution",
@@ -97,14 +96,15 @@ def invert(
     fit: Fitted,
     readings: Any,
     between: Any,
-    sigma: "Sigma",
+    sigma: Any,
+    sigma_of: str | None,
     at: Mapping[str, Any],
     prob: float,
 ) -> Inversion:
     """See `Fit.invert`."""
     problem, (tail, _) = fit.problem, tails(prob).ravel()
     name = _unknown_column(problem, at)
-    new = NewReadings(fit.posterior, *_readings(problem, readings, sigma))
+    new = NewReadings(fit.posterior, *_readings(problem, readings, sigma, sigma_of))
     seen = _fitted_values(problem, name)
     # Error bars that follow from x play no part: the readings' own are given.
     design = replace(problem.design, error_bars=None)
@@ -122,7 +122,7 @@ def invert(
         logs[finite] = new.log_likelihood(found[finite])
         return logs
 
-    def holds(x: Array) -> bool:
+    def is_defined(x: Array) -> bool:
         with suppress(InputError):
             found = evaluated(x, design.bounded)
             return all(np.isfinite(m).all() for m in (found.phi, found.psi) if m is not None)
@@ -133,21 +133,23 @@ def invert(
         return bool(new.tail(evaluated(modes)).max() > _UNREACHABLE)
 
     if between is None:
-        search = RangeSearch(log_likelihood, holds, is_reached, seen, tail)
+        search = RangeSearch(log_likelihood, is_defined, is_reached, seen, tail)
         density = search.density(*_fitted_range(problem, name))
         is_open = np.array(density.mass_beyond) > SHAPING * tail
     else:
-        counted = np.shape(between) == (2,) and name in design.dates
-        frame = evaluated(list(between)).frame if counted else None
+        are_dates = np.shape(between) == (2,) and name in design.dates
+        frame = evaluated(list(between)).frame if are_dates else None  # It has dates as numbers.
         ends = _given_range(between if frame is None else frame[name].to_numpy())
         density = Density.of(log_likelihood, *ends, seen)
         is_open = np.zeros(2, dtype=bool)
     _require_replicates(new, evaluated(np.array([density.mode])), name)
     solutions, (low, high) = density.regions(prob), map(float, density.x[[0, -1]])
     lower, upper = solutions[0].lower, solutions[-1].upper
+    # x has no bound on a side where the very end of the range still suits the readings.
     is_open |= (new.tail(evaluated(np.array([low, high]))) > tail) | [lower == low, upper == high]
     sides = [side for side, flag in zip(("lower", "upper"), is_open, strict=True) if flag]
-    status, notes = _verdict(name, len(solutions) * is_reached(density), sides, between is None)
+    count = len(solutions) if is_reached(density) else 0
+    status, notes = _status(name, count, sides, between is None)
     if name in design.dates:
         notes += (f"{name} is in {design.dates[name]}.",)
     summary = (density.mean, density.sd, density.mode, lower, upper, tuple(solutions), (low, high))
@@ -165,7 +167,7 @@ def _require_replicates(new: NewReadings, at: Points, name: str) -> None:
         )
 
 
-def _verdict(
+def _status(
     name: str, count: int, open_sides: list[str], is_default: bool
 ) -> tuple[Status, tuple[str, ...]]:
     if not count:
@@ -201,8 +203,10 @@ def _unknown_column(problem: Problem, at: Mapping[str, Any]) -> str:
     return free[0]
 
 
-def _readings(problem: Problem, readings: Any, keywords: "Sigma") -> tuple[Array, Array | None]:
-    (sigma, sigma_of), design = keywords, problem.design
+def _readings(
+    problem: Problem, readings: Any, sigma: Any, sigma_of: str | None
+) -> tuple[Array, Array | None]:
+    design = problem.design
     values = np.atleast_1d(as_floats(readings, "The readings"))
     if values.ndim > 1 or not values.size or not np.isfinite(values).all():
         raise InputError(f"The readings must be one or more finite numbers, not {readings!r}.")
@@ -210,8 +214,6 @@ def _readings(problem: Problem, readings: Any, keywords: "Sigma") -> tuple[Array
         if problem.noise.has_error_bars:
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
-    from plumbfit.design.error_bars import ErrorBars
-
     bars, response = design.error_bars or ErrorBars(), design.bases[0].columns
     if response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:
         name = design.response_name

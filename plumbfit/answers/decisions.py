@@ -1,10 +1,11 @@
-"""Answers from the predictive distribution."""
+"""Quantiles, tail probabilities and best predictions, from the predictive distribution."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+import xarray as xr
 
 from plumbfit.analytic import Marginals
 from plumbfit.analytic.predict import decisions
@@ -13,25 +14,20 @@ from plumbfit.arrays import Array, as_floats, as_vector, blocks
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
 
-if TYPE_CHECKING:
-    import xarray as xr
-
 type Target = Literal["reading", "curve"]
 
 
-def quantile(fit: Fitted, p: Any, at: Points, of: Target) -> "xr.DataArray":
-    import xarray as xr
-
+def quantile(fit: Fitted, p: Any, at: Points, of: Target) -> xr.DataArray:
     probs = as_floats(p, "p")
     if probs.ndim > 1 or not probs.size or not ((probs > 0) & (probs < 1)).all():
         raise InputError(f"p must be one or more probabilities between 0 and 1, not {p!r}.")
     table = _answers(fit, at, of, probs.size, lambda m, _: m.quantile(probs.reshape(-1, 1)))
-    each = [_labelled(fit, at, of, value=line)["value"] for line in table]
+    each = [_labelled(fit, at, of, value=values)["value"] for values in table]
     found = xr.concat(each, "quantile").assign_coords(quantile=probs.ravel())
     return found if probs.ndim else found.isel(quantile=0)
 
 
-def exceedance(fit: Fitted, threshold: Any, at: Points, of: Target) -> "xr.DataArray":
+def exceedance(fit: Fitted, threshold: Any, at: Points, of: Target) -> xr.DataArray:
     limit = as_floats(threshold, "The threshold")
     if np.isnan(limit).any():
         raise InputError("The threshold must be a number, not NaN.")
@@ -40,15 +36,16 @@ def exceedance(fit: Fitted, threshold: Any, at: Points, of: Target) -> "xr.DataA
     return _labelled(fit, at, of, exceedance=np.clip(1 - below, 0, 1))["exceedance"]
 
 
-def decide(fit: Fitted, loss: Any, at: Points, of: Target) -> "xr.Dataset":
+def decide(fit: Fitted, loss: Any, at: Points, of: Target) -> xr.Dataset:
     rule = _decision_rule(loss)
     best, cost = _answers(fit, at, of, 2, lambda m, _: rule(m))
     return _labelled(fit, at, of, prediction=best, expected_loss=cost)
 
 
 def _answers(
-    fit: Fitted, at: Points, of: Target, lines: int, answer: Callable[[Marginals, slice], Any]
+    fit: Fitted, at: Points, of: Target, count: int, answer: Callable[[Marginals, slice], Any]
 ) -> Array:
+    """The `count` numbers that `answer` gives for each point, a block of points at a time."""
     if of not in ("reading", "curve"):
         raise InputError(f"of= must be 'reading' or 'curve', not {of!r}.")
     if of == "reading" and at.err is None and fit.problem.noise.has_error_bars:
@@ -56,15 +53,15 @@ def _answers(
             "This fit has error bars, so a new reading needs its own: give sigma=, or ask "
             "about the curve with of='curve'."
         )
-    posterior, table = fit.posterior, np.empty((lines, len(at)))
-    for rows in blocks(len(at), posterior.size + len(fit.problem.basis.terms)):
+    posterior, table = fit.posterior, np.empty((count, len(at)))
+    for rows in blocks(len(at), posterior.size + len(fit.terms)):
         part = at[rows]
         marginals = posterior.reading(part) if of == "reading" else posterior.curve(part.phi)
         table[:, rows] = answer(marginals, rows)
     return table
 
 
-def _labelled(fit: Fitted, at: Points, of: Target, **values: Array) -> "xr.Dataset":
+def _labelled(fit: Fitted, at: Points, of: Target, **values: Array) -> xr.Dataset:
     found, attrs = at.labelled(values), {"method": fit.method, "of": of}
     return found.map(lambda array: array.assign_attrs(attrs)).assign_attrs(attrs)
 

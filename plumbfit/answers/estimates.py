@@ -1,4 +1,4 @@
-"""Point estimates."""
+"""Point estimates: maximum likelihood, maximum a posteriori and empirical Bayes."""
 
 import math
 import warnings
@@ -10,21 +10,13 @@ from plumbfit.analytic.predict.bands import tails
 from plumbfit.analytic.validate.held_out import scored
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.rows import held_out_rows
-from plumbfit.answers.validation import Score, json_safe
+from plumbfit.answers.scores import Score, json_safe
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_NUMBERS = (
-    "sigma",
-    "beta",
-    "alpha",
-    "penalty",
-    "effective",
-    "sum_of_squares",
-    "regularised",
-    "rms",
-)
+_PRECISIONS = ("sigma", "beta", "alpha", "penalty", "effective")
+_MISFITS = ("sum_of_squares", "regularised", "rms", "log_likelihood", "log_evidence")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,8 +54,7 @@ class Estimate:
         """The weights, over `term`."""
         import xarray as xr
 
-        w = self._fit.problem.basis.named(self._point.v)
-        return xr.DataArray(w.copy(), {"term": list(self._fit.problem.basis.terms)}, "term")
+        return xr.DataArray(list(self._weights().values()), {"term": list(self._fit.terms)}, "term")
 
     @property
     def sigma(self) -> float:
@@ -97,29 +88,25 @@ class Estimate:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON takes it."""
-        w = self._fit.problem.basis.named(self._point.v).tolist()
-        names = (*_NUMBERS, "log_likelihood", "log_evidence", "unique")
-        rest = json_safe({name: getattr(self, name) for name in names})
-        return {
-            "w": dict(zip(self._fit.problem.basis.terms, w, strict=True)),
-            **rest,
-            "notes": list(self.notes),
-        }
+        rest = {name: getattr(self, name) for name in (*_PRECISIONS, *_MISFITS, "unique")}
+        return {"w": self._weights(), **json_safe(rest), "notes": list(self.notes)}
 
     def __repr__(self) -> str:
         unused = () if self.alpha else ("alpha", "penalty", "regularised")
-        names = [
-            name for name in (*_NUMBERS, "log_likelihood", "log_evidence") if name not in unused
-        ]
+        names = [name for name in (*_PRECISIONS, *_MISFITS) if name not in unused]
         numbers = {name: value for name in names if (value := getattr(self, name)) is not None}
-        parts = (self.to_dict()["w"], numbers)
+        parts = (self._weights(), numbers)
         width = max(len(name) for part in parts for name in part)
         tables = ["\n".join(f"  {k:<{width}} {v:>12.6g}" for k, v in p.items()) for p in parts]
         return "\n\n".join([self.name, *tables, *self.notes])
 
+    def _weights(self) -> dict[str, float]:
+        w = self._fit.problem.basis.named(self._point.v)
+        return dict(zip(self._fit.terms, w.tolist(), strict=True))
+
 
 def ml(fit: Fitted) -> Estimate:
-    point, width = maximum_likelihood(fit.problem), len(fit.problem.basis.terms)
+    point, width = maximum_likelihood(fit.problem), len(fit.terms)
     if point.effective == width:
         return _estimate(fit, "Maximum likelihood", point)
     note = (
@@ -140,25 +127,12 @@ def empirical_bayes(fit: Fitted) -> Estimate:
 
 
 def _estimate(fit: Fitted, name: str, point: Point, not_unique: str = "") -> Estimate:
-    notes = {
-        not_unique: bool(not_unique),
-        "α is infinite: the data are likeliest with the weights at the prior mean.": (
-            point.alpha == math.inf
-        ),
-        "β is infinite: the data are likeliest with no unknown noise.": point.beta == math.inf,
-    }
+    notes = [not_unique] if not_unique else []
+    if point.alpha == math.inf:
+        notes.append("α is infinite: the data are likeliest with the weights at the prior mean.")
+    if point.beta == math.inf:
+        notes.append("β is infinite: the data are likeliest with no unknown noise.")
+    numbers = {key: getattr(point, key) for key in ("alpha", "beta", "effective", *_MISFITS)}
     return Estimate(
-        name,
-        point.alpha,
-        point.beta,
-        point.effective,
-        point.sum_of_squares,
-        point.regularised,
-        point.rms,
-        point.log_likelihood,
-        point.log_evidence,
-        not not_unique,
-        tuple(note for note, applies in notes.items() if applies),
-        fit,
-        point,
+        name, **numbers, unique=not not_unique, notes=tuple(notes), _fit=fit, _point=point
     )

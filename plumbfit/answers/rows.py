@@ -1,13 +1,22 @@
-"""Rows that are given to a fit after it was made: to update it, to score it, or as its own."""
+"""Data given to an existing fit: new points, more rows, held-out rows, or its own rows again."""
 
 from dataclasses import replace
 from typing import Any
 
-from plumbfit.design.design import Observed, observe
+from plumbfit.design.design import Observed, observe, points
 from plumbfit.design.merging import same_rows
-from plumbfit.design.rows import Rows
+from plumbfit.design.rows import Points, Rows
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem
+
+
+def new_points(problem: Problem, new: Any, sigma: Any, reading: dict[str, Any]) -> Points:
+    """The points at which to predict; by default, the fitted rows."""
+    if new is not None:
+        return points(problem.design, new, sigma, reading)
+    if sigma is not None:
+        raise InputError("sigma= gives the error bars of new points, so it needs those points.")
+    return problem.all_rows("Predicting at the fitted rows")
 
 
 def more_rows(problem: Problem, data: Any, y: Any, sigma: Any, reading: dict[str, Any]) -> Observed:

@@ -1,32 +1,28 @@
 """Fits with no closed form, summarised from their own NUTS draws."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 
-from plumbfit.analytic.predict.bands import tails
 from plumbfit.answers.fitted import Fitted
 from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
 from plumbfit.sampled.posterior import SampledPosterior
-from plumbfit.sampled.tables import outlier_table, relevance_table
 from plumbfit.spec import Problem
-from plumbfit.spec.components import LogSigma, Relevance, StudentT
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import xarray as xr
+from plumbfit.verdict import read_draws
+from plumbfit.verdict.origin import require_own, stamped
 
 
-class _Standard(NamedTuple):
+class _Limits(NamedTuple):
     """The largest share of divergent draws, the largest R-hat and the smallest bulk ESS."""
 
     divergent: float
     r_hat: float
     ess: float
 
-    def met_by(self, draws: "xr.DataTree") -> bool:
+    def met_by(self, draws: xr.DataTree) -> bool:
         return bool(
             draws["sample_stats"]["diverging"].mean() <= self.divergent
             and draws.attrs["r_hat"] <= self.r_hat
@@ -35,21 +31,21 @@ class _Standard(NamedTuple):
         )
 
 
-_GOOD, _USABLE = _Standard(0.0, 1.01, 400), _Standard(0.005, 1.05, 100)
+_GOOD, _USABLE = _Limits(0.0, 1.01, 400), _Limits(0.005, 1.05, 100)
 
 
-def _finite(draws: "xr.DataTree") -> bool:
+def _finite(draws: xr.DataTree) -> bool:
     return all(np.isfinite(values).all() for values in draws["posterior"].data_vars.values())
 
 
-def _health(draws: "xr.DataTree") -> str:
+def _diagnostics(draws: xr.DataTree) -> str:
     if not _finite(draws):
         return "some draws are not finite"
     divergences, r_hat, ess = (draws.attrs[name] for name in ("divergences", "r_hat", "ess_bulk"))
     return f"{divergences:,} divergences, R-hat {r_hat:.3f} and {ess:,.0f} effective draws"
 
 
-def own_draws(fit: Fitted, sample: Callable[..., "xr.DataTree"]) -> "xr.DataTree":
+def own_draws(fit: Fitted, sample: Callable[..., xr.DataTree]) -> xr.DataTree:
     """A run of `sample`, or a longer and more careful one if that is poor."""
     _require_sampled(fit, "fit.own_draws")
     draws = sample()
@@ -57,24 +53,19 @@ def own_draws(fit: Fitted, sample: Callable[..., "xr.DataTree"]) -> "xr.DataTree
         draws = sample(2500, tune=1000, target_accept=0.99 if draws.attrs["divergences"] else None)
     if not _USABLE.met_by(draws):
         raise InputError(
-            f"NUTS could not sample this posterior: {_health(draws)}. It may have separate "
+            f"NUTS could not sample this posterior: {_diagnostics(draws)}. It may have separate "
             "modes, or noise that the rows do not bound. Try fewer terms or a firmer prior; "
             "or choose the settings yourself, with fit.with_draws(fit.sample(…))."
         )
     if not _GOOD.met_by(draws):
         from plumbfit.sampler.sampling import warn_user
 
-        warn_user(f"The draws behind this fit may be biased: {_health(draws)}.")
+        warn_user(f"The draws behind this fit may be biased: {_diagnostics(draws)}.")
     return draws
 
 
-def checked_draws(fit: Fitted, draws: "xr.DataTree") -> "xr.DataTree":
+def checked_draws(fit: Fitted, draws: xr.DataTree) -> xr.DataTree:
     """A copy of the draws under the fit's own names, if they are of its posterior."""
-    import xarray as xr
-
-    from plumbfit.verdict import read_draws
-    from plumbfit.verdict.origin import require_own, stamped
-
     _require_sampled(fit, "fit.with_draws()")
     if not isinstance(draws, xr.DataTree):
         raise InputError(
@@ -90,55 +81,24 @@ def checked_draws(fit: Fitted, draws: "xr.DataTree") -> "xr.DataTree":
     return stamped(fit.problem, own)
 
 
-def posterior_of(problem: Problem, draws: "xr.DataTree") -> SampledPosterior:
+def posterior_of(problem: Problem, draws: xr.DataTree) -> SampledPosterior:
     groups = (draws.children.get(name) for name in ("posterior", "working"))
     arrays = {str(k): x.to_numpy() for g in groups if g for k, x in g.data_vars.items()}
     return SampledPosterior.of(problem, arrays)
 
 
-def outliers(fit: Fitted, prob: float) -> "pd.DataFrame":
-    import pandas as pd
-
-    if not fit.problem.component(StudentT):
+def noise_draws(fit: Fitted) -> xr.DataArray:
+    if fit.exact or not fit.problem.needs_rows:
         raise InputError(
-            "fit.outliers() needs a noise model that allows for them: fit with nu=4, say."
+            "fit.noise_draws() needs a sampled fit in which each row has its own noise, "
+            "such as one with nu= or log_sigma=."
         )
-    rows, ends = fit.problem.all_rows("fit.outliers()"), tails(prob)
-    table = outlier_table(_sampled(fit), rows, ends, np.random.default_rng(fit.seed))
-    frame = pd.DataFrame(table, index=rows.labels)
-    frame.attrs = {"method": "sampled", "prob": prob}
-    return frame.sort_values("weight")
-
-
-def noise_draws(fit: Fitted) -> "xr.DataArray":
-    import xarray as xr
-
-    problem = fit.problem
-    if not (problem.component(StudentT) or problem.component(LogSigma)):
-        raise InputError("fit.noise_draws() needs a fit with nu= or log_sigma=.")
-    rows = problem.all_rows("fit.noise_draws()")
-    values = _sampled(fit).state.draw_noise(problem, rows, np.random.default_rng(fit.seed))
+    rows = fit.problem.all_rows("fit.noise_draws()")
+    assert isinstance(fit.posterior, SampledPosterior)
+    values = fit.posterior.state.draw_noise(fit.problem, rows, np.random.default_rng(fit.seed))
     shape = (fit.own_draws["posterior"].sizes["chain"], -1, len(rows))
     coords = {"obs": np.asarray(rows.labels)}
     return xr.DataArray(values.reshape(shape), coords, ("chain", "draw", "obs"), "sigma")
-
-
-def relevance(fit: Fitted, prob: float) -> "pd.DataFrame":
-    import pandas as pd
-
-    if not (ard := fit.problem.component(Relevance)):
-        raise InputError(
-            "fit.relevance() needs a fit with prior='ard' and a term beside the intercept."
-        )
-    ends = tails(prob)
-    frame = pd.DataFrame(relevance_table(_sampled(fit), ends), list(ard.terms))
-    frame.attrs = {"method": "sampled", "prob": prob}
-    return frame.sort_values("effect", key=abs, ascending=False)
-
-
-def _sampled(fit: Fitted) -> SampledPosterior:
-    assert isinstance(fit.posterior, SampledPosterior)
-    return fit.posterior
 
 
 def _require_sampled(fit: Fitted, purpose: str) -> None:

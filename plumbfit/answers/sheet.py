@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from plumbfit.answers import sampled, weights
 from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.rankings import rankings_of
+from plumbfit.answers.summary import summary
 from plumbfit.design.borrowed import RowsChanged
 from plumbfit.design.design import Design
 from plumbfit.diagnose.findings import Diagnosis, unchecked
 from plumbfit.digits import estimate, number
 from plumbfit.errors import counted
-from plumbfit.spec import Relevance, StudentT
 from plumbfit.spec.words import Statement, describe, title
 from plumbfit.text import TextTable, plain
 
@@ -29,14 +29,14 @@ class Sheet:
     notes: tuple[str, ...]
     table: TextTable
     evidence: str
-    extras: Mapping[str, TextTable]
+    rankings: Mapping[str, TextTable]
     warnings: Diagnosis | None
 
     @classmethod
     def of(cls, fit: Fitted) -> Self:
-        summary = weights.summary(fit, 0.95)
-        rows = [(str(label), *estimate(*row)) for label, *row in summary.itertuples()]
-        header = ("", "mean", "sd", "2.5%", "97.5%", *summary.columns[4:])
+        table = summary(fit, 0.95)
+        rows = [(str(label), *estimate(*row)) for label, *row in table.itertuples()]
+        header = ("", "mean", "sd", "2.5%", "97.5%", *table.columns[4:])
         design, notes = fit.problem.design, fit.notes
         if design.units:
             header, rows = (*header, "unit"), [(*row, _unit_of(row[0], design)) for row in rows]
@@ -48,7 +48,7 @@ class Sheet:
             notes,
             TextTable(header, tuple(rows)),
             _evidence(fit),
-            _extras(fit),
+            _rankings(fit),
             _warnings(fit),
         )
 
@@ -63,7 +63,7 @@ class Sheet:
         for k, note in enumerate(self.notes):
             model.add_row(plain("" if k else "Data", "bold"), plain(note))
         parts = [plain(self.title, "bold"), plain(self.size), "", model, "", self.table, ""]
-        for heading, table in self.extras.items():
+        for heading, table in self.rankings.items():
             parts += [plain(heading, "bold"), table, ""]
         parts += [plain(self.evidence), *(["", self.warnings] if self.warnings else [])]
         return Group(*parts)  # type: ignore[arg-type]
@@ -86,18 +86,16 @@ def _warnings(fit: Fitted) -> Diagnosis | None:
 
 
 def _unit_of(label: str, design: Design) -> str:
-    """That of the noise, or of the weight of a constant, a level, a column or a power of one."""
-    y = design.units.get(design.response_name)
-    name, _, power = label.partition("^")
-    is_term = label in design.basis.terms
-    if y and (label == "Intercept" if is_term else label == "sigma" and not design.error_bars):
-        return y
-    if is_term and name in design.units:
-        x = design.units[name]
+    """The unit of a row of the summary, where it follows plainly from those of the columns."""
+    y = design.units.get(design.response_name, "")
+    if label not in design.basis.terms:
+        return y if label == "sigma" and not design.error_bars else ""
+    name, caret, power = label.partition("^")
+    if x := design.units.get(name):
         x = x if x.replace("_", "").isalpha() else f"({x})"
-        return f"{f'{y} ' if y else ''}per {x}{f'^{power}' * bool(power)}"
-    is_level = is_term and ":" not in label and label.partition("[")[0] in design.categorical
-    return y if y and is_level else ""
+        return f"{y} per {x}{caret}{power}".lstrip()
+    is_level = ":" not in label and label.partition("[")[0] in design.categorical
+    return y if is_level or label == "Intercept" else ""
 
 
 def _evidence(fit: Fitted) -> str:
@@ -112,18 +110,10 @@ def _evidence(fit: Fitted) -> str:
     return f"Log evidence: {posterior.log_evidence:.2f}"
 
 
-def _extras(fit: Fitted) -> dict[str, TextTable]:
-    """The top of the rankings that Student-t noise and a relevance prior give."""
+def _rankings(fit: Fitted) -> dict[str, TextTable]:
     tables = {}
-    if fit.problem.component(StudentT):
-        least = sampled.outliers(fit, 0.95).head(5)[["residual", "z", "weight"]]
-        tables["The least trusted rows (an ordinary row has a weight near 1)"] = least
-    if fit.problem.component(Relevance):
-        most = sampled.relevance(fit, 0.95).head(8)[["effect", "lower", "upper", "p_sign"]]
-        tables["The most relevant terms (effect of one sd, in spreads of y)"] = most
-    return {
-        heading: TextTable.of(
-            table.index, {name: map(number, table[name]) for name in table.columns}
-        )
-        for heading, table in tables.items()
-    }
+    for ranking in rankings_of(fit).values():
+        top = ranking.table(fit, 0.95).head(ranking.most)
+        columns = {name: map(number, top[name]) for name in ranking.columns}
+        tables[ranking.heading] = TextTable.of(top.index, columns)
+    return tables

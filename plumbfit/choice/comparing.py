@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -85,7 +86,7 @@ def sweep(
     for one in fits.values():
         rows = _train_and_test(one, test, **reading)
         line: dict[str, float] = {"weights": len(one.terms)}
-        if one.problem.noise.nu is None and one.problem.noise.kind != "log_sigma":
+        with suppress(InputError):  # Under some noise, least squares is not maximum likelihood.
             line |= _errors("ml_{}_rms", maximum_likelihood(one.problem).v, rows)
         line |= _errors("{}_rms", one.posterior.mean, rows)
         errors.append(line | {"loo_rms": rms(one.loo_terms.residual, rows["train"].err)})
@@ -112,15 +113,15 @@ def validation_curve(
         By λ: the `effective` number of parameters, `train_rms`, `test_rms` and `loo_rms`.
         `attrs["best"]` is the λ with the least `loo_rms`.
     """
-    for name in ("alpha", "beta", "nu", "log_sigma"):
+    for name in ("alpha", "beta"):
         if options.get(name) is not None:
-            raise InputError(f"A validation curve is of ridge regression, so it takes no {name}=.")
-    if options.get("errors") == "scatter" or options.get("prior") in ("flat", "ard"):
-        raise InputError("Under errors='scatter', prior='flat' or 'ard' there is no one λ to vary.")
+            raise InputError(f"A validation curve varies λ = α/β itself, so it takes no {name}=.")
     if options.get("prior", "auto") == "auto":
         options["alpha"] = 1.0
     options["stream"] = False
     one = fit(formula, data, **options)
+    if keywords := " or ".join(component.keyword for component in one.problem.components):
+        raise InputError(f"A validation curve is of ridge regression, so it takes no {keywords}.")
     rows, lines = _train_and_test(one, test, **split_options(options)[1]), []
     penalties = _penalties(lambdas, turning_points(one.problem))
     for penalty in penalties:
@@ -245,7 +246,7 @@ def _errors(label: str, v: Array, parts: Mapping[str, Rows]) -> dict[str, float]
 
 def _penalties(lambdas: Any, turning: Array) -> Array:
     if not len(turning):
-        raise InputError("This model has no weight to penalise.")
+        raise InputError("This model has no weight to penalise: its prior is flat, or it is a constant.")
     if lambdas is None:
         return np.geomspace(turning.min() / 100, turning.max() * 100, 41)
     values = np.atleast_1d(as_floats(lambdas, "lambdas"))

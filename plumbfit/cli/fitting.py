@@ -95,11 +95,11 @@ def update(
 
 
 def _described(fitted: "Fit") -> Answer:
+    from plumbfit.answers.rankings import rankings_of
+
     answer = Answer(numbers_of(fitted), [(fitted,)])
-    if fitted.problem.noise.nu is not None:
-        answer.add("outliers", records(fitted.outliers(), "row"))
-    if fitted.problem.prior.kind == "ard":
-        answer.add("relevance", records(fitted.relevance(), "term"))
+    for name, ranking in rankings_of(fitted).items():
+        answer.add(name, records(ranking.table(fitted, 0.95), ranking.item))
     add_warnings(answer, fitted)
     return answer
 

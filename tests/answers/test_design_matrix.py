@@ -40,3 +40,13 @@ def test_pymc_takes_it_as_data():
         phi = pm.Data("phi", fit.design_matrix())
         pm.set_data({"phi": fit.design_matrix({"x": [2.0]})})
     assert_allclose(phi.get_value(), [[1, 2, 4, 8]])
+
+
+def test_small_powers_keep_their_digits_also_after_loading(tmp_path):
+    x = np.geomspace(1e-3, 1e3, 30)
+    data = {"x": x, "y": np.log(x), "err": np.full(30, 0.1)}
+    fit = pf.fit("y ~ powers(x, 6)", data, sigma="err", errors="scatter")
+    fit.save(tmp_path / "fit.nc")
+    for one in (fit, pf.load(tmp_path / "fit.nc")):
+        assert_allclose(one.design_matrix(), x[:, None] ** np.arange(7), rtol=1e-14)
+        assert_allclose(one.design_matrix([1e-4]), [1e-4 ** np.arange(7)], rtol=1e-14)

@@ -1,0 +1,12 @@
+from . import calibration as calibration
+from . import cross_validation as cross_validation
+from . import decisions as decisions
+from . import estimates as estimates
+from . import predictions as predictions
+from . import rankings as rankings
+from . import rows as rows
+from . import sampled as sampled
+from . import scores as scores
+from . import sheet as sheet
+from . import summary as summary
+from . import weights as weights
