@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
+    from rich.table import Table
     from rich.text import Text
 
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
@@ -23,13 +24,22 @@ def plain(text: str, style: str = "") -> "Text":
     return Text(printable(text), style, overflow="fold")
 
 
-def as_text(renderable: "RenderableType") -> str:
-    """What a terminal would show, without the colours."""
-    from rich.console import Console
+def printable_lines(text: str) -> str:
+    """As `printable`, but the line breaks stay."""
+    return "\n".join(map(printable, text.split("\n")))
 
-    console = Console(width=100, color_system=None, force_jupyter=False)
+
+def as_text(renderable: "RenderableType", console: "Console | None" = None) -> str:
+    """What the `console` would show; by default, one of 100 columns without colours."""
+    from rich.console import Console
+    from rich.segment import Segment, Segments
+
+    console = console or Console(width=100, color_system=None, force_jupyter=False)
+    pieces = (
+        Segment(printable_lines(text), style) for text, style, _ in console.render(renderable)
+    )
     with console.capture() as captured:
-        console.print(renderable)
+        console.print(Segments(pieces), crop=False)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
@@ -57,7 +67,7 @@ class TextTable:
         gap = (f"… {len(self.rows) - len(head) - len(tail):,} more", *[""] * len(self.header[1:]))
         return type(self)(self.header, (*head, gap, *tail))
 
-    def __rich__(self) -> "RenderableType":
+    def __rich__(self) -> "Table":
         from rich import box
         from rich.table import Table
 

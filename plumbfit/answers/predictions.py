@@ -1,6 +1,5 @@
 """The curve and new readings at given points."""
 
-
 import numpy as np
 import xarray as xr
 

@@ -246,7 +246,9 @@ def _errors(label: str, v: Array, parts: Mapping[str, Rows]) -> dict[str, float]
 
 def _penalties(lambdas: Any, turning: Array) -> Array:
     if not len(turning):
-        raise InputError("This model has no weight to penalise: its prior is flat, or it is a constant.")
+        raise InputError(
+            "This model has no weight to penalise: its prior is flat, or it is a constant."
+        )
     if lambdas is None:
         return np.geomspace(turning.min() / 100, turning.max() * 100, 41)
     values = np.atleast_1d(as_floats(lambdas, "lambdas"))

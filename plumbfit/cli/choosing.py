@@ -1,12 +1,13 @@
 """`plumbfit compare`."""
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import plumbfit as pf
-from plumbfit.cli import options, values
-from plumbfit.cli.command import SOURCE, Command
+from plumbfit.cli import values
+from plumbfit.cli.command import SOURCE, Arguments, command, option
+from plumbfit.cli.options import FILE, MODEL, READING, REPORT, SEED
 from plumbfit.cli.output import Answer, records
 from plumbfit.cli.results import numbers_of
 from plumbfit.errors import InputError, listing, suggestion
@@ -14,51 +15,46 @@ from plumbfit.errors import InputError, listing, suggestion
 if TYPE_CHECKING:
     import pandas as pd
 
-_VARIABLE = ("prior", "alpha", "sigma", "sigma_of", "beta", "errors", "nu", "log_sigma")
 _BY_LOO = ("elpd", "se", "elpd_diff", "dse", "p", "weight")
 _BY_EVIDENCE = ("log_evidence", "probability", "if_wider", "if_narrower")
+_RANKING = (
+    option("--by", click.Choice(["loo", "evidence"]), "What to rank by first."),
+    option(
+        "--variant",
+        values.keywords,
+        "Also fit each formula with these keywords, such as 'prior=shrink, nu=4'. Repeatable.",
+        "KEYWORDS",
+        multiple=True,
+    ),
+)
+_CURVES = (
+    option(
+        "--sweep",
+        values.numbers,
+        "Put each of 0:9, or of 2,4,8, in the place of {} in one formula.",
+        "VALUES",
+    ),
+    option(
+        "--lambdas",
+        values.penalties,
+        "The ridge errors of one formula at each λ of a list, or over a range that is 'auto'.",
+        "VALUES",
+    ),
+)
 
 
-@click.command(cls=Command)
-@click.argument("file", type=SOURCE)
-@click.argument("formulas", nargs=-1, required=True)
-@options.model
-@click.option("--by", type=click.Choice(["loo", "evidence"]), help="What to rank by first.")
-@click.option(
-    "--variant",
-    "variants",
-    type=values.keywords,
-    metavar="KEYWORDS",
-    multiple=True,
-    help="Also fit each formula with these keywords, such as 'prior=shrink, nu=4'. Repeatable.",
+@command(
+    FILE,
+    click.Argument(["formulas"], nargs=-1, required=True),
+    *MODEL,
+    *_RANKING,
+    *_CURVES,
+    option("--test", SOURCE, "Held-out rows, to score a sweep or each λ on."),
+    REPORT,
+    SEED,
+    *READING,
 )
-@click.option(
-    "--sweep",
-    type=values.numbers,
-    metavar="VALUES",
-    help="Put each of 0:9, or of 2,4,8, in the place of {} in one formula.",
-)
-@click.option(
-    "--lambdas",
-    type=values.penalties,
-    metavar="VALUES",
-    help="The ridge errors of one formula at each λ of a list, or over a range that is 'auto'.",
-)
-@click.option("--test", type=SOURCE, help="Held-out rows, to score a sweep or each λ on.")
-@options.report
-@options.seed
-@options.reading
-def compare(
-    file: str,
-    formulas: tuple[str, ...],
-    by: Literal["loo", "evidence"] | None,
-    variants: tuple[tuple[str, dict[str, Any]], ...],
-    sweep: list[float] | None,
-    lambdas: list[float] | None,
-    test: str | None,
-    report: str | None,
-    **keywords: Any,
-) -> Answer:
+def compare(args: Arguments) -> Answer:
     """Rank models by leave-one-out and by evidence.
 
     \b
@@ -66,62 +62,54 @@ def compare(
     plumbfit compare data.csv "y ~ x" --variant "nu=4" --variant "log_sigma=x"
     plumbfit compare data.csv "y ~ powers(x, {})" --sweep 0:9
     """
-    shared, curves = options.given(keywords), options.given({"sweep": sweep, "lambdas": lambdas})
-    if not curves:
-        if test is not None:
-            raise InputError(
-                "--test goes with --sweep or --lambdas. For one model, use fit --test."
-            )
-        return _ranking(_models(formulas, variants), file, by or "loo", report, shared)
-    others = {"by": by, "variant": variants or None, "report": report}
-    if len(used := [*curves, *options.given(others)]) > 1:
-        raise InputError(f"--{used[0]} and --{used[1]} do not go together.")
-    if len(formulas) > 1:
-        raise InputError(f"--{used[0]} takes one formula, not {len(formulas)}.")
-    if sweep is not None:
-        table = pf.sweep(formulas[0], sweep, file, test=test, **shared)
-        answer = _tabulated(table, "value")
-        chosen = pf.fit(formulas[0].replace("{}", str(table.attrs["best"])), file, **shared)
-        answer.data = numbers_of(chosen) | answer.data
-    else:
-        table = pf.validation_curve(formulas[0], file, lambdas or None, test=test, **shared)
-        answer = _tabulated(table, "lambda")
-    best = table.attrs["best"]
-    answer.add("best", best, f"Leave-one-out chooses {'λ = ' * (sweep is None)}{best:.4g}.")
+    shared = args.given(*MODEL, SEED, *READING)
+    return _curve(args, shared) if args.given(*_CURVES) else _ranking(args, shared)
+
+
+def _ranking(args: Arguments, shared: dict[str, Any]) -> Answer:
+    from plumbfit.choice.candidates import fit_all
+
+    if args.test is not None:
+        raise InputError("--test goes with --sweep or --lambdas. For one model, use fit --test.")
+    known = [parameter.name for parameter in MODEL]
+    for name in (name for _, keywords in args.variant for name in keywords if name not in known):
+        raise InputError(
+            f"A variant cannot set {name!r}.{suggestion(name, known)} It can set {listing(known)}."
+        )
+    models = {
+        f"{formula}, {text}" if text else formula: {"formula": formula, **keywords}
+        for formula in args.formulas
+        for text, keywords in (("", {}), *args.variant)
+    }
+    fits = fit_all(models, args.file, shared)
+    table = pf.compare(fits, by=args.by or "loo")
+    answer, best = _tabulated(table, "model"), table.index[0]
+    answer.data = numbers_of(fits[best]) | answer.data
+    criterion = "evidence" if args.by == "evidence" else "leave-one-out"
+    answer.add("best", best, f"Best by {criterion}: {best}")
+    if args.report:
+        pf.reports.comparison_report(args.report, table, fits)
     return answer
 
 
-def _models(
-    formulas: tuple[str, ...], variants: tuple[tuple[str, dict[str, Any]], ...]
-) -> dict[str, dict[str, Any]]:
-    for name in (name for _, keywords in variants for name in keywords if name not in _VARIABLE):
-        raise InputError(
-            f"A variant cannot set {name!r}.{suggestion(name, _VARIABLE)} "
-            f"It can set {listing(_VARIABLE)}."
-        )
-    return {
-        f"{formula}, {text}" if text else formula: {"formula": formula, **keywords}
-        for formula in formulas
-        for text, keywords in (("", {}), *variants)
-    }
-
-
-def _ranking(
-    models: dict[str, dict[str, Any]],
-    file: str,
-    by: Literal["loo", "evidence"],
-    report: str | None,
-    shared: dict[str, Any],
-) -> Answer:
-    from plumbfit.choice.candidates import fit_all
-
-    fits = fit_all(models, file, shared)
-    table = pf.compare(fits, by=by)
-    answer, best = _tabulated(table, "model"), table.index[0]
-    answer.data = numbers_of(fits[best]) | answer.data
-    answer.add("best", best, f"Best by {'leave-one-out' if by == 'loo' else by}: {best}")
-    if report:
-        pf.reports.comparison_report(report, table, fits)
+def _curve(args: Arguments, shared: dict[str, Any]) -> Answer:
+    """The errors of one formula, as its size or its penalty varies."""
+    used, (formula, *others) = list(args.given(*_CURVES, *_RANKING, REPORT)), args.formulas
+    if len(used) > 1:
+        raise InputError(f"--{used[0]} and --{used[1]} do not go together.")
+    if others:
+        raise InputError(f"--{used[0]} takes one formula, not {len(args.formulas)}.")
+    if args.sweep is not None:
+        table = pf.sweep(formula, args.sweep, args.file, test=args.test, **shared)
+        answer = _tabulated(table, "value")
+        chosen = pf.fit(formula.replace("{}", str(table.attrs["best"])), args.file, **shared)
+        answer.data = numbers_of(chosen) | answer.data
+    else:
+        lambdas = args.lambdas or None
+        table = pf.validation_curve(formula, args.file, lambdas, test=args.test, **shared)
+        answer = _tabulated(table, "lambda")
+    best = table.attrs["best"]
+    answer.add("best", best, f"Leave-one-out chooses {'λ = ' * (args.sweep is None)}{best:.4g}.")
     return answer
 
 

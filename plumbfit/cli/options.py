@@ -1,117 +1,100 @@
-"""Groups of options that several commands take. Each carries its keyword's name."""
+"""The parameters that several commands take. An option is named as its keyword in the library."""
 
-from collections.abc import Callable
 from dataclasses import Field, fields
+from pathlib import Path
 from typing import Any
 
 import click
 
 from plumbfit.cli import values
-from plumbfit.cli.command import TARGET
+from plumbfit.cli.command import SOURCE, TARGET, option
+from plumbfit.errors import InputError, listing
 from plumbfit.io.reading import Reading
 
-type Decorator = Callable[[Any], Any]
+_FIGURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
 
-def together(*options: Decorator) -> Decorator:
-    """One decorator for several, listed in this order."""
-
-    def decorate(function: Any) -> Any:
-        for option in reversed(options):
-            function = option(function)
-        return function
-
-    return decorate
-
-
-def given(keywords: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user gave, so that every default is the library's."""
-    return {name: value for name, value in keywords.items() if value is not None}
-
-
-def only_reading(keywords: dict[str, Any]) -> dict[str, Any]:
-    """The given keywords that say how to read a file."""
-    return given({field.name: keywords.get(field.name) for field in fields(Reading)})
-
-
-def _reading_option(field: Field[Any]) -> Decorator:
-    flag, about = field.name.replace("_", "-"), field.metadata
+def _reading_option(field: Field[Any]) -> click.Option:
+    name, about = field.name.replace("_", "-"), field.metadata
     if about["type"] is bool:
-        return click.option(f"--{flag}/--no-{flag}", default=None, help=about["help"])
+        return click.Option([f"--{name}/--no-{name}"], default=None, help=about["help"])
     metavar = f"[{'|'.join(about['choices'])}]" if about["choices"] else None
-    return click.option(f"--{flag}", type=about["type"], metavar=metavar, help=about["help"])
+    return option(f"--{name}", about["type"], about["help"], metavar)
 
 
-sigma_of = click.option(
+def _check_figure(_context: click.Context, _option: click.Parameter, path: str | None) -> Any:
+    if path is not None and Path(path).suffix.lower() not in _FIGURES:
+        raise InputError(f"Cannot draw {path}: it must end in {listing(_FIGURES)}.")
+    return path
+
+
+FILE = click.Argument(["file"], type=SOURCE)
+FORMULA = click.Argument(["formula"])
+SAVED = click.Argument(["saved"], metavar="FIT", type=SOURCE)
+
+READING = tuple(map(_reading_option, fields(Reading)))
+SIGMA_OF = option(
     "--sigma-of",
-    metavar="NAME",
-    help="Whose error bars they are, for a response such as log(N): N, to have them propagated, "
+    str,
+    "Whose error bars they are, for a response such as log(N): N, to have them propagated, "
     "or 'log(N)'.",
+    "NAME",
 )
-reading = together(*map(_reading_option, fields(Reading)))
-
-model = together(
-    click.option(
+MODEL = (
+    option(
         "--prior",
-        type=values.prior,
-        metavar="PRIOR",
-        help="auto (the default), weak, flat, shrink, ard, or 'Normal(0, sd=10)'.",
+        values.prior,
+        "auto (the default), weak, flat, shrink, ard, or 'Normal(0, sd=10)'.",
     ),
-    click.option(
+    option(
         "--alpha",
-        type=values.precision,
-        metavar="VALUE",
-        help="The prior precision of the weights: a number, or a hyperprior such as 'Gamma(2, 1)'.",
+        values.precision,
+        "The prior precision of the weights: a number, or a hyperprior such as 'Gamma(2, 1)'.",
+        "VALUE",
     ),
-    click.option(
+    option(
         "--sigma",
-        type=values.sigma,
-        metavar="VALUE",
-        help="The noise sd: a number, a hyperprior, or error bars as a column or an expression.",
+        values.sigma,
+        "The noise sd: a number, a hyperprior, or error bars as a column or an expression.",
+        "VALUE",
     ),
-    sigma_of,
-    click.option(
-        "--beta",
-        type=values.precision,
-        metavar="VALUE",
-        help="The noise precision: a number or a hyperprior.",
-    ),
-    click.option(
+    SIGMA_OF,
+    option("--beta", values.precision, "The noise precision: a number or a hyperprior.", "VALUE"),
+    option(
         "--errors",
-        type=click.Choice(["absolute", "relative", "scatter"]),
-        metavar="KIND",
-        help="Error bars are absolute (the default), relative, or come with unknown scatter.",
+        click.Choice(["absolute", "relative", "scatter"]),
+        "Error bars are absolute (the default), relative, or come with unknown scatter.",
+        "KIND",
     ),
-    click.option(
+    option(
         "--nu",
-        type=values.precision,
-        metavar="VALUE",
-        help="Student-t noise, for outliers: its degrees of freedom, or their hyperprior.",
+        values.precision,
+        "Student-t noise, for outliers: its degrees of freedom, or their hyperprior.",
+        "VALUE",
     ),
-    click.option("--log-sigma", metavar="FORMULA", help="Noise that changes: 'bs(x, df=5)', say."),
+    option("--log-sigma", str, "Noise that changes: 'bs(x, df=5)', say.", "FORMULA"),
 )
-
-seed = click.option(
-    "--seed", type=click.IntRange(min=0), metavar="N", default=0, help="For all that is random."
-)
-prob = click.option(
-    "--prob",
-    type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    default=0.95,
-    help="The probability inside an interval; by default, 0.95.",
-)
-new_sigma = together(
-    click.option(
+NEW_SIGMA = (
+    option(
         "--sigma",
-        type=values.error_bars,
-        metavar="VALUE",
-        help="The error bars of the new rows: a number, a column or an expression.",
+        values.error_bars,
+        "The error bars of the new rows: a number, a column or an expression.",
+        "VALUE",
     ),
-    sigma_of,
+    SIGMA_OF,
 )
-report = click.option("--report", type=TARGET, help="Write a self-contained HTML report.")
-files = together(
-    click.option("--save", type=TARGET, help="Save the fit, for predict, invert and update."),
-    click.option("--plot", type=TARGET, help="Draw the data and bands: .png, .svg or .pdf."),
-    report,
+SEED = option("--seed", click.IntRange(min=0), "For all that is random.", "N", default=0)
+PROB = option(
+    "--prob",
+    click.FloatRange(0, 1, min_open=True, max_open=True),
+    "The probability inside an interval; by default, 0.95.",
+    default=0.95,
+)
+REPORT = option("--report", TARGET, "Write a self-contained HTML report.")
+OUTPUTS = (
+    option("--save", TARGET, "Save the fit, for predict, invert and update."),
+    option(
+        "--plot", TARGET, "Draw the data and bands: .png, .svg or .pdf.", callback=_check_figure
+    ),
+    REPORT,
 )

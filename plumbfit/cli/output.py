@@ -10,12 +10,11 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Any
 
 from plumbfit.errors import InputError
+from plumbfit.text import as_text, printable_lines
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# Control characters, spelt out so that no terminal obeys those in a user's file.
-_ESCAPES = {c: repr(chr(c))[1:-1] for c in (*range(32), *range(127, 160)) if chr(c) != "\n"}
 _PIPE_WIDTH = 120
 
 
@@ -67,18 +66,11 @@ class Answer:
 
     def _laid_out(self) -> str:
         from rich.console import Console, Group
-        from rich.segment import Segment, Segments
 
         width = None if sys.stdout.isatty() else _PIPE_WIDTH
         console = Console(width=width, markup=False, emoji=False, highlight=False)
         parts = [part for section in self.sections for part in ("", *section)][1:]
-        segments = (
-            Segment(text.translate(_ESCAPES), style)
-            for text, style, _ in console.render(Group(*parts))
-        )
-        with console.capture() as captured:
-            console.print(Segments(segments), crop=False)
-        text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+        text = as_text(Group(*parts), console) + "\n"
         return text.encode(console.encoding, "replace").decode(console.encoding)
 
 
@@ -91,7 +83,7 @@ def records(frame: "pd.DataFrame", index: str) -> list[dict[Any, Any]]:
 def tell(message: str) -> None:
     """Print to standard error, if anything still reads it."""
     with suppress(OSError):
-        print(message.translate(_ESCAPES), file=sys.stderr)
+        print(printable_lines(message), file=sys.stderr)
 
 
 def _plain(value: Any) -> Any:

@@ -2,13 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import plumbfit as pf
-from plumbfit.cli import options, values
-from plumbfit.cli.command import SOURCE, TARGET, Command
+from plumbfit import answers
+from plumbfit.cli import values
+from plumbfit.cli.command import SOURCE, TARGET, Arguments, command, option
+from plumbfit.cli.options import NEW_SIGMA, PROB, READING, SAVED, SIGMA_OF
 from plumbfit.cli.output import Answer
 from plumbfit.cli.results import numbers_of
 from plumbfit.errors import InputError
@@ -16,51 +18,37 @@ from plumbfit.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from plumbfit.design.design import Design
+    from plumbfit.design.rows import Points
     from plumbfit.fitting import Fit
 
 _BANDS = ("mean", "sd", "lower", "upper", "curve_sd", "curve_lower", "curve_upper", "noise_sd")
 
 
-@click.command(cls=Command)
-@click.argument("saved", metavar="FIT", type=SOURCE)
-@click.argument("file", metavar="NEW_FILE", type=SOURCE)
-@click.option("--out", type=TARGET, help="Write the predictions: .csv, .tsv or .parquet.")
-@click.option(
-    "--keep", metavar="COLUMN", multiple=True, help="Copy a column, such as an ID, to the output."
+@command(
+    SAVED,
+    click.Argument(["file"], metavar="NEW_FILE", type=SOURCE),
+    option("--out", TARGET, "Write the predictions: .csv, .tsv or .parquet."),
+    option("--keep", str, "Copy a column, such as an ID, to the output.", "COLUMN", multiple=True),
+    *NEW_SIGMA,
+    PROB,
+    option("--quantile", float, "Add a quantile.", "P", multiple=True),
+    option("--exceeds", float, "Add the probability of exceeding Y.", "Y", multiple=True),
+    option(
+        "--loss",
+        values.loss,
+        "Add the best prediction under a loss: squared, absolute, or the costs UNDER:OVER of "
+        "each unit too low and too high.",
+    ),
+    option(
+        "--of",
+        click.Choice(["reading", "curve"]),
+        "Whether those three are about a new reading (the default) or the curve.",
+        default="reading",
+    ),
+    *READING,
 )
-@options.new_sigma
-@options.prob
-@click.option("--quantile", type=float, metavar="P", multiple=True, help="Add a quantile.")
-@click.option(
-    "--exceeds", type=float, metavar="Y", multiple=True, help="Add the probability of exceeding Y."
-)
-@click.option(
-    "--loss",
-    type=values.loss,
-    metavar="LOSS",
-    help="Add the best prediction under a loss: squared, absolute, or the costs UNDER:OVER of "
-    "each unit too low and too high.",
-)
-@click.option(
-    "--of",
-    type=click.Choice(["reading", "curve"]),
-    default="reading",
-    help="Whether those three are about a new reading (the default) or the curve.",
-)
-@options.reading
-def predict(
-    saved: str,
-    file: str,
-    out: str | None,
-    keep: tuple[str, ...],
-    sigma: float | str | None,
-    prob: float,
-    quantile: tuple[float, ...],
-    exceeds: tuple[float, ...],
-    loss: Any,
-    of: Literal["reading", "curve"],
-    **keywords: Any,
-) -> Answer:
+def predict(args: Arguments) -> Answer:
     """Predict at the rows of a file, from a saved fit.
 
     Without --out, a terminal gets a table, and a pipe or a file gets CSV.
@@ -71,26 +59,14 @@ def predict(
     """
     from plumbfit.cli.tables import shown, spreadsheet_safe, writer
 
-    write = writer(out) if out else None
-    fitted = _with_formula(pf.load(saved))
-    asked = {"new": file, "sigma": sigma, **options.given(keywords)}
-    found = fitted.predict(prob=prob, **asked)
-    columns = {name: found[name] for name in dict.fromkeys([*_BANDS, *map(str, found)])}
-    columns |= {f"quantile_{p!r}": fitted.quantile(p, of=of, **asked) for p in quantile}
-    columns |= {
-        f"exceeds_{repr(y).removesuffix('.0')}": fitted.exceedance(y, of=of, **asked)
-        for y in exceeds
-    }
-    if loss is not None:
-        columns |= {str(k): x for k, x in fitted.decide(loss=loss, of=of, **asked).items()}
-    table = _inputs(fitted, asked, keep).rename(
-        columns=lambda name: f"{name} (input)" if name in columns else name
-    )
+    write = writer(args.out) if args.out else None
+    fitted = _with_formula(pf.load(args.saved))
+    design, at = fitted.problem.design, fitted.points(args.file, **args.given(*NEW_SIGMA, *READING))
+    columns = _predictions(fitted, at, args)
+    table = _inputs(design, at, args).rename(columns={name: f"{name} (input)" for name in columns})
     table = table.assign(**{name: x.to_numpy().ravel() for name, x in columns.items()})
-
-    design = fitted.problem.design
     title = design.with_unit(design.response_name) if design.units else None
-    answer = Answer(numbers_of(fitted) | {"prob": prob, "predictions": dict(table.items())})
+    answer = Answer(numbers_of(fitted) | {"prob": args.prob, "predictions": dict(table.items())})
     if write is None:
         answer.csv = spreadsheet_safe(table)
         brief = table.drop(columns=["curve_sd", "noise_sd"]).dropna(axis=1, how="all")
@@ -100,29 +76,23 @@ def predict(
     return answer
 
 
-@click.command(cls=Command, context_settings={"ignore_unknown_options": True})
-@click.argument("saved", metavar="FIT", type=SOURCE)
-@click.argument("readings", type=values.real, nargs=-1, required=True)
-@click.option("--between", nargs=2, metavar="LOW HIGH", help="The range in which x may lie.")
-@click.option("--sigma", type=float, help="The error bar of each reading.")
-@options.sigma_of
-@click.option(
-    "--at",
-    type=values.pair,
-    metavar="NAME=VALUE",
-    multiple=True,
-    help="The value of another column of the formula. Repeatable.",
+@command(
+    SAVED,
+    click.Argument(["readings"], type=values.real, nargs=-1, required=True),
+    option("--between", str, "The range in which x may lie.", "LOW HIGH", nargs=2),
+    option("--sigma", float, "The error bar of each reading."),
+    SIGMA_OF,
+    option(
+        "--at",
+        values.pair,
+        "The value of another column of the formula. Repeatable.",
+        "NAME=VALUE",
+        multiple=True,
+    ),
+    PROB,
+    context_settings={"ignore_unknown_options": True},
 )
-@options.prob
-def invert(
-    saved: str,
-    readings: tuple[float, ...],
-    between: tuple[str, str] | None,
-    sigma: float | None,
-    sigma_of: str | None,
-    at: tuple[tuple[str, str], ...],
-    prob: float,
-) -> Answer:
+def invert(args: Arguments) -> Answer:
     """Find the x at which new readings were taken.
 
     All of the READINGS are of the same unknown x.
@@ -130,14 +100,26 @@ def invert(
     \b
     plumbfit invert calibration.nc 14.8 15.2 --between 0 50
     """
-    fitted = pf.load(saved)
+    fitted = pf.load(args.saved)
     text = fitted.problem.design.text_columns
-    others = {name: value if name in text else _number_or_date(value) for name, value in at}
-    ends = between and (_number_or_date(between[0]), _number_or_date(between[1]))
-    found = fitted.invert(readings, ends, sigma=sigma, sigma_of=sigma_of, at=others, prob=prob)
-    answer = Answer(numbers_of(fitted))
-    answer.add("inverse", found.to_dict(), str(found))
-    return answer
+    at = {name: value if name in text else _number_or_date(value) for name, value in args.at}
+    between = args.between and tuple(map(_number_or_date, args.between))
+    found = fitted.invert(args.readings, between, at=at, **args.given(*NEW_SIGMA, PROB))
+    return Answer(numbers_of(fitted) | {"inverse": found.to_dict()}, [(str(found),)])
+
+
+def _predictions(fitted: "Fit", at: "Points", args: Arguments) -> dict[Any, Any]:
+    """The bands, then the columns that the options add."""
+    bands = answers.predictions.predict(fitted, at, args.prob)
+    columns = {name: bands[name] for name in (*_BANDS, *bands)}
+    for p in args.quantile:
+        columns[f"quantile_{p!r}"] = answers.decisions.quantile(fitted, p, at, args.of)
+    for y in args.exceeds:
+        name = f"exceeds_{repr(y).removesuffix('.0')}"
+        columns[name] = answers.decisions.exceedance(fitted, y, at, args.of)
+    if args.loss is not None:
+        columns |= answers.decisions.decide(fitted, args.loss, at, args.of).data_vars
+    return columns
 
 
 def _number_or_date(text: str) -> float | str:
@@ -159,21 +141,20 @@ def _with_formula(fitted: "Fit") -> "Fit":
     return replace(fitted, problem=replace(fitted.problem, design=design))
 
 
-def _inputs(fitted: "Fit", asked: dict[str, Any], keep: tuple[str, ...]) -> "pd.DataFrame":
-    """The columns to `keep`, and those that the predictions were made from, with dates as dates."""
-    design = fitted.problem.design
-    frame, clocks = fitted.points(**asked).frame, design.dates
+def _inputs(design: "Design", at: "Points", args: Arguments) -> "pd.DataFrame":
+    """The columns of `--keep`, then those that the formula used, with dates as dates."""
+    frame, clocks = at.frame, design.dates
     assert frame is not None
     frame = frame.assign(**{n: clocks[n].to_dates(frame[n]) for n in clocks if n in frame})
-    if others := [name for name in keep if name not in frame]:
+    if others := [name for name in args.keep if name not in frame]:
         from plumbfit.io.reading import Reading
         from plumbfit.io.sources import open_source
         from plumbfit.io.table import Wanted
 
         wanted = [*others, *map(str, frame)]
-        reading = Reading.of(options.only_reading(asked))
+        reading = Reading.of(args.given(*READING))
         source = open_source(
-            asked["new"], Wanted(wanted, {*others, *design.categorical}, True), reading
+            args.file, Wanted(wanted, {*others, *design.categorical}, True), reading
         )
         kept = source.whole(source.pick(wanted)).frame[others]
         if len(kept) != len(frame):

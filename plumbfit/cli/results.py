@@ -1,18 +1,26 @@
-"""A fit's part of an answer, and the files that can be written from it."""
+"""What the commands do with a fit: make it, describe it, and write files from it."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+import plumbfit as pf
 from plumbfit.atomic import replacing
-from plumbfit.cli.command import command_line
+from plumbfit.cli.command import Arguments
+from plumbfit.cli.options import MODEL, OUTPUTS, READING, SEED
 from plumbfit.cli.output import Answer
-from plumbfit.errors import InputError, listing
 
 if TYPE_CHECKING:
     from plumbfit.fitting import Fit
 
-_FIGURES = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+
+def fit_file(args: Arguments) -> "Fit":
+    """If the fit is to be saved and cannot be, that is said now and not after sampling."""
+    fit = pf.fit(args.formula, args.file, **args.given(*MODEL, SEED, *READING))
+    if args.save:
+        from plumbfit.saving import check_savable
+
+        check_savable(fit.problem.design)
+    return fit
 
 
 def numbers_of(fit: "Fit") -> dict[str, Any]:
@@ -35,40 +43,22 @@ def numbers_of(fit: "Fit") -> dict[str, Any]:
     }
 
 
-def add_warnings(answer: Answer, fit: "Fit") -> None:
-    """For `--json`: where the model does not suit the data. A printed fit shows that itself."""
-    from plumbfit.diagnose.findings import Diagnosis
+def described(fit: "Fit") -> Answer:
+    """The printed fit; and for `--json`, its numbers and its warnings."""
+    warnings = {finding.name: asdict(finding) for finding in fit.diagnose().warnings}
+    return Answer(numbers_of(fit) | {"warnings": warnings}, [(fit,)])
 
-    answer.add("warnings", Diagnosis(fit.diagnose().warnings).to_dict())
 
+def write_files(fit: "Fit", args: Arguments, draws: Any = None, **report: Any) -> None:
+    """Those that `--save`, `--plot` and `--report` ask for."""
+    paths = args.given(*OUTPUTS)
+    if path := paths.get("save"):
+        fit.save(path)
+    if path := paths.get("plot"):
+        with replacing(path) as scratch:
+            fit.plot().savefig(scratch)
+    if path := paths.get("report"):
+        from rich.console import Console
 
-@dataclass(frozen=True)
-class Files:
-    """Where `--save`, `--plot` and `--report` are to write."""
-
-    save: str | None = None
-    plot: str | None = None
-    report: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.plot is not None and Path(self.plot).suffix.lower() not in _FIGURES:
-            raise InputError(f"Cannot draw {self.plot}: it must end in {listing(_FIGURES)}.")
-
-    def check(self, fit: "Fit") -> None:
-        """Refuse now what would be refused after sampling."""
-        if self.save:
-            from plumbfit.saving import check_savable
-
-            check_savable(fit.problem.design)
-
-    def write(self, fit: "Fit", draws: Any = None, **report: Any) -> None:
-        if self.save:
-            fit.save(self.save)
-        if self.plot:
-            with replacing(self.plot) as scratch:
-                fit.plot().savefig(scratch)
-        if self.report:
-            from rich.console import Console
-
-            with Console(stderr=True).status("Writing the report"):
-                fit.report(self.report, draws, command=command_line(), **report)
+        with Console(stderr=True).status("Writing the report"):
+            fit.report(path, draws, command=args.command_line, **report)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich import box
 from rich.table import Table
 
 from plumbfit.atomic import replacing
@@ -28,27 +27,16 @@ _NEGATIVE = re.compile(r"-[0-9][0-9.,]*([eE][+-]?[0-9]+)?")
 
 
 def shown(
-    frame: pd.DataFrame,
-    title: str | None = None,
-    *,
-    decimals: int | None = None,
-    index: bool = True,
+    frame: pd.DataFrame, title: str | None, decimals: int | None = None, index: bool = True
 ) -> Table:
     """A table of the first and last rows, with so many `decimals` if they are given."""
-    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
-    table.show_edge = table.pad_edge = False
+    header = (*[str(frame.index.name or "")] * index, *map(str, frame.columns))
+    rows = TextTable(header, tuple(frame.itertuples(index))).abridged(_MOST_ROWS).rows
+    columns = [_cells(column, decimals) for column in zip(*rows, strict=True)]
+    table = TextTable(header, tuple(zip(*columns, strict=True))).__rich__()
+    table.title, table.title_justify, table.title_style = title, "left", "bold"
     table.collapse_padding = True
-    if index:
-        table.add_column(str(frame.index.name or ""), overflow="fold")
-    for name in frame.columns:
-        table.add_column(str(name), justify="right", overflow="fold")
-    grid = TextTable(("",) * len(table.columns), tuple(frame.itertuples(index))).abridged(
-        _MOST_ROWS
-    )
-    for row in zip(
-        *(_cells(column, decimals) for column in zip(*grid.rows, strict=True)), strict=True
-    ):
-        table.add_row(*row)
+    table.columns[0].justify = "left" if index else "right"
     return table
 
 

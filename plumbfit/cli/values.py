@@ -4,22 +4,14 @@ import ast
 import math
 import re
 from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 import click
 
+import plumbfit as pf
 from plumbfit.errors import InputError, listing, suggestion
 
-_HYPERPRIORS = (
-    "Gamma",
-    "Exponential",
-    "LogNormal",
-    "HalfNormal",
-    "HalfCauchy",
-    "HalfStudentT",
-    "HalfFlat",
-    "Jeffreys",
-)
 _MOST_POINTS = 1000
 
 
@@ -27,11 +19,11 @@ def precision(text: str) -> Any:
     """A number or a hyperprior."""
     with suppress(ValueError):
         return float(text)
-    name = text.partition("(")[0].strip()
-    if name not in _HYPERPRIORS:
+    name, known = text.partition("(")[0].strip(), _hyperpriors()
+    if name not in known:
         raise InputError(
             f"{text!r} is neither a number nor a hyperprior such as 'Gamma(2, 1)'."
-            f"{suggestion(name, _HYPERPRIORS)} The hyperpriors are {listing(_HYPERPRIORS)}."
+            f"{suggestion(name, known)} The hyperpriors are {listing(known)}."
         )
     return _distribution(text)
 
@@ -39,7 +31,7 @@ def precision(text: str) -> Any:
 def sigma(text: str) -> Any:
     """A number, a hyperprior, or else a column or an expression."""
     name, bracket, _ = text.partition("(")
-    return _distribution(text) if bracket and name.strip() in _HYPERPRIORS else error_bars(text)
+    return _distribution(text) if bracket and name.strip() in _hyperpriors() else error_bars(text)
 
 
 def error_bars(text: str) -> float | str:
@@ -108,6 +100,12 @@ def real(text: str) -> float:
     raise InputError(f"{text!r} is not a finite number.")
 
 
+def _hyperpriors() -> dict[str, Any]:
+    from plumbfit.spec import Hyperprior
+
+    return {kind.__name__: kind for kind in Hyperprior.__subclasses__()}
+
+
 def _call(code: str, text: str, example: str) -> ast.Call:
     with suppress(SyntaxError, ValueError, RecursionError):
         if isinstance(node := ast.parse(code.strip(), mode="eval").body, ast.Call):
@@ -116,7 +114,8 @@ def _call(code: str, text: str, example: str) -> ast.Call:
 
 
 def _distribution(text: str) -> Any:
-    return _value(_call(text, text, "Normal(0, sd=10)" if "Normal(" in text[:7] else "Gamma(2, 1)"))
+    example = "Normal(0, sd=10)" if text.startswith("Normal(") else "Gamma(2, 1)"
+    return _value(_call(text, text, example))
 
 
 def _value(node: ast.expr | None) -> Any:
@@ -131,7 +130,7 @@ def _value(node: ast.expr | None) -> Any:
             return [_value(item) for item in items]
         case ast.Dict(keys, items):
             return {str(_value(key)): _value(item) for key, item in zip(keys, items, strict=True)}
-        case ast.Call(ast.Name(id=name), args, named) if name in (*_HYPERPRIORS, "Normal"):
+        case ast.Call(ast.Name(id=name), args, named) if name in (*_hyperpriors(), "Normal"):
             return _built(name, map(_value, args), {str(k.arg): _value(k.value) for k in named})
     raise InputError(
         f"{ast.unparse(node) if node else '**'!r} is not a plain number, list or name."
@@ -139,11 +138,7 @@ def _value(node: ast.expr | None) -> Any:
 
 
 def _built(name: str, arguments: Any, named: dict[str, Any]) -> Any:
-    from dataclasses import fields
-
-    from plumbfit import spec
-
-    kind = getattr(spec, name)
+    kind = pf.Normal if name == "Normal" else _hyperpriors()[name]
     try:
         return kind(*arguments, **named)
     except (TypeError, OverflowError):

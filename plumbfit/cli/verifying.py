@@ -1,15 +1,17 @@
 """`plumbfit verify` and `plumbfit demo`."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import plumbfit as pf
 from plumbfit.atomic import write_bytes
-from plumbfit.cli import options, values
-from plumbfit.cli.command import SOURCE, TARGET, Command
+from plumbfit.cli import values
+from plumbfit.cli.command import SOURCE, TARGET, Arguments, command, option
+from plumbfit.cli.options import FILE, FORMULA, MODEL, OUTPUTS, READING, SEED
 from plumbfit.cli.output import Answer, Status
-from plumbfit.cli.results import Files, add_warnings, numbers_of
+from plumbfit.cli.results import described, fit_file, write_files
 from plumbfit.errors import InputError
 
 if TYPE_CHECKING:
@@ -17,44 +19,42 @@ if TYPE_CHECKING:
 
 DEMO_FORMULA = "co2 ~ powers(years, 2) + fourier(years, 1, 2)"
 _DEMO_ORIGIN = 1980
+_NUTS = (
+    option("--chains", int, "The number of chains; by default, 4."),
+    option("--tune", int, "The number of warm-up draws in each chain."),
+    option("--target-accept", float, "The acceptance rate that NUTS aims at."),
+    option("--form", click.Choice(["fast", "textbook"]), "Which PyMC model to sample."),
+)
+_LEVEL = option("--level", float, "How often right draws may fail; by default, 0.001.")
+_SAVE_DRAWS = option("--save-draws", TARGET, "Save the draws as an ArviZ NetCDF file.")
 
 
-@click.command(cls=Command)
-@click.argument("file", type=SOURCE)
-@click.argument("formula")
-@options.model
-@click.option(
-    "--draws",
-    type=SOURCE,
-    multiple=True,
-    help="Anyone's draws: an ArviZ NetCDF file, or a CmdStan CSV file (repeat for each chain). "
-    "Or the number of draws for NUTS to make in each chain; by default, 1000.",
+@command(
+    FILE,
+    FORMULA,
+    *MODEL,
+    option(
+        "--draws",
+        SOURCE,
+        "Anyone's draws: an ArviZ NetCDF file, or a CmdStan CSV file (repeat for each chain). "
+        "Or the number of draws for NUTS to make in each chain; by default, 1000.",
+        multiple=True,
+    ),
+    option(
+        "--names",
+        values.pair,
+        "Where an unknown is among the draws, such as w=coef or x=slope. Repeatable.",
+        "OURS=THEIRS",
+        multiple=True,
+    ),
+    _LEVEL,
+    *_NUTS,
+    _SAVE_DRAWS,
+    *OUTPUTS,
+    SEED,
+    *READING,
 )
-@click.option(
-    "--names",
-    type=values.pair,
-    metavar="OURS=THEIRS",
-    multiple=True,
-    help="Where an unknown is among the draws, such as w=coef or x=slope. Repeatable.",
-)
-@click.option("--level", type=float, help="How often right draws may fail; by default, 0.001.")
-@click.option("--chains", type=int, help="The number of chains; by default, 4.")
-@click.option("--tune", type=int, help="The number of warm-up draws in each chain.")
-@click.option("--target-accept", type=float, help="The acceptance rate that NUTS aims at.")
-@click.option("--form", type=click.Choice(["fast", "textbook"]), help="Which PyMC model to sample.")
-@click.option("--save-draws", type=TARGET, help="Save the draws as an ArviZ NetCDF file.")
-@options.files
-@options.seed
-@options.reading
-def verify(
-    file: str,
-    formula: str,
-    draws: tuple[str, ...],
-    names: tuple[tuple[str, str], ...],
-    level: float | None,
-    save_draws: str | None,
-    **keywords: Any,
-) -> Answer:
+def verify(args: Arguments) -> Answer:
     """Check draws against the exact posterior.
 
     With no file of draws, NUTS samples the model first. The exit status is 0 for pass, 1 for fail
@@ -66,61 +66,55 @@ def verify(
     """
     from plumbfit.verdict.judge import check_level
 
-    files = Files(*(keywords.pop(name) for name in ("save", "plot", "report")))
-    nuts = {name: keywords.pop(name) for name in ("chains", "tune", "target_accept", "form")}
-    if len(draws) == 1 and draws[0].isdecimal():
-        nuts["draws"], draws = int(draws[0]), ()
-    if draws and (unused := options.given({**nuts, "save_draws": save_draws})):
+    files, nuts = args.draws, args.given(*_NUTS)
+    if len(files) == 1 and files[0].isdecimal():
+        nuts["draws"], files = int(files[0]), ()
+    if files and (unused := args.given(*_NUTS, _SAVE_DRAWS)):
         raise InputError(f"{next(iter(unused))}= is for sampling, but --draws gives the draws.")
-    if names and not draws:
+    if args.names and not files:
         raise InputError("--names is for a file of draws, so it needs --draws.")
-    if level is not None:
-        check_level(level)
-    fitted = pf.fit(formula, file, **options.given(keywords))
-    files.check(fitted)
-    if draws:
-        return _judged(fitted, draws, files, dict(names), level)
-    if fitted.exact or options.given(nuts):
-        sampled = fitted.sample(seed=fitted.seed, pointwise=False, **options.given(nuts))
-        fitted = fitted if fitted.exact else fitted.with_draws(sampled)
+    if args.level is not None:
+        check_level(args.level)
+    fitted = fit_file(args)
+    if files:
+        return _judged(fitted, files, args, dict(args.names))
+    if fitted.exact or nuts:
+        draws = fitted.sample(seed=args.seed, pointwise=False, **nuts)
+        fitted = fitted if fitted.exact else fitted.with_draws(draws)
     else:
-        sampled = fitted.own_draws
-    if save_draws:
-        write_bytes(save_draws, bytes(sampled.to_netcdf(engine="h5netcdf")))
-    return _judged(fitted, sampled, files, {}, level)
+        draws = fitted.own_draws
+    if args.save_draws:
+        write_bytes(args.save_draws, bytes(draws.to_netcdf(engine="h5netcdf")))
+    return _judged(fitted, draws, args, {})
 
 
-@click.command(cls=Command)
-@click.option(
-    "--report",
-    type=TARGET,
-    default="plumbfit-demo.html",
-    help="Where to write the report; by default, plumbfit-demo.html.",
+@command(
+    option(
+        "--report",
+        TARGET,
+        "Where to write the report; by default, plumbfit-demo.html.",
+        default="plumbfit-demo.html",
+    ),
+    SEED,
 )
-@options.seed
-def demo(report: str, seed: int) -> Answer:
+def demo(args: Arguments) -> Answer:
     """Fit, sample and verify the Mauna Loa CO2 record."""
-    from dataclasses import replace
-
     data = pf.datasets.co2()
     data["years"] = data["year"] - _DEMO_ORIGIN
     about = (
         f"Weekly CO2 at Mauna Loa in ppm, against years since {_DEMO_ORIGIN}.",
         f"By {pf.datasets.CO2_CREDIT}.",
     )
-    fitted = pf.fit(DEMO_FORMULA, data, seed=seed)
+    fitted = pf.fit(DEMO_FORMULA, data, seed=args.seed)
     fitted = replace(fitted, notes=(*about, *fitted.notes))
-    return _judged(fitted, fitted.sample(seed=seed, pointwise=False), Files(report=report), {})
+    return _judged(fitted, fitted.sample(seed=args.seed, pointwise=False), args, {})
 
 
-def _judged(
-    fitted: "Fit", draws: Any, files: Files, names: dict[str, str], level: float | None = None
-) -> Answer:
-    verdict = fitted.verify(draws, names=names, seed=fitted.seed, **options.given({"level": level}))
-    answer = Answer(numbers_of(fitted), [(fitted,)], Status[verdict.status.upper()])
+def _judged(fitted: "Fit", draws: Any, args: Arguments, names: dict[str, str]) -> Answer:
+    verdict = fitted.verify(draws, names=names, **args.given(SEED, _LEVEL))
+    answer = described(fitted)
     answer.add("verdict", verdict.to_dict(), verdict)
-    add_warnings(answer, fitted)
-    # Nobody here knows the seed of draws that came from a file.
-    seed = None if isinstance(draws, tuple) else fitted.seed
-    files.write(fitted, draws, verdict=verdict, names=names, seed=seed)
+    answer.status = Status[verdict.status.upper()]
+    seed = None if isinstance(draws, tuple) else args.seed  # That of draws in a file is unknown.
+    write_files(fitted, args, draws, verdict=verdict, names=names, seed=seed)
     return answer
