@@ -30,7 +30,7 @@ type Sampler = Callable[[Job, int, int], Result]
 
 def plumbfit() -> Sampler:
     import plumbfit as pf
-    import plumbfit.design.formula
+    import plumbfit.design.formula.side
     import plumbfit.fitting
     import plumbfit.models
 

@@ -15,7 +15,7 @@ from scipy import stats
 
 import plumbfit as pf
 from benchmarks import sbc_generator as gen
-from plumbfit.design.design import points
+from plumbfit.design.inputs import points
 
 EXACT_SETS, SAMPLED_SETS = 1000, 200
 _NORMAL = pf.Normal([1.0, 0.0, -1.0], sd=[2.0, 1.0, 0.1])

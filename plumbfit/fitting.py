@@ -10,7 +10,7 @@ from plumbfit import answers, reports
 from plumbfit.analytic import ExactPosterior, Posterior, solve
 from plumbfit.analytic.posterior import require_precision
 from plumbfit.arrays import check_count
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
 from plumbfit.sampled.tails import Tails

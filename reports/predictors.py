@@ -10,7 +10,7 @@ import pandas as pd
 
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import blocks
-from plumbfit.design.design import points
+from plumbfit.design.inputs import points
 from plumbfit.design.rows import Points
 from plumbfit.diagnose.residuals import Residuals, sample
 from plumbfit.errors import InputError, listing, suggestion

@@ -12,9 +12,10 @@ from plumbfit.analytic.predict.inverse import Density, NewReadings, Region
 from plumbfit.analytic.predict.search_range import SHAPING, RangeSearch
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array, as_floats, as_vector
-from plumbfit.design.design import Design, points
-from plumbfit.design.error_bars import ErrorBars
+from plumbfit.design.design import Design
+from plumbfit.design.inputs import points
 from plumbfit.design.rows import Points
+from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
 
@@ -214,8 +215,8 @@ def _readings(
         if problem.noise.has_error_bars:
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
-    bars, response = design.error_bars or ErrorBars(), design.bases[0].columns
-    if response and (bars.belonging(sigma_of, response.side, ()) if sigma_of else bars).of:
+    bars, response = design.error_bars or ErrorBars(), design.response and design.response.side
+    if response and (bars.belonging(sigma_of, response, ()) if sigma_of else bars).of:
         name = design.response_name
         raise InputError(
             f"The readings are values of {name}, so sigma= must give the error bars of {name} "

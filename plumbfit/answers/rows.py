@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from plumbfit.design.design import Observed, observe, points
+from plumbfit.design.design import Observed
+from plumbfit.design.inputs import observe, points
 from plumbfit.design.merging import same_rows
 from plumbfit.design.rows import Points, Rows
 from plumbfit.errors import InputError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plumbfit.design.tabular import whole_table
+from plumbfit.design.tables.request import whole_table
 from plumbfit.errors import InputError
 from plumbfit.fitting import Fit, fit
 from plumbfit.io.table import Table

@@ -23,7 +23,7 @@ from plumbfit.arrays import Array, as_floats
 from plumbfit.choice.candidates import fit_all, split_options
 from plumbfit.choice.evidence import evidence_notes, evidence_prior, log_evidences, why_no_evidence
 from plumbfit.design.rows import Rows
-from plumbfit.design.tabular import whole_table
+from plumbfit.design.tables.request import whole_table
 from plumbfit.errors import InputError, listing
 from plumbfit.fitting import Fit, fit
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.arrays import seeded
-from plumbfit.design.tabular import whole_table
+from plumbfit.design.tables.request import whole_table
 from plumbfit.errors import InputError
 from plumbfit.io.columns.fills import without_fills
 from plumbfit.io.columns.kinds import kind_of, typed

@@ -130,14 +130,15 @@ def _number_or_date(text: str) -> float | str:
 
 def _with_formula(fitted: "Fit") -> "Fit":
     """A fit of a design matrix, as that of the formula which adds up columns named as its terms."""
-    from plumbfit.design.formula import Columns, Side, with_dot
+    from plumbfit.design.formula.parsing import with_dot
+    from plumbfit.design.formula.side import Side
     from plumbfit.saving.allowed import check_formula
 
     design = fitted.problem.design
     if design.formula is not None:
         return fitted
     check_formula(side := Side(with_dot("0 + .", fitted.terms), fitted.terms, {}))
-    design = replace(design, formula=side.text, basis=replace(design.basis, columns=Columns(side)))
+    design = replace(design, formula=side.text, basis=replace(design.basis, side=side))
     return replace(fitted, problem=replace(fitted.problem, design=design))
 
 

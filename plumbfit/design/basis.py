@@ -11,7 +11,7 @@ from plumbfit.arrays import Array
 from plumbfit.design.polynomial import Polynomial
 
 if TYPE_CHECKING:
-    from plumbfit.design.formula import Columns
+    from plumbfit.design.formula.side import Side
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +25,13 @@ class Basis:
     Attributes:
         terms: The names of the weights.
         intercept: The position of the constant column, if there is one.
-        columns: What evaluates the formula on a table. None for a design matrix given as it is.
-        polynomials: The terms that have stand-ins.
+        side: The side of the formula that gives the terms. None for a design matrix given as it is.
+        polynomials: The runs of terms whose working columns are Chebyshev polynomials.
     """
 
     terms: tuple[str, ...]
     intercept: int | None
-    columns: "Columns | None" = None
+    side: "Side | None" = None
     polynomials: tuple[Polynomial, ...] = ()
 
     def __len__(self) -> int:
@@ -58,7 +58,7 @@ class Basis:
         return np.asarray(flat.T.reshape(w.shape))
 
     def named_columns(self, phi: Array) -> Array:
-        """The design matrix of the terms as named, from the working one."""
+        """Turn a matrix that acts on v into one on w. For Φ, use `Design.design_matrix`."""
         if not self.polynomials:
             return phi
         return np.asarray(linalg.solve_triangular(self.to_named, phi.T, trans="T").T)

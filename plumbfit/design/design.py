@@ -10,13 +10,11 @@ from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.rows import Points, Rows
 from plumbfit.design.summary import Summary
-from plumbfit.errors import InputError
-from plumbfit.io.reading import Reading
 from plumbfit.io.units import unit_in
 
 if TYPE_CHECKING:
-    from plumbfit.design.error_bars import ErrorBars
-    from plumbfit.design.formula import Columns
+    from plumbfit.design.formula.side import Side
+    from plumbfit.design.tables.error_bars import ErrorBars
     from plumbfit.io.columns.clock import Clock
 
 
@@ -31,7 +29,7 @@ class Design:
         noise_formula, noise_basis: The text and the terms of `log_sigma`.
         text_columns: The columns that hold labels.
         dates: How each column of dates or durations counts as numbers.
-        labelled: Whether the design matrix had named columns, by which later ones are matched.
+        has_column_names: Whether the design matrix had them. Later ones are then matched by name.
         units: Of the columns whose header gave one.
         spellings: The labels, as first written, of columns where they count as numbers, or where
             letter case is ignored.
@@ -46,7 +44,7 @@ class Design:
     noise_basis: Basis | None = None
     text_columns: tuple[str, ...] = ()
     dates: Mapping[str, "Clock"] = field(default_factory=dict)
-    labelled: bool = False
+    has_column_names: bool = False
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -62,7 +60,7 @@ class Design:
         assert working is not None
         if not basis.polynomials:
             return working
-        from plumbfit.design.terms import evaluate
+        from plumbfit.design.formula.model_matrix import evaluate
 
         assert at.frame is not None
         phi, complete = np.full(working.shape, np.nan), ~np.isnan(working[:, 0])
@@ -83,40 +81,47 @@ class Design:
     def bounded(self) -> Self:
         """The same design, which refuses rows beyond the range of a bump, step or spline basis."""
 
-        def held(basis: Basis | None) -> Any:
-            if basis is None or basis.columns is None:
-                return basis
-            return replace(basis, columns=replace(basis.columns, bounded=True))
+        def bound(basis: Basis | None) -> Any:
+            return basis and replace(basis, side=basis.side and replace(basis.side, bounded=True))
 
-        return replace(self, basis=held(self.basis), noise_basis=held(self.noise_basis))
+        return replace(self, basis=bound(self.basis), noise_basis=bound(self.noise_basis))
 
     @property
     def response_name(self) -> str:
         return self.response.terms[0] if self.response else "y"
 
     @property
-    def bases(self) -> list[Basis]:
+    def every_basis(self) -> list[Basis]:
         """Those of the response, the curve and `log_sigma`, where there are any."""
         return [basis for basis in (self.response, self.basis, self.noise_basis) if basis]
 
     @property
+    def sides(self) -> tuple["Side", ...]:
+        """Those of the formulas, in the same order. A design matrix has none."""
+        return tuple(basis.side for basis in self.every_basis if basis.side)
+
+    @property
     def predictors(self) -> tuple[str, ...]:
         """The columns needed to predict."""
-        return tuple(dict.fromkeys(n for c in self._right_sides for n in c.side.variables))
+        return tuple(dict.fromkeys(n for side in self._right_sides for n in side.variables))
 
     @property
     def categorical(self) -> frozenset[str]:
         """The predictors that hold labels, or numbers that the formula takes as labels."""
-        if self.formula is None:
-            return frozenset()
-        from plumbfit.design.formula import labels
-
-        declared = (name for c in self._right_sides for name in (*labels(c.side), *c.levels))
+        declared = (
+            n for side in self._right_sides for n in (*side.declared_categorical, *side.levels)
+        )
         return frozenset((*self.text_columns, *declared)) & frozenset(self.predictors)
 
     @property
-    def _right_sides(self) -> list["Columns"]:
-        return [b.columns for b in (self.basis, self.noise_basis) if b and b.columns]
+    def text_levels(self) -> dict[str, tuple[str, ...]]:
+        """By factor, those of its levels that are text."""
+        found = (pair for side in self.sides for pair in side.levels.items())
+        return {name: tuple(x for x in levels if isinstance(x, str)) for name, levels in found}
+
+    @property
+    def _right_sides(self) -> list["Side"]:
+        return [basis.side for basis in (self.basis, self.noise_basis) if basis and basis.side]
 
 
 class Observed(NamedTuple):
@@ -133,83 +138,3 @@ class Observed(NamedTuple):
     summary: Summary
     left_out: int
     notes: tuple[str, ...]
-
-
-def observe(
-    source: str | Design | Any,
-    data: Any,
-    error_bars: Any = None,
-    log_sigma: str | None = None,
-    reading: Mapping[str, Any] | None = None,
-    all_rows: bool = False,
-) -> Observed:
-    """Read (formula, table), (Φ, y), or more data for a design: (design, table or (Φ, y)).
-
-    A large file or a Dask collection is streamed, unless `all_rows` says that they are needed.
-    `reading` may also hold `sigma_of`.
-    """
-    sigma_of, reading = _split(reading)
-    options = Reading.of(reading)
-    if all_rows and options.stream:
-        raise InputError(
-            "stream=True keeps only a summary, and this needs every row, as nu=, log_sigma= and "
-            "errors='scatter' do."
-        )
-    design = source if isinstance(source, Design) else None
-    if isinstance(source, str) or (design and design.formula is not None):
-        from plumbfit.design.tabular import observe_table
-
-        bars = error_bars, sigma_of
-        return _in_range(observe_table(source, data, bars, log_sigma, options, all_rows))
-    from plumbfit.design.matrices import observe_matrix
-
-    if log_sigma is not None:
-        raise InputError("log_sigma= is a formula, so it needs a formula and a table, not arrays.")
-    _refuse_for_matrix(reading, sigma_of)
-    matrix, y = data if design else (source, data)
-    all_rows = all_rows or options.stream is False
-    return _in_range(observe_matrix(design, matrix, y, error_bars, all_rows))
-
-
-def points(
-    design: Design, new: Any, error_bars: Any = None, reading: Mapping[str, Any] | None = None
-) -> Points:
-    """New points, in order. Φ is NaN where one lacks a value."""
-    sigma_of, reading = _split(reading)
-    options = Reading.of(reading)
-    if design.formula is not None:
-        from plumbfit.design.tabular import table_points
-
-        return table_points(design, new, (error_bars, sigma_of), options)
-    from plumbfit.design.matrices import matrix_points
-
-    _refuse_for_matrix(reading, sigma_of)
-    return matrix_points(design, new, error_bars)
-
-
-def _split(keywords: Mapping[str, Any] | None) -> tuple[str | None, dict[str, Any]]:
-    """`sigma_of=`, which goes wherever `sigma=` does, and the keywords that read a file."""
-    rest = dict(keywords or {})
-    if not isinstance(sigma_of := rest.pop("sigma_of", None), str | None):
-        raise InputError(f"sigma_of= must name the response or its column, not {sigma_of!r}.")
-    return sigma_of, rest
-
-
-def _in_range(observed: Observed) -> Observed:
-    """Refuse columns whose squares would overflow."""
-    summary = observed.summary
-    usable = (np.abs(summary.r) < 1e150).all(axis=0)
-    if summary.without_errors:
-        usable &= (np.abs(summary.unweighted.r) < 1e150).all(axis=0)
-    if not usable.all():
-        name = (*observed.design.basis.terms, observed.design.response_name)[usable.argmin()]
-        raise InputError(f"{name} is too large to square: it reaches beyond 1e150. Rescale it.")
-    return observed
-
-
-def _refuse_for_matrix(reading: Mapping[str, Any], sigma_of: str | None) -> None:
-    if sigma_of is not None:
-        raise InputError("sigma_of= needs a formula: with arrays, the error bars are those of y.")
-    for name, value in reading.items():
-        if value is not None and name != "stream":
-            raise InputError(f"{name}= says how to read a table, but this is a design matrix.")

@@ -36,7 +36,7 @@ def observe_matrix(
     tally.require_rows()
     assert summary is not None
     basis = design.basis if design else Basis(terms, _first(constant_columns(rows.phi)))
-    design = design or Design(basis, labelled=hasattr(matrix, "columns"))
+    design = design or Design(basis, has_column_names=hasattr(matrix, "columns"))
     if not tally.left_out:
         rows = owned(rows, "phi", all_rows, partial(_has_summary, summary, rows.y, rows.err))
     return Observed(design, rows, summary, tally.left_out, tally.notes)
@@ -96,7 +96,7 @@ def _terms(matrix: Any, width: int) -> tuple[str, ...]:
 
 def _in_order(matrix: Any, design: Design | None) -> Any:
     """Named columns, in the order of the first fit's."""
-    if not (design and design.labelled and hasattr(matrix, "columns")):
+    if not (design and design.has_column_names and hasattr(matrix, "columns")):
         return matrix
     names = dict(zip(_terms(matrix, 0), matrix.columns, strict=True))
     if absent := [term for term in design.basis.terms if term not in names]:
@@ -193,4 +193,6 @@ def _observe_dask(design: Design | None, matrix: Any, y: Any, error_bars: Any) -
     )
     total: _Block = fold_delayed([dask.delayed(_reduce_block)(terms, *part) for part in parts])
     basis = design.basis if design else Basis(terms, _first(total.constants))
-    return total.reduced.observed(design or Design(basis, labelled=hasattr(matrix, "columns")))
+    return total.reduced.observed(
+        design or Design(basis, has_column_names=hasattr(matrix, "columns"))
+    )

@@ -1,9 +1,10 @@
-"""A well-conditioned stand-in for the columns x, x², … x^M."""
+"""Well-conditioned working columns in place of x, x², … x^M."""
 
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import Self
+from itertools import zip_longest
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 
 MAX_DEGREE = 100
+# A column whose range is under this share of its size is far from zero.
+FAR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Polynomial:
 
     @classmethod
     def over(cls, x: Array, start: int, degree: int, intercept: bool) -> Self:
-        """The stand-in that suits the range of `x`."""
+        """Those that suit the range of `x`."""
         low, high = float(x.min()), float(x.max())
         return cls(start, degree, (low + high) / 2, (high - low) / 2 or 1.0, intercept)
 
@@ -51,21 +54,25 @@ class Polynomial:
 
     @cached_property
     def coefficients(self) -> Array:
-        """Column k holds the coefficients of 1, x, … x^M in stand-in k, correctly rounded."""
-        centre, radius = Fraction(self.centre), Fraction(self.radius)
-        one = np.array([Fraction(1)] + [Fraction(0)] * (self.degree + 1))
+        """Column k holds the coefficients of 1, x, … x^M in working column k.
 
-        def times_u(series: np.ndarray) -> np.ndarray:
-            return np.asarray((np.roll(series, 1) - centre * series) / radius)
-
-        x = np.roll(one, 1)
-        previous, current = (one, times_u(one)) if self.intercept else (times_u(x), x)
-        columns = []
-        for _ in range(self.degree):
-            columns.append(current[:-1])
-            previous, current = current, 2 * times_u(current) - previous
+        They come from the same recurrence in exact fractions, so each is correctly rounded.
+        """
+        slope = 1 / Fraction(self.radius)
+        offset = -Fraction(self.centre) * slope  # u = offset + slope x
+        columns: list[list[Any]] = (
+            [[1], [offset, slope]] if self.intercept else [[0, 1], [0, offset, slope]]
+        )
+        while len(columns[-1]) <= self.degree:
+            previous, current = columns[-2:]
+            terms = zip_longest(current, [0, *current], previous, fillvalue=0)
+            columns.append([2 * (offset * a + slope * b) - c for a, b, c in terms])
+        padded = [
+            [*c, *[0] * (self.degree + 1 - len(c))]
+            for c in columns[self.intercept :][: self.degree]
+        ]
         try:
-            return np.array(columns, dtype=np.float64).T
+            return np.array(padded, dtype=np.float64).T
         except OverflowError:
             raise InputError(
                 f"The weights of powers() of degree {self.degree} overflow. Rescale x."

@@ -2,21 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg
 
 from plumbfit.arrays import EPS, Array, column_lengths
+from plumbfit.design.design import Design
+from plumbfit.design.polynomial import FAR
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
-
-if TYPE_CHECKING:
-    from plumbfit.design.design import Design
-
-# A column whose range is under this share of its size is far from zero.
-FAR = 1e-6
 
 
 def fades(summary: Summary) -> bool:
@@ -27,7 +22,7 @@ def fades(summary: Summary) -> bool:
     return bool(linalg.svdvals(_unit_columns(summary)).min(initial=1.0) < FAR)
 
 
-def require_resolved(summary: Summary, design: "Design", rows: Rows) -> None:
+def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
     """Refuse rows that determine a direction which the summary has lost to rounding."""
     if summary.least_squares.rank == summary.width:
         return
@@ -52,7 +47,7 @@ def require_resolved(summary: Summary, design: "Design", rows: Rows) -> None:
             )
 
 
-def _ingredients(design: "Design", rows: Rows, terms: np.ndarray) -> Iterator[tuple[str, Array]]:
+def _ingredients(design: Design, rows: Rows, terms: np.ndarray) -> Iterator[tuple[str, Array]]:
     """The values of these terms other than 0, then of each plain column that they multiply."""
     names = [design.basis.terms[j] for j in terms]
     for j, name in zip(terms[::-1], names[::-1], strict=True):

@@ -1,7 +1,7 @@
 """What a formula from a file may hold. A formula is Python code, so this is an allow-list.
 
-The check reads tokens, before the formula is parsed: formulaic's parser already evaluates some of
-the calls that stand to the left of a `~`.
+The check reads the very syntax trees that would be run. A `~` is refused before the formula is
+parsed, since formulaic's parser evaluates some of the calls that stand to the left of one.
 """
 
 import ast
@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from formulaic.errors import FormulaicError
-from formulaic.parser.algos.sanitize_tokens import sanitize_tokens
-from formulaic.parser.algos.tokenize import tokenize
+from formulaic.parser.algos import tokenize
 
-from plumbfit.design import expression
-from plumbfit.design.formula import Side
+from plumbfit.design.formula import expression
+from plumbfit.design.formula.side import Side
 from plumbfit.errors import InputError
 
 _UFUNCS = """
@@ -43,13 +42,13 @@ _LARGEST_EXPONENT = 400
 def check_formula(side: Side) -> None:
     """Raise `InputError` unless this is arithmetic on the side's own columns and constants."""
     try:
-        for token in sanitize_tokens(tokenize(side.text)):
-            if token.kind is token.Kind.OPERATOR and "~" in token.token:
-                raise SyntaxError
-            if token.kind is token.Kind.PYTHON:
-                _Checker(side).check(expression.tree(token.token))
-    except (FormulaicError, SyntaxError, IndexError, RecursionError):
+        if any(t.kind is t.Kind.OPERATOR and "~" in t.token for t in tokenize(side.text)):
+            raise SyntaxError
+        trees = [code for code in side.factors.values() if code]
+    except (FormulaicError, InputError, SyntaxError, IndexError, RecursionError):
         raise InputError(f"its formula {side.text!r} cannot be read") from None
+    for code in trees:
+        _Checker(side).check(code)
 
 
 @dataclass(frozen=True)

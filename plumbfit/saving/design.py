@@ -5,13 +5,13 @@ from dataclasses import asdict
 
 import pandas as pd
 
-from plumbfit.design import expression
 from plumbfit.design.basis import Basis
 from plumbfit.design.design import Design
-from plumbfit.design.error_bars import ErrorBars
-from plumbfit.design.factors import declared_width, is_code, is_stateful
-from plumbfit.design.formula import Columns, Side
+from plumbfit.design.formula.factors import declared_width, stateful_calls
+from plumbfit.design.formula.side import Side
+from plumbfit.design.formula.transforms import widened
 from plumbfit.design.polynomial import MAX_DEGREE, Polynomial
+from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.errors import InputError
 from plumbfit.io.columns.clock import Clock
 from plumbfit.saving.allowed import check_formula
@@ -29,7 +29,7 @@ def write_design(design: Design) -> Json:
         "error_bars": design.error_bars and _write_error_bars(design.error_bars),
         "text_columns": list(design.text_columns),
         "dates": {name: asdict(clock) for name, clock in design.dates.items()},
-        "labelled": design.labelled,
+        "labelled": design.has_column_names,
         "ranges": {name: list(ends) for name, ends in design.ranges.items()},
         "units": dict(design.units),
         "spellings": {name: list(labels) for name, labels in design.spellings.items()},
@@ -46,20 +46,38 @@ def read_design(saved: Json) -> Design:
         noise_basis=saved["noise_basis"] and _read_basis(saved["noise_basis"]),
         text_columns=tuple(saved["text_columns"]),
         dates={name: Clock(**clock) for name, clock in saved["dates"].items()},
-        labelled=saved["labelled"],
+        has_column_names=saved["labelled"],
         ranges={name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()},
         units={name: str(unit) for name, unit in saved["units"].items()},
         spellings={name: tuple(map(str, labels)) for name, labels in saved["spellings"].items()},
     )
 
 
+def add_spline_reach(saved: Json) -> None:
+    """From format 2 to 3, in place: each spline's state gains the `reach` that its knots imply."""
+    for basis in filter(None, (saved["basis"], saved["response"], saved["noise_basis"])):
+        for calls in basis["columns"]["state"].values() if basis["columns"] else ():
+            for text, encoded in calls.items():
+                if "knots" in (state := dict(decode(encoded))):
+                    state["reach"] = _reach(state, text)
+                    calls[text] = encode(state, text)
+
+
+def _reach(state: Json, call: str) -> list[float] | None:
+    bounds = state["lower_bound"], state["upper_bound"]
+    rows = state.pop("low", bounds[0]), state.pop("high", bounds[1])
+    if state.get("cyclic") and "lower_bound=" in call and "upper_bound=" in call:
+        return None
+    intervals = len(set(state["knots"])) - 1
+    return widened(*(rows if intervals > 1 else bounds), intervals)
+
+
 def _write_error_bars(bars: ErrorBars) -> Json:
-    expression = bars.side and _write_columns(Columns(bars.side))
-    return {"text": bars.text, "expression": expression, "of": bars.of}
+    return {"text": bars.text, "expression": bars.side and _write_side(bars.side), "of": bars.of}
 
 
 def _read_error_bars(saved: Json) -> ErrorBars:
-    side = saved["expression"] and _read_columns(saved["expression"]).side
+    side = saved["expression"] and _read_side(saved["expression"])
     return ErrorBars(saved["text"], side, saved["of"])
 
 
@@ -67,35 +85,22 @@ def _write_basis(basis: Basis) -> Json:
     return {
         "terms": list(basis.terms),
         "intercept": basis.intercept,
-        "polynomials": [
-            {
-                "start": p.start,
-                "degree": p.degree,
-                "centre": p.centre,
-                "radius": p.radius,
-                "intercept": p.intercept,
-            }
-            for p in basis.polynomials
-        ],
-        "columns": basis.columns and _write_columns(basis.columns),
+        "polynomials": [asdict(polynomial) for polynomial in basis.polynomials],
+        "columns": basis.side and _write_side(basis.side),
     }
 
 
 def _read_basis(saved: Json) -> Basis:
     terms = tuple(map(str, saved["terms"]))
-    polynomials = tuple(
-        Polynomial(p["start"], p["degree"], p["centre"], p["radius"], p["intercept"])
-        for p in saved["polynomials"]
-    )
+    polynomials = tuple(Polynomial(**fields) for fields in saved["polynomials"])
     for p in polynomials:
         if not (0 <= p.start <= len(terms) - p.degree and p.degree <= MAX_DEGREE and p.radius > 0):
             raise ValueError(f"{p} does not suit {len(terms)} terms")
-    columns = saved["columns"] and _read_columns(saved["columns"])
-    return Basis(terms, saved["intercept"], columns, polynomials)
+    side = saved["columns"] and _read_side(saved["columns"])
+    return Basis(terms, saved["intercept"], side, polynomials)
 
 
-def _write_columns(columns: Columns) -> Json:
-    side = columns.side
+def _write_side(side: Side) -> Json:
     return {
         "formula": side.text,
         "variables": list(side.variables),
@@ -105,36 +110,32 @@ def _write_columns(columns: Columns) -> Json:
         },
         "state": {
             factor: {call: encode(state, f"the state of {call}") for call, state in calls.items()}
-            for factor, calls in columns.state.items()
+            for factor, calls in side.state.items()
         },
         "levels": {
-            factor: encode(levels, f"a level of {factor}")
-            for factor, levels in columns.levels.items()
+            factor: encode(levels, f"a level of {factor}") for factor, levels in side.levels.items()
         },
     }
 
 
-def _read_columns(saved: Json) -> Columns:
-    constants = {name: decode(value) for name, value in saved["constants"].items()}
-    side = Side(saved["formula"], tuple(saved["variables"]), constants, saved["counts_truths"])
+def _read_side(saved: Json) -> Side:
+    side = Side(
+        text=saved["formula"],
+        variables=tuple(saved["variables"]),
+        scope={name: decode(value) for name, value in saved["constants"].items()},
+        counts_truths=saved["counts_truths"],
+        state={
+            factor: {call: dict(decode(state)) for call, state in calls.items()}
+            for factor, calls in saved["state"].items()
+        },
+        levels={factor: tuple(decode(levels)) for factor, levels in saved["levels"].items()},
+    )
     check_formula(side)
-    state = {
-        factor: {call: dict(decode(state)) for call, state in calls.items()}
-        for factor, calls in saved["state"].items()
-    }
-    levels = {factor: tuple(decode(levels)) for factor, levels in saved["levels"].items()}
-    columns = Columns(side, state, levels)
-    _check_calls(columns)
-    return columns
-
-
-def _check_calls(columns: Columns) -> None:
-    """None may be too wide, nor lack its state: it would learn another from the rows to predict."""
-    side = columns.side
     no_rows = pd.DataFrame(columns=list(side.variables), dtype=float)
-    for factor in filter(is_code, side.factors):
-        declared_width(factor, side, no_rows)
-        for call in expression.calls(factor.expr):
-            stateful = is_stateful(expression.PROVIDED.get(str(expression.function_name(call))))
-            if stateful and ast.unparse(call) not in columns.state.get(factor.expr, {}):
-                raise InputError(f"it lacks the state of {ast.unparse(call)}")
+    for factor in side.factors:
+        declared_width(side, factor, no_rows)  # Refuses a call that asks for too many columns.
+        # A call without its state would learn another from the rows to predict.
+        for call in map(ast.unparse, stateful_calls(side, factor)):
+            if call not in side.state.get(factor, {}):
+                raise InputError(f"it lacks the state of {call}")
+    return side

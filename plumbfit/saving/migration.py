@@ -2,6 +2,7 @@
 
 from plumbfit.design.summary import Summary
 from plumbfit.saving import model
+from plumbfit.saving.design import add_spline_reach
 from plumbfit.saving.netcdf import Json, Variables
 
 _WITH_ERROR_BARS = ("absolute", "relative", "scatter")
@@ -9,7 +10,7 @@ _WITH_ERROR_BARS = ("absolute", "relative", "scatter")
 
 def migrate(header: Json, variables: Variables) -> None:
     """Change both in place. The fit keeps its numbers."""
-    for step in (_from_version_1,)[header["format_version"] - 1 :]:
+    for step in (_from_version_1, _from_version_2)[header["format_version"] - 1 :]:
         step(header, variables)
 
 
@@ -31,3 +32,7 @@ def _from_version_1(header: Json, variables: Variables) -> None:
     if "rows_err" in variables:
         rows = (variables[f"rows_{name}"].values for name in ("phi", "y", "err"))
         header["summary"] |= model.write_unweighted(Summary.observed(*rows), variables)
+
+
+def _from_version_2(header: Json, variables: Variables) -> None:
+    add_spline_reach(header["design"])

@@ -18,7 +18,7 @@ from plumbfit.errors import InputError
 
 FORMAT = "plumbfit fit"
 # This version is written. It and every earlier one are read.
-VERSION = 2
+VERSION = 3
 
 type Json = dict[str, Any]
 

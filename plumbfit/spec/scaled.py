@@ -108,7 +108,7 @@ def scaled_prior(
 
 def _level_count(basis: Basis) -> int:
     """How many weights belong to categories alone, or to their interactions."""
-    starts = tuple(f"{name}[" for name in basis.columns.levels) if basis.columns else ()
+    starts = tuple(f"{name}[" for name in basis.side.levels) if basis.side else ()
     return sum(
         term.endswith("]") and all(part.startswith(starts) for part in term.split("]:"))
         for term in basis.terms

@@ -12,7 +12,7 @@ import numpy as np
 
 from plumbfit.analytic import ExactPosterior
 from plumbfit.arrays import Array
-from plumbfit.design.design import points
+from plumbfit.design.inputs import points
 from plumbfit.errors import InputError, listing
 from plumbfit.spec import Problem
 from plumbfit.verdict.mistakes import Mistake, with_weights

@@ -8,7 +8,7 @@ from scipy import stats
 
 import plumbfit as pf
 from plumbfit.analytic import solve
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 from plumbfit.design.merging import merge_rows
 from plumbfit.design.rows import Rows
 from plumbfit.spec import Options, Problem

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plumbfit as pf
-from plumbfit.design.design import observe, points
+from plumbfit.design.inputs import observe, points
 
 
 @pytest.fixture(scope="module")
@@ -130,6 +130,21 @@ def test_columns_whose_names_differ_only_in_signs_keep_their_own_state(data):
     assert_allclose([phi.mean(axis=0), phi.std(axis=0, ddof=1)], [[0, 0], [1, 1]], atol=1e-14)
 
 
+def test_names_that_start_with_underscores_keep_their_columns(data):
+    def pair(x):
+        return pd.DataFrame({"a": x, "__b": x**2})
+
+    observed = observe("y ~ 0 + g + pair(x)", data.assign(g="__" + data.g))
+    assert observed.design.basis.terms[2:] == ("g[__c]", "pair(x)[a]", "pair(x)[__b]")
+    assert_allclose(named(observed), np.c_[pd.get_dummies(data.g), data.x, data.x**2])
+
+
+def test_a_multiple_of_powers_keeps_its_factor(data):
+    expected = 2 * data.x.to_numpy()[:, None] ** [1, 2]
+    observed = observe("y ~ 0 + 2:powers(x, 2)", data)
+    assert_allclose(observed.design.basis.named_columns(observed.rows.phi), expected)
+
+
 def test_a_column_may_share_a_functions_name(data):
     phi = observe("y ~ 0 + scale(scale)", data.rename(columns={"x": "scale"})).rows.phi
     assert_allclose(phi[:, 0], (data.x - data.x.mean()) / data.x.std())
@@ -188,6 +203,7 @@ def test_an_unknown_level_is_named_with_its_place(data, right):
         ("y ~ z + 1/x", r"I\(1 / x\)"),
         ("y - z ~ x", r"I\(y - z\)"),
         ("y ~ factor(k)", r"C\(g\)"),
+        ("y ~ exp10(x)", r"Write I\(10\*\*x\)"),
         ("y ~ 0", "no terms"),
         ("g ~ x", "response must be numbers, but g holds labels"),
         ("y + z ~ x", "response must be one column"),

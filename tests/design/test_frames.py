@@ -9,8 +9,8 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plumbfit as pf
-from plumbfit.design.design import observe
-from plumbfit.design.tabular import whole_table
+from plumbfit.design.inputs import observe
+from plumbfit.design.tables.request import whole_table
 
 Y = [1.0, 3, 2, 5]
 

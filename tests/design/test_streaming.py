@@ -12,8 +12,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plumbfit as pf
-from plumbfit.design import reduction, streaming
-from plumbfit.design.design import observe
+from plumbfit.design import reduction
+from plumbfit.design.inputs import observe
+from plumbfit.design.tables import streaming
 from plumbfit.io import limits
 from plumbfit.io.formats import bulk, decoding, parquet, text
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import plumbfit as pf
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 
 TITLES = [
     *("Results", "Run 3", "Spring constant, run 3", "Date: 2020-01-05", "Exported by Logger 2.1"),

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import plumbfit as pf
-from plumbfit.design import streaming
+from plumbfit.design.tables import streaming
 from plumbfit.io.formats import bulk, decoding, text
 from tests.io.test_layouts import B, advised
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plumbfit as pf
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 
 DATES = pd.to_datetime(["2020-03-04", "2020-01-13", "2021-02-01"])
 DAYS = [51, 0, 385]

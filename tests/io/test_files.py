@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import plumbfit as pf
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 from plumbfit.io.formats import bulk, decoding, text
 
 X, Y = [0.5, 1, 2.25], [-1.5, 1250.75, 3]

@@ -8,7 +8,7 @@ import openpyxl
 import pytest
 
 import plumbfit as pf
-from plumbfit.design.design import observe
+from plumbfit.design.inputs import observe
 from tests.io.test_layouts import IDS, SLOPE, SPACED, B, X, Y, advised, with_ids
 
 NAN = float("nan")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import plumbfit as pf
-from plumbfit.design.formula import Side
+from plumbfit.design.formula.side import Side
 from plumbfit.saving.allowed import check_formula
 from tests.saving import cases
 from tests.saving.test_saving import rewrite

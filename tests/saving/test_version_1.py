@@ -34,7 +34,7 @@ def test_saved_again_it_holds_the_same_under_the_new_version(name, tmp_path):
     (_, old_variables), (new, new_variables) = (
         netcdf.read(path) for path in (FOLDER / f"{name}.nc", tmp_path / "again.nc")
     )
-    assert new["format_version"] == 2
+    assert new["format_version"] == 3
     np.testing.assert_equal({key: new_variables[key] for key in old_variables}, dict(old_variables))
     assert numbers(pf.load(tmp_path / "again.nc")) == numbers(pf.load(FOLDER / f"{name}.nc"))
 

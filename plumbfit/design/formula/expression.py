@@ -2,20 +2,19 @@
 
 import ast
 import builtins
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import lru_cache
 from types import CodeType
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from formulaic.transforms import TRANSFORMS
-from formulaic.utils.code import sanitize_variable_names
 
-from plumbfit.design.bases import BASES
-from plumbfit.design.categories import CATEGORIES
-from plumbfit.design.truths import CONVERSIONS, Converting
+from plumbfit.design.formula.categories import CATEGORIES
+from plumbfit.design.formula.transforms import BASES
+from plumbfit.design.formula.truths import CONVERSIONS, Converting
 
 PROVIDED: Mapping[str, Any] = {**TRANSFORMS, **BASES, **CATEGORIES}
 
@@ -27,17 +26,13 @@ BUILT_IN: Mapping[str, Any] = {**vars(builtins), **MATHS}
 # column: must be one. category: likewise, and holds labels. value: a column if there is one, or
 # else the caller's number. option: likewise, or the caller's list. function: is called.
 type Role = Literal["column", "category", "value", "option", "function"]
-type Caller = Callable[..., Any]
+
+# Text in quotes, which stays as it is, or a name between backticks.
+_QUOTED = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`""")
 
 
-class _Spelling(ast.NodeTransformer):
-    """Make a plain name of `a b` and of Q("a b")."""
-
-    def __init__(self, aliases: Mapping[str, str]) -> None:
-        self.aliases = aliases
-
-    def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Name(self.aliases.get(node.id, node.id), node.ctx)
+class _Unquoting(ast.NodeTransformer):
+    """Make a plain name of Q("a b")."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
@@ -49,9 +44,8 @@ class _Spelling(ast.NodeTransformer):
 @lru_cache(maxsize=1024)
 def tree(text: str) -> ast.expr:
     """The syntax tree, in which a column is a name however it was quoted."""
-    aliases: dict[str, str] = {}
-    code = ast.parse(sanitize_variable_names(text, {}, aliases), mode="eval").body
-    node: ast.expr = _Spelling(aliases).visit(code)
+    python = _QUOTED.sub(lambda found: found[1] or f" Q({found[2]!r})", text)
+    node: ast.expr = _Unquoting().visit(ast.parse(python.strip(), mode="eval").body)
     return node
 
 
@@ -60,9 +54,10 @@ def function_name(node: ast.AST) -> str | None:
     return node.func.id if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) else None
 
 
-def calls(text: str) -> list[ast.Call]:
-    """Every call of a function by its plain name, the outermost first."""
-    return [n for n in ast.walk(tree(text)) if isinstance(n, ast.Call) and function_name(n)]
+def calls(code: ast.expr | None) -> list[tuple[str, ast.Call]]:
+    """Every call of a function by its plain name, with that name; the outermost first."""
+    found = [node for node in ast.walk(code) if isinstance(node, ast.Call)] if code else []
+    return [(name, call) for call in found if (name := function_name(call))]
 
 
 def names(node: ast.AST, role: Role = "value") -> Iterator[tuple[str, Role]]:
@@ -116,26 +111,13 @@ def _compiled(node: ast.expr, counts_truths: bool) -> tuple[CodeType, frozenset[
 
 
 def value(
-    node: ast.expr,
-    columns: Mapping[str, pd.Series],
-    scope: Mapping[str, Any],
-    call: Caller,
-    counts_truths: bool = True,
+    code: ast.expr, scopes: Sequence[Any], call: Callable[..., Any], counts_truths: bool
 ) -> Any:
-    """Evaluate the code. Each `f(…)` in it goes through `call(text, f, …)`."""
-    code, used = _compiled(node, counts_truths)
+    """Evaluate the code, with each name from the first of `scopes` that has it.
 
-    def route(text: str, name: str, /, *arguments: Any, **keywords: Any) -> Any:
-        function = PROVIDED.get(name) or scope.get(name) or BUILT_IN[name]
-        return call(text, function, *arguments, **keywords)
-
-    known = {
-        name: home[name] for home in (PROVIDED, columns, scope) for name in used if name in home
-    }
-    return eval(code, {**known, **CONVERSIONS, "__call__": route})
-
-
-@lru_cache(maxsize=1024)
-def spelling(text: str) -> str:
-    """The text by which `value` names the code, if it is a call."""
-    return ast.unparse(tree(text))
+    Functions are looked up apart, so that no column hides one: `f(x)` is `call("f(x)", "f", x)`.
+    """
+    compiled, used = _compiled(code, counts_truths)
+    homes = (PROVIDED, *reversed(scopes))
+    known = {name: home[name] for home in homes for name in used if name in home}
+    return eval(compiled, {**known, **CONVERSIONS, "__call__": call})

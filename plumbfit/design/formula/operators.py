@@ -1,13 +1,13 @@
 """A formula's operators act on terms. Refuse those that were meant as arithmetic on values."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode
 
-from plumbfit.design.formula import ANY_COLUMNS, with_dot
+from plumbfit.design.formula.parsing import ANY_COLUMNS, leaves_first, with_dot
 from plumbfit.errors import InputError
 
 
@@ -30,13 +30,11 @@ def refuse_arithmetic(text: str, categories: frozenset[str] | None = None) -> No
     if not any(mark in text for mark in "*:^/-%"):
         return
     try:
-        nodes: list[Any] = [DefaultFormulaParser().get_ast(with_dot(text, ANY_COLUMNS))]
+        root = DefaultFormulaParser().get_ast(with_dot(text, ANY_COLUMNS))
     except (FormulaicError, SyntaxError):
         return  # Parsing it for use says what is wrong.
-    for node in nodes:
-        nodes += node.args if isinstance(node, ASTNode) else ()
     found: dict[int, _Operand] = {}
-    for node in reversed(nodes):
+    for node in leaves_first(root):
         if not isinstance(node, ASTNode):
             is_number = node is None or node.kind is node.Kind.VALUE
             own = {str(node)}

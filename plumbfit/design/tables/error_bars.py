@@ -1,20 +1,25 @@
 """Error bars from a table: a column or an expression, carried through a transformed response."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from plumbfit.arrays import EPS, Array
-from plumbfit.design import expression, formula
-from plumbfit.design.basis import Basis
+from plumbfit.arrays import EPS, Array, as_floats
 from plumbfit.design.checks import error_bars_of
-from plumbfit.design.factors import Numbers, check_row_by_row, is_code, is_stateful, values_of
-from plumbfit.design.formula import Columns, Side
-from plumbfit.design.terms import factor_values
+from plumbfit.design.formula import expression
+from plumbfit.design.formula.categories import Category
+from plumbfit.design.formula.factors import (
+    check_row_by_row,
+    flattened,
+    run,
+    stateful_calls,
+    values_of,
+)
+from plumbfit.design.formula.side import Side, caller_scope
 from plumbfit.errors import InputError, listing
 from plumbfit.io.limits import check_size
 from plumbfit.io.table import Table, matches
@@ -48,7 +53,7 @@ class ErrorBars:
             return cls(sigma if sigma in columns else sigma.strip("`"))
         is_column = bool(matches(sigma, columns))
         try:
-            side = formula.side_of(f"0 + I({sigma})", formula.caller_scope(), columns)
+            side = Side.of(f"0 + I({sigma})", caller_scope(), columns)
         except InputError as error:
             if is_column:
                 return cls(sigma)
@@ -68,9 +73,9 @@ class ErrorBars:
 
     def belonging(self, sigma_of: str | None, response: Side, predictors: Sequence[str]) -> Self:
         """With `of` as the user says. Where that matters, the user must."""
-        name, own = response.factors[0].expr, response.variables
+        (name, code), own = next(iter(response.factors.items())), response.variables
         if sigma_of is None:
-            if (measured := _transformed(response, predictors)) is None:
+            if (measured := _transformed(code, own, predictors)) is None:
                 return self
             raise InputError(
                 f"The response is {name}, so say whose error bars sigma= gives: "
@@ -84,27 +89,27 @@ class ErrorBars:
                 f"sigma_of= must be the response or one of its columns "
                 f"({listing(dict.fromkeys([name, *own]))}), not {sigma_of!r}."
             )
-        return replace(self, of=own[found[0]] if is_code(response.factors[0]) else None)
+        return replace(self, of=own[found[0]] if code else None)
 
-    def read(self, table: Table, whole: np.ndarray | None = None) -> Array | None:
-        """As given, one for each row. `whole` marks the rows that have all of `columns`."""
+    def read(self, table: Table, missing: Mapping[str, np.ndarray]) -> Array | None:
+        """As given, one for each row. `missing` marks the rows that lack a value, by column."""
         if self.side is None:
             values = self.values if self.text is None else table.frame[self.text].to_numpy()
             return error_bars_of(values, len(table), table.place)
-        values, rows = np.full(len(table), np.nan), slice(None) if whole is None else whole
+        masks = [missing[name] for name in self.columns if name in missing]
+        rows = ~np.logical_or.reduce(masks) if masks else slice(None)
+        values = np.full(len(table), np.nan)
         if len(part := table[rows]):
             values[rows] = _evaluated(self.side, part.frame)
             _require_positive(values[rows], f"sigma={self.text!r}", part)
         return values
 
-    def propagated(self, err: Array, table: Table, basis: Basis) -> Array:
+    def propagated(self, err: Array, table: Table, response: Side) -> Array:
         """Those of the response f, to first order: err × |∂f / ∂of|."""
-        response = basis.columns
-        if self.of is None or response is None:
-            return err
+        assert self.of is not None
         result = err * np.abs(_slope(response, table.frame, self.of, err))
-        known = ~np.isnan(err) & table.frame[list(response.side.variables)].notna().all(axis=1)
-        what = f"The error bar of {self.of}, propagated to {response.side.factors[0].expr},"
+        known = ~np.isnan(err) & table.frame[list(response.variables)].notna().all(axis=1)
+        what = f"The error bar of {self.of}, propagated to {next(iter(response.factors))},"
         _require_positive(np.where(known, result, 1.0), what, table)
         return result
 
@@ -125,19 +130,18 @@ def is_expression(text: str) -> bool:
 
 
 def _evaluated(side: Side, frame: pd.DataFrame) -> Array:
-    def call(text: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        if is_stateful(function):
-            raise InputError(f"sigma= cannot use {text}, which depends on other rows than its own.")
-        value = function(*arguments, **keywords)
-        return np.full(len(frame), value) if text == factor.expr and not side.variables else value
-
-    factor = side.factors[0]
-    values = values_of(factor, side, frame, call)
-    if not isinstance(values, Numbers) or len(values.columns) != 1:
-        raise InputError(f"sigma= must give one number for each row, and {factor.expr} does not.")
-    if side.variables:
-        check_row_by_row(factor, side, frame, call, values)
-    return next(iter(values.columns.values()))
+    factor, code = next(iter(side.factors.items()))
+    if call := next(stateful_calls(side, factor), None):
+        raise InputError(
+            f"sigma= cannot use {ast.unparse(call)}, which depends on other rows than its own."
+        )
+    if code and not side.variables:
+        return np.full(len(frame), as_floats(run(side, factor, code, frame), "sigma"))
+    values = values_of(side, factor, frame)
+    if isinstance(values, Category) or len(flattened(values)) != 1:
+        raise InputError(f"sigma= must give one number for each row, and {factor} does not.")
+    check_row_by_row(side, factor, frame, values)
+    return flattened(values)[0]
 
 
 def _require_positive(values: Array, what: str, table: Table) -> None:
@@ -149,13 +153,12 @@ def _require_positive(values: Array, what: str, table: Table) -> None:
         )
 
 
-def _slope(response: Columns, frame: pd.DataFrame, name: str, err: Array) -> Array:
+def _slope(response: Side, frame: pd.DataFrame, name: str, err: Array) -> Array:
     """Central differences. No one step suits every function, so each row takes its best of six."""
 
     def at(x: Array) -> Array:
-        (values,) = factor_values(response, frame.assign(**{name: x})).values()
-        assert isinstance(values, Numbers)
-        return next(iter(values.columns.values()))
+        factor = next(iter(response.factors))
+        return flattened(values_of(response, factor, frame.assign(**{name: x})))[0]
 
     x = frame[name].to_numpy(np.float64)
     best, least, previous = (np.full(len(x), fill) for fill in (np.nan, np.inf, np.nan))
@@ -171,15 +174,16 @@ def _slope(response: Columns, frame: pd.DataFrame, name: str, err: Array) -> Arr
     return np.where(least < 1e-5, best, np.nan)
 
 
-def _transformed(response: Side, predictors: Sequence[str]) -> str | None:
+def _transformed(
+    code: ast.expr | None, variables: Sequence[str], predictors: Sequence[str]
+) -> str | None:
     """The likeliest column to have error bars, unless any would serve as it is, as in I(y - z)."""
-    if not is_code(factor := response.factors[0]):
+    if code is None:
         return None
-    addends = list(_addends(expression.tree(factor.expr)))
+    addends = list(_addends(code))
     inside = [name for node in addends for name, _ in expression.names(node)]
     bare = {node.id for node in addends if isinstance(node, ast.Name)}
-    measured = [name for name in response.variables if name not in predictors]
-    measured = measured or list(response.variables)
+    measured = [name for name in variables if name not in predictors] or variables
     return measured[0] if any(n not in bare or inside.count(n) > 1 for n in measured) else None
 
 
@@ -195,5 +199,5 @@ def _addends(node: ast.expr) -> Iterator[ast.expr]:
 
 def _spelling(text: str) -> str:
     """One spelling for log(N), np.log( N ) and log(`N`)."""
-    code = expression.spelling(text.strip()) if is_expression(text) else text.strip("` ")
+    code = ast.unparse(expression.tree(text)) if is_expression(text) else text.strip("` ")
     return code.replace("np.", "")
