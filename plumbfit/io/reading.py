@@ -19,8 +19,6 @@ SECONDS_IN = {
     "months": 365.25 / 12 * 86400.0,
     "years": 365.25 * 86400.0,
 }
-# The options that apply to lines of text or rows of a sheet, and to no other kind of table.
-LAYOUT_OPTIONS = ("sep", "header", "columns", "lines", "skip", "encoding")
 
 
 def _option(kind: type, text: str, choices: tuple[str, ...] = ()) -> Any:

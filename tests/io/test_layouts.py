@@ -155,7 +155,7 @@ def test_counting_from_one_is_not_a_column_of_row_names(fit):
 
 def test_names_that_match_in_number_must_stand_over_their_columns(fit):
     rows = "".join(f"2020  {x:6}  {y:8}  0.1\n" for x, y in zip(X, Y, strict=True))
-    with pytest.raises(pf.InputError, match="'y' in place 2, but over column 3"):
+    with pytest.raises(pf.InputError, match="'st dev', which may not be the name"):
         fit("           x         y  st dev\n" + rows)
 
 

@@ -10,7 +10,6 @@ from pyarrow import csv
 
 from plumbfit.io.columns import cells, dates
 from plumbfit.io.layout.body import Body
-from plumbfit.io.layout.records import ANY_MARK
 
 LEAST_LINES = 2000
 _STARTS_AS_VALUE = rf"^\s*([-+−]?[.,]?\d|(\w+, )?(\d+ )?{dates.MONTH}[ -]\d)"
@@ -29,32 +28,34 @@ def columns(
     """The picked columns if each of the `count` lines is plainly a row, or else None."""
     if (count < LEAST_LINES and len(text) < 1 << 20) or body.reading.skipped_labels:
         return None
-    split, valued = _at_spaces if sep in _NOT_WORDS else _at_mark, body.layout.valued
-    needed, width = {0, body.test.anchor, *picked.values()}, body.test.width
-    if split is _at_mark:  # Every line may leave off the same cells, such as a last remark.
+    layout, key = body.layout, body.number_column
+    needed, width = {0, key, *picked.values()}, body.width
+    if sep not in _NOT_WORDS:  # Every line may leave off the same cells, such as a last remark.
         length = text.count(sep, 0, text.find("\n")) + 1
-        width = min(width, max(length, body.layout.least, max(needed) + 1))
-    labelled = [j for j in body.summaries.columns if j < width and (j not in valued or j == 0)]
-    found = split(text, sep, width, sorted({*needed, *labelled}))
+        width = min(width, max(length, layout.min_cells, max(needed) + 1))
+    labels = [
+        j
+        for j in body.summaries.columns
+        if j < width and (j not in layout.numeric or j == 0 != key)
+    ]
+    split = _at_spaces if sep in _NOT_WORDS else _at_separator
+    found = split(text, sep, width, sorted({*needed, *labels}))
     if found is None or len(found[0]) != count:
         return None
-    # Comments, titles, blank lines and headers all lack a number in the anchor column.
-    odd = pc.invert(pc.match_substring_regex(found[body.test.anchor], _STARTS_AS_VALUE))
-    if pc.any(odd).as_py() and not _are_rows(found, odd, body):
+    # Comments, titles, blank lines and headers all lack a number in that column.
+    odd = pc.invert(pc.match_substring_regex(found[key], _STARTS_AS_VALUE))
+    if pc.any(odd).as_py() and not _are_rows(found, odd, key):
         return None
-    if body.test.anchor and _any(found[0], rf"^\s*({ANY_MARK})"):
+    if key and _any(found[0], r"^\s*(#|%|//)"):
         return None
-    unchecked = (j for j in labelled if j != body.test.anchor or j not in valued)
-    if any(body.summaries.suspects(found[j], j) for j in unchecked):
+    if any(body.summaries.names_in(found[j], j) for j in labels):
         return None
     return {name: found[j] for name, j in picked.items()}
 
 
-def _are_rows(found: Mapping[int, Any], odd: Any, body: Body) -> bool:
+def _are_rows(found: Mapping[int, Any], odd: Any, key: int) -> bool:
     """Whether each `odd` line only lacks that value, and has something past its first cell."""
-    gaps = pc.match_substring_regex(
-        found[body.test.anchor].filter(odd), rf"^\s*{cells.MISSING}\s*$"
-    )
+    gaps = pc.match_substring_regex(found[key].filter(odd), rf"^\s*{cells.MISSING}\s*$")
     others = (pc.utf8_trim_whitespace(found[j].filter(odd)) for j in found if j)
     filled = [pc.not_equal(column, "").to_numpy(zero_copy_only=False) for column in others]
     return bool(pc.all(gaps).as_py() and filled and np.any(filled, axis=0).all())
@@ -64,7 +65,7 @@ def _any(column: Any, pattern: str) -> bool:
     return bool(pc.any(pc.match_substring_regex(column, pattern)).as_py())
 
 
-def _at_mark(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
+def _at_separator(text: str, sep: str, width: int, used: list[int]) -> dict[int, Any] | None:
     # Some programs end each line with a separator.
     first = text[: text.find("\n")]
     spare = [width] if first.count(sep) == width and first.endswith(sep) else []

@@ -1,4 +1,4 @@
-"""Files and standard input, as sources. A file's first bytes tell its format."""
+"""Paths, open files and standard input, as files that can be read more than once."""
 
 import os
 import shutil
@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from plumbfit.errors import InputError
-from plumbfit.io.reading import Reading
-from plumbfit.io.table import Source, Wanted
 
 
 @dataclass(frozen=True)
@@ -37,34 +35,8 @@ class File:
             raise InputError(f"Cannot read {self.name}: {reason.rstrip('.')}.") from None
 
 
-def open_file(data: Any, wanted: Wanted, reading: Reading) -> Source:
+def locate(data: Any) -> File:
     """A path, "-" for standard input, or an open file."""
-    file, start = _located(data), b"PAR1"
-    if not file.path.is_dir():
-        with file.reading(), file.path.open("rb") as stream:
-            start = stream.read(4)
-    if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        from plumbfit.io.formats.workbook import open_workbook
-
-        return open_workbook(file, wanted, reading)
-    reading.refuse(["sheet"], f"is for workbooks, and {file.name} is not one")
-    if start not in (b"PAR1", b"\x89HDF", b"CDF\x01", b"CDF\x02", b"CDF\x05"):
-        from plumbfit.io.formats.text import open_text
-
-        return open_text(file, wanted, reading)
-    reading.refuse(
-        ["columns", "lines", "skip"], f"is for text and workbooks, and {file.name} is neither"
-    )
-    if start == b"PAR1":
-        from plumbfit.io.formats.parquet import open_parquet
-
-        return open_parquet(file)
-    from plumbfit.io.formats.netcdf import open_netcdf
-
-    return open_netcdf(file, decode_times=reading.date_format != "none")
-
-
-def _located(data: Any) -> File:
     if hasattr(data, "read"):
         return _copied(data, "the open file")
     if data == "-":

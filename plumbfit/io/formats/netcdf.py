@@ -13,8 +13,8 @@ import xarray as xr
 
 from plumbfit.errors import InputError
 from plumbfit.io.formats.files import File
+from plumbfit.io.formats.memory import of_xarray
 from plumbfit.io.limits import MAX_NETCDF_VALUES
-from plumbfit.io.sources import of_xarray
 from plumbfit.io.table import Source, Table
 
 _APPLIED = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from plumbfit.io.layout.records import COMMENT_MARKS, Record
+from plumbfit.io.layout.records import COMMENT, Record
 
 # The ways to split at spaces. Each finds the cells, or the parts of a quoted one.
 _UNIT = r"(?<![-#%)\]]) [(\[][^)\]]{0,100}[)\]]"
@@ -34,7 +34,7 @@ def split(lines: Iterable[Line], sep: str) -> Iterator[Record]:
     def noted() -> Iterator[str]:
         for number, text in lines:
             # A comment may hold a lone quote.
-            is_stray = not taken and text.startswith(COMMENT_MARKS) and text.count('"') % 2
+            is_stray = not taken and '"' in text and COMMENT.match(text) and text.count('"') % 2
             taken.append((number, text))
             yield (text.replace('"', "") if is_stray else text) + "\n"
 

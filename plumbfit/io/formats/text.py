@@ -10,21 +10,21 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.errors import InputError
+from plumbfit.io.columns.cells import decimals_of
 from plumbfit.io.formats import bulk, decoding
 from plumbfit.io.formats.files import File
 from plumbfit.io.formats.splitting import SPACINGS, Line, OpenQuote, split, split_leniently
-from plumbfit.io.layout import headers
 from plumbfit.io.layout.body import Body
 from plumbfit.io.layout.layout import Layout
 from plumbfit.io.layout.locating import HEAD_LINES, find_layout
-from plumbfit.io.layout.records import COMMENT, Record
+from plumbfit.io.layout.records import COMMENT, Record, is_value
 from plumbfit.io.reading import Reading
-from plumbfit.io.table import Source, Table, Wanted, matches
+from plumbfit.io.table import Source, Table, Wanted
 
 # The last lines are read one by one, for the totals and footers among them.
 TAIL_LINES = 1000
 _HEAD_SIZE = 1 << 22
-_MARKS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
 
 def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
@@ -41,8 +41,10 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
             f"{file.name} {f'has nothing to read in {where}' if where else 'is empty'}."
         )
     sep, layout = found
-    layout.require_sure(file.name, reading)
-    decimals = layout.decimals or frozenset(".," if sep == ";" and layout.names[1:] else "")
+    layout.require_sure(file.name)
+    marked = (c for r in layout.sample for c in r.cells[:50] if {*".,"} & {*c} and is_value(c))
+    decimals = frozenset().union(*(m for m in map(decimals_of, marked) if len(m) == 1))
+    decimals = decimals or frozenset(".," if sep == ";" and layout.names[1:] else "")
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         body, start = Body(layout, file.name, wanted, picked, reading), 0
@@ -53,101 +55,86 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
             yield Table(frame, file.name, lines, decimals, body.fills, body.skipped, progress)
 
     decimal = reading.decimal_mark or ("," if decimals == {","} else ".")
-    how = f"Cells are separated by {'spaces' if sep in SPACINGS else _MARKS.get(sep, repr(sep))}"
+    how = (
+        f"Cells are separated by {'spaces' if sep in SPACINGS else _SEPARATORS.get(sep, repr(sep))}"
+    )
     notes = (f"{how}{', with decimal commas' * (decimal == ',')}.",) if sep != "," else ()
     return Source(layout.names, read, file.name, (*notes, *layout.notes), units=layout.units)
 
 
 def _head(file: File, encoding: str, reading: Reading) -> list[Line]:
     """The lines among which the header and the first rows lie."""
-    head, left, size = list[Line](), HEAD_LINES, 0
-    marks = (1, reading.header or 1, reading.first_line)
-    texts = (
-        text for block, _ in decoding.blocks(file, encoding, 1 << 16) for text in _lines(block)
-    )
-    for number, text in enumerate(texts, 1):
-        is_below = number >= max(marks)
-        if reading.skips(number, number) or not (
-            is_below or any(abs(number - k) < HEAD_LINES for k in marks)
-        ):
-            continue
-        head.append((number, text))
-        # Some archives start with thousands of lines of comments, which do not count.
-        left -= is_below and not COMMENT.match(text)
-        size += is_below * len(text)
-        if not left or len(head) > 50 * HEAD_LINES or (size > _HEAD_SIZE and HEAD_LINES - left > 5):
-            break
-        if size > 10 * _HEAD_SIZE:
+    head, count, size = list[Line](), 0, 0
+    starts = (1, reading.header or 1, reading.first_line)
+    blocks = decoding.blocks(file, encoding, 1 << 16)
+    for number, text in enumerate((t for block, _ in blocks for t in block.split("\n")[:-1]), 1):
+        is_below = number >= max(starts)
+        is_near = is_below or any(abs(number - start) < HEAD_LINES for start in starts)
+        if is_near and not reading.skips(number, number):
+            head.append((number, text))
+            # Some archives start with thousands of lines of comments, which do not count.
+            count += is_below and not COMMENT.match(text)
+            size += is_below * len(text)
+        is_large = len(head) > 50 * HEAD_LINES or size > _HEAD_SIZE * (1 if count > 5 else 10)
+        if count == HEAD_LINES or is_large:
             break
     return head
-
-
-def _lines(block: str) -> list[str]:
-    return block.split("\n")[:-1]
 
 
 def _best_layout(
     head: Sequence[Line], wanted: Wanted, reading: Reading
 ) -> tuple[str, Layout] | None:
-    text = "".join(text for _, text in head)
-    seps = [sep for sep in _MARKS if sep in text or sep in ",;"] + [*SPACINGS]
-    if reading.sep:
-        seps = [*SPACINGS] if reading.sep == " " else [reading.sep]
-    best: tuple[str, Layout] | None = None
-    for sep in seps:
+    text, found = "".join(text for _, text in head), dict[str, Layout]()
+    seps = [sep for sep in _SEPARATORS if sep in text or sep in ",;"] + [*SPACINGS]
+    for sep in [*SPACINGS] if reading.sep == " " else [reading.sep] if reading.sep else seps:
+        if sep in SPACINGS and any(_splits_all(*pair, wanted) for pair in found.items()):
+            break
         records = split_leniently(head, sep)
         if not reading.names:
-            headers.name_row_labels(records)
+            _name_row_labels(records)
         layout = find_layout(records, wanted, reading)
-        if layout and _holds_other_marks(layout, sep) and not reading.sep:
-            continue
-        if layout and sep.startswith("words") and not (layout.doubt or reading.names):
-            layout = _checked_by_position(layout, wanted)
-        if layout and (best is None or layout.score > best[1].score):
-            best = sep, layout
-        if best and wanted.names and best[1].score == (len(wanted.names), True, 1.0, 1.0):
-            break
-        if layout and sep in _MARKS and _is_cut_by(layout, sep, wanted):
-            seps[:] = [other for other in seps if other in _MARKS]
-    return best
+        if layout and (reading.sep or not _has_other_separator(sep, layout)):
+            found[sep] = layout
+            if wanted.names and layout.score == (len(wanted.names), True, 1.0, 1.0):
+                break
+    return max(found.items(), key=lambda pair: pair[1].score, default=None)
 
 
-def _holds_other_marks(layout: Layout, sep: str) -> bool:
-    """Whether the commas are decimal ones, in rows such as 1;2,5 that something else cuts."""
-    is_cut = sep != "," or (layout.header is not None and "," in layout.header.text)
-    rows = [re.search(r"\d[;\t|]-?\d", record.text) for record in layout.shown]
-    return not is_cut and 2 * sum(map(bool, rows)) > len(rows)
+def _name_row_labels(records: Sequence[Record]) -> None:
+    """R gives its row labels no name. It quotes them, or prints them left of the names."""
+    if len(filled := [record for record in records[:20] if any(record.cells)]) < 3:
+        return
+    header, *rows = filled
+
+    def is_labelled(row: Record) -> bool:
+        if header.is_quoted:
+            return row.is_quoted and row.text.count('"') < 2 * len(row.cells)
+        name, label = header.cells[0], row.cells[0]
+        left = row.text[: header.text.find(name) + len(name)]
+        is_indented = header.text.find(name) > row.text.find(label) + len(label)
+        return row.by_spaces and is_indented and left.rpartition(" ")[2] == row.cells[1]
+
+    is_short = all(len(row.cells) == len(header.cells) + 1 and is_labelled(row) for row in rows)
+    if is_short and len({row.cells[0] for row in rows}) == len(rows):
+        header.cells.insert(0, "")
 
 
-def _is_cut_by(layout: Layout, sep: str, wanted: Wanted) -> bool:
-    """Whether a mark cuts the header and every row, so that spaces are only parts of cells."""
+def _has_other_separator(sep: str, layout: Layout) -> bool:
+    """Whether rows such as 1;2,5 were split at their decimal commas."""
+    if sep != "," or (layout.header and "," in layout.header.text):
+        return False
+    return 2 * sum(bool(re.search(r"\d[;\t|]-?\d", r.text)) for r in layout.sample) > len(
+        layout.sample
+    )
+
+
+def _splits_all(sep: str, layout: Layout, wanted: Wanted) -> bool:
+    """Whether `sep` splits the header and most rows, so that spaces are only parts of cells."""
     has_names = (
-        layout.header and sep in layout.header.text and layout.score[0] == len(wanted.names) > 1
+        layout.header and sep in layout.header.text and layout.names_found == len(wanted.names) > 1
     )
-    widths = Counter(len(r.cells) for r in layout.shown if all(r.cells)).most_common(1)
-    return bool(
-        has_names and widths and widths[0][0] > 1 and widths[0][1] > 0.7 * len(layout.shown)
-    )
-
-
-def _checked_by_position(layout: Layout, wanted: Wanted) -> Layout:
-    """Where some names have several words, their count may match the columns by chance."""
-    header = layout.header
-    row = next((r for r in layout.shown if len(r.cells) == len(layout.names)), None)
-    text = header.text.replace(header.mark, " " * len(header.mark), 1) if header else ""
-    if row is None or not (re.search(r"\S  +\S", text) and re.search(r"\S [^\s(\[]", text)):
-        return layout
-    names, cells = row._replace(text=text).spans(layout.names), row.spans(row.cells)
-    if all(text[cell.start : cell.stop].strip() for cell in cells):
-        return layout
-    for j in (j for name in wanted.names for j in matches(name, layout.names)):
-        over = [k for k, cell in enumerate(cells) if set(cell) & set(names[j])]
-        if over and j not in over:
-            return layout.doubted(
-                f"has {layout.names[j]!r} in place {j + 1}, but over column {over[0] + 1} of line "
-                f"{row.line}. Name all {len(cells)} columns in order with columns=."
-            )
-    return layout
+    split_rows = sum(len(r.cells) > 1 and all(r.cells) for r in layout.sample)
+    return bool(has_names) and split_rows > 0.7 * len(layout.sample)
 
 
 def _parts(
@@ -161,20 +148,24 @@ def _parts(
             *above, block = block.split("\n", min(body.layout.start - line, len(block)))
             line += len(above)
         count, columns = block.count("\n"), None
-        if not is_last and body.is_among_rows and reading.takes(line, line + count - 1):
+        if (
+            not is_last
+            and not (body.gap or body.next_header)
+            and reading.takes(line, line + count - 1)
+        ):
             columns = bulk.columns(block, count, sep, body, picked)
         if columns is not None:
-            body.took(line + count - 1)
+            body.skipped, body.last_row = Counter(), line + count - 1
             yield columns, np.arange(line, line + count), progress
             line += count
             continue
         # Python's objects take many times the memory of the text, so a few are made at a time.
         for piece, is_end in _pieces(block):
-            if piece.isspace() and not (rest or body.test.every_row):
+            if piece.isspace() and not (rest or body.wanted.every_row):
                 # Only the last few of a long run of blank lines can matter.
                 kept = min(piece.count("\n"), 3)
                 line, piece = line + piece.count("\n") - kept, "\n" * kept
-            lines = _lines(rest + piece)
+            lines = (rest + piece).split("\n")[:-1]
             records, rest = _records(lines, line, sep, body, is_last and is_end)
             rows = body.rows(records, is_last and is_end)
             columns = {key: [row.cells[j] for row in rows] for key, j in picked.items()}
@@ -225,7 +216,7 @@ def _records(
         if not is_last and len(rest) < _HEAD_SIZE // 16:
             return records, rest
         raise InputError(
-            f"Cannot read line {number} of {body.test.file}, {text[:120]!r}: {error.reason}. "
+            f"Cannot read line {number} of {body.file}, {text[:120]!r}: {error.reason}. "
             f"Mend it, or leave it out with {reading.adding('skip', number)}."
         ) from None
     return records[:-1], ""

@@ -37,8 +37,7 @@ def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
         _check_size(file)
         book = CalamineWorkbook.from_filelike(stream)
         name, grid, layout = _chosen(book, file.name, wanted, reading)
-    layout.require_sure(file.name, reading)
-
+    layout.require_sure(file.name)
     has_unread_merges = _merges_rows_in_ods(file)
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
@@ -50,7 +49,7 @@ def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
             for key, j in picked.items()
         }
         frame = pd.DataFrame(columns, pd.RangeIndex(len(rows)), dtype=object)
-        for key in (k for k, j in picked.items() if has_unread_merges and j not in layout.valued):
+        for key in (k for k, j in picked.items() if has_unread_merges and j not in layout.numeric):
             if (gaps := frame[key].isna()).any():
                 raise InputError(
                     f"{key} is empty in line {rows[int(gaps.argmax())].line} of {file.name}, which "
@@ -94,7 +93,7 @@ def _chosen(book: CalamineWorkbook, file: str, wanted: Wanted, reading: Reading)
         _sheets(book, visible if reading.sheet is None else [reading.sheet], wanted, reading)
     )
     complete = [
-        s.name for s in sheets if s.layout.score.names_found == len(wanted.names) and s.layout.shown
+        s.name for s in sheets if s.layout.names_found == len(wanted.names) and s.layout.sample
     ]
     if complete[1:]:
         raise InputError(
@@ -103,14 +102,14 @@ def _chosen(book: CalamineWorkbook, file: str, wanted: Wanted, reading: Reading)
         )
     hidden = [about.name for about in tables if about.name not in visible]
     for sheet in _sheets(book, hidden, wanted, reading) if not (complete or reading.sheet) else ():
-        if sheet.layout.score.names_found == len(wanted.names):
+        if sheet.layout.names_found == len(wanted.names):
             raise InputError(
                 f"In {file}, only a hidden sheet has the columns. "
                 f"Give sheet={sheet.name!r} to read it."
             )
     if not sheets:
         raise InputError(f"{file} is empty.")
-    return max(sheets, key=lambda sheet: (sheet.name in complete, sheet.layout.score.names_found))
+    return max(sheets, key=lambda sheet: (sheet.name in complete, sheet.layout.names_found))
 
 
 def _sheets(
@@ -135,4 +134,4 @@ def _sheets(
 
 def _record(grid: list[list[Any]], line: int) -> Record:
     cells = [str(cell).strip().removesuffix(".0") for cell in grid[line - 1]]
-    return Record(line, cells, " | ".join(cells).rstrip(" |"), is_literal=True)
+    return Record(line, cells, " | ".join(cells).rstrip(" |"), is_quoted=True)

@@ -1,85 +1,67 @@
 """The columns of a file, and where its rows start."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from plumbfit.errors import InputError, counted
-from plumbfit.io.columns import cells, fills
-from plumbfit.io.columns.fills import Fills
 from plumbfit.io.layout.records import Record, is_value
-from plumbfit.io.reading import Reading
-
-
-class Score(NamedTuple):
-    """How well a layout explains a file. More is better, and the first fields count most."""
-
-    names_found: int
-    is_sure: bool
-    full_rows: float
-    values: float
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of a file.
+    """One way to read the first lines of a file.
 
     Attributes:
         header: The line with the names, if there is one.
-        above: The other lines above the first row.
         start: The first line that may be a row.
-        shown: The first rows.
-        valued: The columns that hold numbers or dates, and not labels.
-        least: How many cells a row must have. Those after may be left off, as remarks often are.
+        above: The lines before that one, other than the header.
+        sample: The first rows.
+        numeric: The columns that hold numbers or dates, and not labels.
+        missing_marks: The words such as NA that the first rows have in those columns.
+        names_found: How many of the model's names are among the columns.
         units: By name, from a line under the header.
-        lone_label: The line of the first row, if that has one cell alone.
-        gaps: The marks for a missing value that the first rows have among numbers.
-        doubt: Why the names may not belong to these columns, to follow the quoted header.
-        stray: A line under the header that may be units, and may be a row.
+        doubt: Why the names may not belong to these columns, as the rest of a sentence that
+            starts with the header.
     """
 
     names: tuple[str, ...]
     header: Record | None
     start: int
-    shown: Sequence[Record]
-    valued: frozenset[int]
-    least: int
-    score: Score
-    units: Mapping[str, str] = field(default_factory=dict)
-    lone_label: int | None = None
-    gaps: frozenset[str] = frozenset()
+    above: Sequence[Record]
+    sample: Sequence[Record]
+    numeric: frozenset[int]
+    missing_marks: frozenset[str]
+    names_found: int
+    units: Mapping[str, str]
     doubt: str = ""
-    stray: Record | None = None
-    above: Sequence[Record] = ()
 
-    def doubted(self, doubt: str) -> "Layout":
-        return replace(self, doubt=doubt, score=self.score._replace(is_sure=False))
+    @cached_property
+    def full_rows(self) -> list[list[str]]:
+        """The rows of the sample that have exactly one cell for each name."""
+        rows, width = (record.cells for record in self.sample), len(self.names)
+        return [row for row in rows if len(row) >= width and not any(row[width:])]
 
-    def require_sure(self, file: str, reading: Reading) -> None:
-        if self.doubt:
-            start = self.header.quoted(file) if self.header else f"In {file}, columns="
-            raise InputError(f"{start} {self.doubt}")
-        if self.stray:
-            raise InputError(
-                f"{self.stray.quoted(file)} may be units, or a row without numbers. Mend it, or "
-                f"leave it out with {reading.adding('skip', self.stray.line)}."
-            )
+    @cached_property
+    def min_cells(self) -> int:
+        """How many cells a row must have. Later ones may be left off, as remarks often are."""
+        if self.sample and self.sample[0].by_spaces:
+            return len(self.names)
+        return max((j for j in self.numeric if all(r[j] for r in self.full_rows)), default=0) + 1
 
-    @property
+    @cached_property
+    def score(self) -> tuple[int, bool, float, float]:
+        """To compare layouts: names found, no doubt, the share of full rows, and of values."""
+        filled = [cell for record in self.sample for cell in record.cells[:50] if cell]
+        full = round(len(self.full_rows) / max(len(self.sample), 1), 1)
+        values = round(sum(map(is_value, filled)) / max(len(filled), 1), 2)
+        return self.names_found, not self.doubt, full, values
+
+    @cached_property
     def heading(self) -> list[Record]:
         """The header, and the lines between it and the first row."""
         header = self.header
         return [header, *(r for r in self.above if r.line > header.line)] if header else []
-
-    @property
-    def decimals(self) -> frozenset[str]:
-        """The decimal marks that the first rows show signs of."""
-        marked = (c for r in self.shown for c in r.cells[:50] if {*".,"} & {*c} and is_value(c))
-        return frozenset().union(*(m for m in map(cells.decimals_of, marked) if len(m) == 1))
-
-    @property
-    def fills(self) -> Fills:
-        return fills.declared_in(record.text for record in self.above)._replace(marks=self.gaps)
 
     @property
     def notes(self) -> Iterator[str]:
@@ -90,6 +72,15 @@ class Layout:
             yield f"Skipped {counted(len(under), 'line of units or text')} under the names."
         if self.header is None and self.names == numbered(len(self.names)):
             yield f"There is no header, so the columns are c1 to c{len(self.names)}."
+
+    def require_sure(self, file: str) -> None:
+        if self.doubt:
+            start = self.header.cited(file) if self.header else f"In {file}, columns="
+            raise InputError(f"{start} {self.doubt}")
+
+    def fits(self, row: list[str]) -> bool:
+        """Whether a row may have this many cells."""
+        return len(row) >= self.min_cells and not any(row[len(self.names) :])
 
 
 def numbered(width: int) -> tuple[str, ...]:

@@ -1,22 +1,18 @@
 """A line of a text file or a row of a sheet, and what its cells look like."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 from plumbfit.io.columns import cells, dates
 from plumbfit.io.columns.cells import is_missing
 
-COMMENT_MARKS = ("#", "%", "//")
-ANY_MARK = "|".join(COMMENT_MARKS)
-# Not a spreadsheet's #N/A or #DIV/0!.
-COMMENT = re.compile(rf"((?!#([A-Z/0]+[!?]|N/A|NV\b))({ANY_MARK}))+")
+# The mark that starts a comment. A spreadsheet's #N/A or #DIV/0! is not one.
+COMMENT = re.compile(r"((?!#([A-Z/0]+[!?]|N/A|NV\b))(#|%|//))+")
 _NUMBER_LIKE = re.compile(cells.NUMBER_LIKE)
 # A longer cell is text. The patterns would take minutes over a very long one.
 _LONGEST_VALUE = 400
-
-type Row = list[str]
 
 
 class Record(NamedTuple):
@@ -25,24 +21,24 @@ class Record(NamedTuple):
     Attributes:
         line: Where it starts, counted from 1.
         text: As it was written.
-        is_literal: Whether quotes, or a spreadsheet, show that the first cell is a cell.
-        by_spaces: Whether it was cut at spaces, so that no cell can be empty.
+        is_quoted: Whether the first cell is in quotes, or in a spreadsheet.
+        by_spaces: Whether it was split at spaces, so that no cell can be empty.
     """
 
     line: int
-    cells: Row
+    cells: list[str]
     text: str
-    is_literal: bool = False
+    is_quoted: bool = False
     by_spaces: bool = False
 
     @property
     def mark(self) -> str:
         """The #, % or // with which it starts, if any."""
-        found = self.cells[0].startswith(COMMENT_MARKS) and COMMENT.match(self.cells[0])
+        found = self.cells[0][:1] in "#%/" and COMMENT.match(self.cells[0])
         return found[0] if found else ""
 
     @property
-    def bare(self) -> Row:
+    def unmarked(self) -> list[str]:
         """The cells without that mark."""
         first, *rest = self.cells
         first = first.removeprefix(self.mark).strip().strip('"') if self.mark else first
@@ -50,7 +46,7 @@ class Record(NamedTuple):
 
     @property
     def has_lone_mark(self) -> bool:
-        """Whether a space follows the mark and cuts it off, so that it is no part of a cell."""
+        """Whether the mark stands by itself, and so is no part of an id such as #5."""
         return self.cells[0] == self.mark != "" and (self.by_spaces or not self.cells[1:])
 
     @property
@@ -60,7 +56,8 @@ class Record(NamedTuple):
 
     @property
     def is_ruler(self) -> bool:
-        text = "".join(self.bare)
+        """Whether it only draws a line, as ---+--- does."""
+        text = "".join(self.unmarked)
         is_drawn = len(text) > 2 and not text.strip("-=_+|: \t")
         return is_drawn and any("--" in c or "==" in c or "__" in c for c in self.cells)
 
@@ -69,24 +66,19 @@ class Record(NamedTuple):
         is_beside = len(self.cells) > width + 1 and not self.cells[width]
         return self._replace(cells=self.cells[:width]) if is_beside else self
 
-    def spans(self, cells: Sequence[str]) -> list[range]:
-        """Where in the text each of these cells stands."""
-        end = 0
-        return [range(start := self.text.find(c, end), end := start + len(c)) for c in cells]
-
-    def quoted(self, file: str) -> str:
-        """To begin a message."""
+    def cited(self, file: str) -> str:
+        """Its place and its text, to begin a message."""
         text = self.text.strip()
         return f"Line {self.line} of {file}, {text[:120] + '…' * (len(text) > 120)!r},"
 
 
-def width_of(row: Row) -> int:
+def width_of(row: list[str]) -> int:
     """The number of cells, up to the last that is not empty."""
     return next((j for j in range(len(row), 0, -1) if row[j - 1]), 0)
 
 
-def shape_of(label: str) -> str:
-    """The label with each run of letters as "a", and of digits as "9"."""
+def pattern_of(label: str) -> str:
+    """The label with each run of letters as "a", and of digits as "9": A-12 gives a-9."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d_]+", "a", label))
 
 
@@ -103,7 +95,7 @@ def is_value(cell: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_word(cell: str) -> bool:
-    """Whether it is neither a value nor a gap, nor a mistyped number such as 3o or <0.5."""
+    """Whether it is neither a value nor missing, nor a mistyped number such as 3o or <0.5."""
     if len(cell) > _LONGEST_VALUE:
         return not cell[0].isdigit()
     return not (_NUMBER_LIKE.fullmatch(cell) or is_missing(cell) or is_value(cell))
