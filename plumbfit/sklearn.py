@@ -26,7 +26,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         coef_: The posterior mean of each feature's weight.
         intercept_: That of the intercept, or 0.
-        fit_: The `plumbfit.Fit`. It keeps the training rows only if its family needs them.
+        fit_: The `plumbfit.Fit`. It keeps the training rows only if its model needs them.
     """
 
     def __init__(

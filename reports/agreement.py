@@ -23,16 +23,16 @@ def plot_band_error(
     fit: Fitted, draws: Any, x: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """The sampled 95% band of the curve less the exact one, in Monte Carlo standard errors."""
-    ax, cut, key = style.canvas(ax), Slice.along(Predictors(fit), x).coarse(100), {}
+    ax, along, key = style.canvas(ax), Slice.along(Predictors(fit), x).coarse(100), {}
     style.chance(ax, 2)
-    errors = band_errors(fit, draws, cut.points.phi, [p for p, _ in _EDGES.values()])
+    errors = band_errors(fit, draws, along.points.phi, [p for p, _ in _EDGES.values()])
     for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
         (key[label],) = ax.plot(
-            cut.on_axis, z, "o" * bool(cut.levels) + dashes, color=style.SAMPLED, lw=1
+            along.on_axis, z, "o" * bool(along.levels) + dashes, color=style.SAMPLED, lw=1
         )
     limit = max(4.0, 1.1 * float(np.abs(errors).max()))
     ax.set_ylim(-limit, limit)
-    return cut.finish(ax, key, "error / MCSE")
+    return along.finish(ax, key, "error / MCSE")
 
 
 def band_errors(fit: Fitted, draws: Any, phi: Array, probabilities: list[float]) -> Array:

@@ -9,6 +9,7 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import xarray as xr
+from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -20,6 +21,8 @@ from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.ticks import use_log_ticks
 
 MOST_CHAINS, MOST_DRAWS = 8, 1000
+# The usual advice (Vehtari et al. 2021), which is stricter than what a verdict needs.
+GOOD_RHAT, GOOD_ESS, GOOD_BFMI = 1.01, 400, 0.3
 
 
 def convergence_table(fit: Fitted, draws: Any, names: Sequence[str]) -> pd.DataFrame:
@@ -30,6 +33,24 @@ def convergence_table(fit: Fitted, draws: Any, names: Sequence[str]) -> pd.DataF
     with np.errstate(all="ignore"):
         table: pd.DataFrame = arviz_stats.summary(data, kind="diagnostics", round_to="none")
     return table.set_axis(list(names))
+
+
+def diagnostics(table: pd.DataFrame, draws: Any) -> list[tuple[str, str, bool | None]]:
+    """The worst figures of the draws: a label, a value, and whether it is good (None: unknown)."""
+    diverging, energy = statistic(draws, "diverging"), statistic(draws, "energy")
+    divergences = np.nan if diverging is None else float(diverging.sum())
+    bfmi = np.nan if energy is None or energy.shape[1] < 3 else array_stats.bfmi(energy).min()
+    rhat, ess = table["r_hat"].max(), table[["ess_bulk", "ess_tail"]].min().min()
+    found = [
+        ("divergences", divergences, ",.0f", divergences == 0),
+        ("largest R-hat", rhat, ".3f", rhat <= GOOD_RHAT),
+        ("smallest ESS", ess, ",.0f", ess >= GOOD_ESS),
+        ("smallest BFMI", bfmi, ".2f", bfmi >= GOOD_BFMI),
+    ]
+    return [
+        (label, "not known", None) if np.isnan(value) else (label, format(value, form), bool(good))
+        for label, value, form, good in found
+    ]
 
 
 def plot_trace(fit: Fitted, draws: Any, name: str, *, ax: Axes | None = None) -> Figure:

@@ -23,10 +23,8 @@ MOST_ROWS = 2500
 def plot_residuals(fit: Fitted, x: str | None = None, *, ax: Axes | None = None) -> Figure:
     """Residuals in units of the noise, against the one predictor or else the fitted value."""
     ax, predictors = style.canvas(ax), Predictors(fit)
-    residuals, name = (
-        predictors.residuals,
-        predictors.only_axis if x is None else predictors.chosen(x),
-    )
+    residuals = predictors.residuals
+    name = predictors.only_axis if x is None else predictors.chosen(x)
     shown = residuals.shown()
     if name is None or predictors.is_categorical(name):
         name, at = f"fitted {predictors.response}", residuals.fitted[shown]
@@ -66,12 +64,12 @@ def plot_replicates(
     state = State.of(problem, {name: x[None] for name, x in values.items()})
     noise = state.draw_noise(problem, rows, rng)
     simulated = state.v @ rows.phi.T + noise * rng.standard_normal(noise.shape)
+    # Each density is a fine histogram, smoothed by a Gaussian kernel.
     low, high = np.quantile(np.r_[rows.y, simulated.ravel()[:: max(count // 3, 1)]], [0.005, 0.995])
     margin = 0.2 * (high - low) or 1.0
     edges = np.linspace(low - margin, high + margin, 151)
-    width = (
-        0.75 * (np.std(rows.y.clip(low, high)) or margin) * len(rows) ** -0.2 / np.diff(edges)[0]
-    )
+    bandwidth = 0.75 * (np.std(rows.y.clip(low, high)) or margin) * len(rows) ** -0.2
+    width = bandwidth / (edges[1] - edges[0])
     counts = [np.diff(np.searchsorted(np.sort(y), edges)) for y in (rows.y, *simulated)]
     smooth = ndimage.gaussian_filter1d(np.array(counts, dtype=np.float64), width, mode="constant")
     centres, colour = (edges[1:] + edges[:-1]) / 2, style.colour_of(fit.exact)
@@ -97,7 +95,7 @@ def plot_loo_pit(fit: Fitted, *, ax: Axes | None = None) -> Figure:
 
 
 def loo_pit(fit: Fitted) -> tuple[Array, str]:
-    """Of all the rows or a sample of them, and how it was found."""
+    """The LOO-PIT of all the rows or of a sample of them, and how it was found."""
     residuals = Predictors(fit).residuals
     which = sample(len(residuals.rows), MOST_ROWS)
     if fit.exact:
@@ -121,7 +119,7 @@ def plot_influence(fit: Fitted, *, ax: Axes | None = None) -> Figure:
     z = residuals.scores[shown] / np.sqrt(left)
     style.rule(ax)
     style.dots(ax, h, z)
-    top = np.argsort(-(z**2) * h / left)[:3]
+    top = np.argsort(-(z**2) * h / left)[:3]  # By Cook's distance.
     names = residuals.labels(shown[top])
     entries = {
         f"row {name}": ax.plot(h[i], z[i], marker, color=style.FLAGGED, ms=7, mfc="none")[0]

@@ -59,25 +59,25 @@ def plot_curve(
         over: The two ends of the range to draw, which may go beyond the data.
     """
     ax, predictors = style.canvas(ax, style.WIDE), Predictors(fit)
-    tails(prob)
+    tails(prob)  # Refuses a bad prob= before any work.
     if x is not None and not isinstance(x, str):
         return _through_rows(ax, predictors, x, prob)
     name = predictors.chosen(x)
     group = predictors.group(name) if fit.problem.rows is not None else None
     key, overlay = {}, {}
     for k, held in enumerate([{group: at} for at in predictors.levels(group)] if group else [{}]):
-        cut = Slice.along(predictors, name, over, held)
+        along = Slice.along(predictors, name, over, held)
         colour = style.GROUPS[k] if group else style.colour_of(fit.exact)
-        marks = _draw_rows(ax, cut, colour if group else style.INK, style.MARKERS[k])
-        bands = _draw_bands(ax, cut, colour, prob)
+        marks = _draw_rows(ax, along, colour if group else style.INK, style.MARKERS[k])
+        bands = _draw_bands(ax, along, colour, prob)
         if group:
             _, curve_band = bands.values()
             key[f"{group} = {level_name(held[group])}"] = (curve_band, *marks.values())
         else:
             key |= marks | bands
         if draws is not None and fit.exact:
-            overlay["sampled"] = _draw_sampled(ax, cut, draws, prob)
-    return cut.finish(ax, key | overlay if legend else {})
+            overlay["sampled"] = _draw_sampled(ax, along, draws, prob)
+    return along.finish(ax, key | overlay if legend else {})
 
 
 def plot_effects(fit: Fitted, draws: Any = None, *, prob: float = 0.95) -> Figure:
@@ -112,12 +112,12 @@ def plot_lines(
 ) -> Figure:
     """Curves drawn at random from the posterior, over the data, or from the prior."""
     ax, v = style.canvas(ax), working_draws(fit, count, group, seed)
-    cut = Slice.along(Predictors(fit), x, over, weights=v[0])
+    along = Slice.along(Predictors(fit), x, over, weights=v[0])
     colour = style.PRIOR if group == "prior" else style.colour_of(fit.exact)
-    key = {} if group == "prior" else _draw_rows(ax, cut)
-    curves, opacity = cut.points.phi @ v.T, min(0.7, 2.5 / count**0.5)
-    lines = ax.plot(cut.on_axis, curves, color=colour, alpha=opacity, linewidth=0.9, zorder=1)
-    return cut.finish(ax, key | {f"from the {group}": lines[0]} if legend else {})
+    key = {} if group == "prior" else _draw_rows(ax, along)
+    curves, opacity = along.points.phi @ v.T, min(0.7, 2.5 / count**0.5)
+    lines = ax.plot(along.on_axis, curves, color=colour, alpha=opacity, linewidth=0.9, zorder=1)
+    return along.finish(ax, key | {f"from the {group}": lines[0]} if legend else {})
 
 
 def plot_band_terms(
@@ -130,22 +130,22 @@ def plot_band_terms(
 ) -> Figure:
     """The sd of a new reading, and its two terms: sd² = noise² + weights²."""
     ax, predictors = style.canvas(ax), Predictors(fit)
-    cut = Slice.along(predictors, x, over)
-    found, key = cut.bands(fit.posterior, 0.95), {}
+    along = Slice.along(predictors, x, over)
+    found, key = along.bands(fit.posterior, 0.95), {}
     for label, name, colour, dashes in (
         ("new reading", "sd", style.INK, "-"),
         ("noise term", "noise_sd", style.MUTED, ":"),
         ("weight term", "curve_sd", style.colour_of(fit.exact), "-"),
     ):
         if np.isfinite(found[name]).any():
-            (key[label],) = ax.plot(cut.on_axis, found[name], dashes, color=colour, linewidth=1.5)
+            (key[label],) = ax.plot(along.on_axis, found[name], dashes, color=colour, linewidth=1.5)
     if not key:
         raise InputError("The predictions of this fit have no finite sd to plot.")
-    if fit.problem.rows is not None and not cut.levels:
-        rug = predictors.on_axis(cut.name, predictors.frame[cut.name].iloc[:500])
+    if fit.problem.rows is not None and not along.levels:
+        rug = predictors.on_axis(along.name, predictors.frame[along.name].iloc[:500])
         (key["data"],) = ax.plot(rug, np.zeros(len(rug)), "|", color=style.INK, clip_on=False)
     ax.set_ylim(bottom=0)
-    return cut.finish(ax, key if legend else {}, f"sd of {predictors.response}")
+    return along.finish(ax, key if legend else {}, f"sd of {predictors.response}")
 
 
 def _through_rows(ax: Axes, predictors: Predictors, x: Any, prob: float) -> Figure:
@@ -154,60 +154,61 @@ def _through_rows(ax: Axes, predictors: Predictors, x: Any, prob: float) -> Figu
     rows = fit.problem.all_rows("Plotting against a value for each row")
     values, shown = as_vector(x, "x=", len(rows)), predictors.residuals.shown()
     shown = shown[np.argsort(values[shown])]
-    cut = Slice(
-        predictors, fit.problem.design.with_unit(name), values[shown], rows[shown], values[shown]
-    )
-    bands = _draw_bands(ax, cut, style.colour_of(fit.exact), prob)
-    key = {"data": style.dots(ax, cut.x, rows.y[shown])} | bands
-    return style.finish(ax, cut.name, predictors.response, key=key)
+    label = fit.problem.design.with_unit(name)
+    along = Slice(predictors, label, values[shown], rows[shown], values[shown])
+    bands = _draw_bands(ax, along, style.colour_of(fit.exact), prob)
+    key = {"data": style.dots(ax, along.x, rows.y[shown])} | bands
+    return style.finish(ax, along.name, predictors.response, key=key)
 
 
-def _draw_rows(ax: Axes, cut: Slice, colour: str = style.INK, marker: str = "o") -> dict[str, Any]:
+def _draw_rows(
+    ax: Axes, along: Slice, colour: str = style.INK, marker: str = "o"
+) -> dict[str, Any]:
     """Each row at its residual from the curve shown: at y itself, if nothing else is held fixed."""
-    predictors, fit = cut.predictors, cut.predictors.fit
+    predictors, fit = along.predictors, along.predictors.fit
     if fit.problem.rows is None:
         return {}
-    residuals, moved = predictors.residuals, len(predictors.names) > 1 + len(cut.held)
-    shown = residuals.shown(1000 if moved else 2500)
+    residuals, is_adjusted = predictors.residuals, len(predictors.names) > 1 + len(along.held)
+    shown = residuals.shown(1000 if is_adjusted else 2500)
     frame = predictors.frame.iloc[shown]
-    column = frame[cut.name]
-    kept = column.isin(cut.levels) if cut.levels else column.between(cut.x[0], cut.x[-1])
-    for name, level in cut.held.items():
+    column = frame[along.name]
+    kept = column.isin(along.levels) if along.levels else column.between(along.x[0], along.x[-1])
+    for name, level in along.held.items():
         kept &= frame[name] == level
     shown, x = shown[kept.to_numpy()], column[kept].to_numpy()
     y, err = residuals.rows.y[shown], residuals.rows.err
-    if moved and len(x):
-        y = y - residuals.fitted[shown] + predictors.at({cut.name: x}).phi @ fit.posterior.mean
-    if cut.levels:
+    if is_adjusted and len(x):
+        y = y - residuals.fitted[shown] + predictors.at({along.name: x}).phi @ fit.posterior.mean
+    if along.levels:
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
-        x = np.array([cut.levels.index(level) for level in x]) + jitter
-    x = predictors.on_axis(cut.name, x)
+        x = np.array([along.levels.index(level) for level in x]) + jitter
+    x = predictors.on_axis(along.name, x)
     if err is not None:
         bars = ax.vlines(x, y - err[shown], y + err[shown], colour, linewidth=0.8, zorder=1.8)
         bars.set(alpha=0.6 if len(y) < 100 else 0.2, rasterized=len(y) > 300)
-    label = "adjusted data" if moved else "data"
+    label = "adjusted data" if is_adjusted else "data"
     label += " (sample)" * (len(frame) < fit.problem.summary.n)
     return {label: style.dots(ax, x, y, colour, marker)}
 
 
-def _draw_bands(ax: Axes, cut: Slice, colour: str, prob: float) -> dict[str, Any]:
+def _draw_bands(ax: Axes, along: Slice, colour: str, prob: float) -> dict[str, Any]:
     """The mean and the curve's band; and a new reading's, unless each group has its own curve."""
-    fit, share = cut.predictors.fit, f"{100 * prob:g}%"
-    x, found = cut.as_lines(cut.bands(fit.posterior, prob))
+    fit, share = along.predictors.fit, f"{100 * prob:g}%"
+    x, found = along.as_lines(along.bands(fit.posterior, prob))
     (mean,) = ax.plot(x, found["mean"], color=colour, lw=1.6 if len(x) < 1000 else 0.9, zorder=3)
     curve = style.band(ax, x, found["curve_lower"], found["curve_upper"], colour, 0.3)
     key = {"mean" if fit.exact else "sampled mean": mean, f"curve, {share}": curve}
-    if not cut.held and np.isfinite(found["lower"]).any():
+    if not along.held and np.isfinite(found["lower"]).any():
         key[f"new reading, {share}"] = style.band(
             ax, x, found["lower"], found["upper"], colour, 0.13
         )
     return key
 
 
-def _draw_sampled(ax: Axes, cut: Slice, draws: Any, prob: float) -> Any:
+def _draw_sampled(ax: Axes, along: Slice, draws: Any, prob: float) -> Any:
     """The edges of the same bands, from draws."""
-    posterior, has_noise = sampled_posterior(cut.predictors.fit, draws)
-    x, found = cut.as_lines(cut.bands(posterior, prob))
-    names = ["curve_lower", "curve_upper"] + ["lower", "upper"] * (has_noise and not cut.held)
+    posterior, has_noise = sampled_posterior(along.predictors.fit, draws)
+    x, found = along.as_lines(along.bands(posterior, prob))
+    names = ["curve_lower", "curve_upper"] + ["lower", "upper"] * (has_noise and not along.held)
     edges, width = np.transpose([found[name] for name in names]), 0.9 if len(x) < 1000 else 0.45
     return ax.plot(x, edges, linestyle=(0, (4, 3)), color=style.SAMPLED, lw=width, zorder=2.5)[0]

@@ -28,8 +28,8 @@ def answer(fit: Fitted, draws: Any) -> Iterator[Exhibit]:
             bands += "; the bars are the error bars as given."
         else:
             bands += ", and a lighter one holds a new reading."
-        dashes = " Dashed orange lines are the same bands from the draws."
-        dashes *= fit.exact and draws is not None
+        is_overlaid = fit.exact and draws is not None
+        dashes = " Dashed orange lines are the same bands from the draws." if is_overlaid else ""
         draw, names = partial(curves.plot_curve, fit, draws=draws), predictors.names
         if x := predictors.only_axis:
             bands = bands if len(names) == 1 else "Each band holds its curve with 95% probability."
@@ -96,7 +96,7 @@ def _joint(fit: Fitted, draws: Any, parameters: Parameters) -> Iterator[Exhibit]
     has_surface = {"alpha", "beta"} <= parameters.draws.keys()
     pairs = {
         f"The joint posterior of {a} and {b}": partial(joint.plot_pair, fit, a, b, draws)
-        for a, b in _telling_pairs(parameters)[: MOST_PAIRS - has_surface]
+        for a, b in _correlated_pairs(parameters)[: MOST_PAIRS - has_surface]
     }
     if has_surface:
         pairs["The joint posterior of α and β"] = partial(joint.plot_hyperparameters, fit, draws)
@@ -107,23 +107,23 @@ def _joint(fit: Fitted, draws: Any, parameters: Parameters) -> Iterator[Exhibit]
         yield exhibit("Pairs", caption, pairs)
 
 
-def mixing(fit: Fitted, draws: Any, names: Sequence[str]) -> Iterator[Exhibit]:
+def chains(fit: Fitted, draws: Any, names: Sequence[str]) -> Iterator[Exhibit]:
     """ArviZ's plots of these unknowns."""
     from plumbfit.reports import convergence
 
     def each(what: str, plot: Any, most: int | None = None) -> dict[str, Any]:
         return {f"{what} of {name}": partial(plot, fit, draws, name) for name in names[:most]}
 
-    chains, count = Parameters(fit, draws).chains(names[0]).shape
+    chain_count, draw_count = Parameters(fit, draws).chains(names[0]).shape
     yield exhibit(
         "Traces",
         "The unknowns that mixed worst, with a colour for each chain. The chains should overlap in "
         "one flat, featureless band. A black tick marks a divergence.",
         each("The trace", convergence.plot_trace),
     )
-    if count < LEAST_DRAWS:
+    if draw_count < LEAST_DRAWS:
         return
-    if chains > 1:
+    if chain_count > 1:
         yield exhibit(
             "Ranks",
             "Each chain's share of the low ranks, less an even share. Lines that wander about zero "
@@ -156,13 +156,15 @@ def suitability(fit: Fitted) -> Iterator[Exhibit]:
         for title, (plot, caption) in _RESIDUALS.items():
             yield exhibit(title, caption, {title: partial(plot, fit)})
     parameters = Parameters(fit)
-    spike = " With α unknown a weight's prior has heavy tails, so to lie beside its peak is none."
-    yield _marginals(
-        "Prior against posterior",
+    caption = (
         "The prior is dotted and green, and both are scaled to one height. A flat prior leaves it "
         "to the data; a posterior far out in the prior's tail is a conflict."
-        + spike
-        * ("alpha" in fit.problem.hyperparameters),
+    )
+    if "alpha" in fit.problem.hyperparameters:
+        caption += " An unknown α gives heavy tails, so to miss the prior's peak is no conflict."
+    yield _marginals(
+        "Prior against posterior",
+        caption,
         ("The prior and posterior", partial(weights.plot_prior, fit)),
         featured(parameters, MOST_TILES // 2),
         parameters,
@@ -196,13 +198,19 @@ _RESIDUALS: dict[str, tuple[Any, str]] = {
 
 
 def featured(parameters: Parameters, most: int, first: Sequence[str] = ()) -> list[str]:
-    """Up to `most` unknowns, in their own order: `first`, then σ, α and ν, then the rest."""
-    every = [p for p in parameters.all.values() if p.variable != "beta"]
-    known = [p for p in every if not parameters.draws or parameters.has_draws(p.label)]
-    sizes = {name: len(h.labels) for name, h in parameters.fit.problem.hyperparameters.items()}
-    ranked = sorted(known, key=lambda p: (p.label not in first, sizes.get(p.variable) != 1))
+    """Up to `most` unknowns in their own order, preferring `first`, then scalar hyperparameters."""
+    every = [p for p in _distinct(parameters) if not parameters.draws or parameters.has_draws(p)]
+    reported = parameters.fit.problem.hyperparameters
+    scalars = [name for name, h in reported.items() if len(h.labels) == 1]
+    ranked = sorted(every, key=lambda p: (p not in first, parameters[p].variable not in scalars))
     chosen = set(ranked[:most])
-    return [p.label for p in known if p in chosen]
+    return [label for label in every if label in chosen]
+
+
+def _distinct(parameters: Parameters) -> list[str]:
+    """The labels of the unknowns, less any precision that is also reported as an sd."""
+    twice = {p.name for p in parameters.fit.problem.parameters.values() if p.sd}
+    return [label for label, p in parameters.all.items() if p.variable not in twice]
 
 
 def failed(verdict: Verdict) -> pd.DataFrame:
@@ -215,14 +223,14 @@ def _marginals(
 ) -> Exhibit:
     """One small figure for each of these unknowns."""
     what, plot = drawing
-    count = sum(p.variable != "beta" for p in parameters.all.values())
-    caption += f" These are {len(names)} of the {count:,} unknowns." * (len(names) < count)
+    if len(names) < (count := len(_distinct(parameters))):
+        caption += f" These are {len(names)} of the {count:,} unknowns."
     drawings = {f"{what} of {name}": partial(plot, name, legend=False) for name in names}
     return exhibit(title, caption, drawings, "tile" if len(names) > 3 else "panel")
 
 
-def _telling_pairs(parameters: Parameters) -> list[tuple[str, str]]:
-    """The most correlated pairs of weights, short of those so thin that they draw as a line."""
+def _correlated_pairs(parameters: Parameters) -> list[tuple[str, str]]:
+    """The most correlated pairs of weights, except those that would draw as a line."""
     terms = parameters.fit.terms[: joint.MOST_IN_MATRIX]
     with np.errstate(all="ignore"):
         size = np.abs(np.atleast_2d(np.corrcoef([parameters.chains(t).ravel() for t in terms])))

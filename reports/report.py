@@ -1,6 +1,7 @@
 """The report on one fit: the answer, then the sampler, its convergence and the model."""
 
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,6 @@ from plumbfit.verdict import Verdict, display, read_draws
 from plumbfit.verdict.chains import mixing
 
 MOST_SUMMARISED, MOST_TRACED = 20, 3
-# The usual advice (Vehtari et al. 2021), which is stricter than what a verdict needs.
-GOOD_RHAT, GOOD_ESS, GOOD_BFMI = 1.01, 400, 0.3
 
 
 def write_report(
@@ -62,29 +61,28 @@ def write_report(
 
 def _as_tree(fit: Fitted, source: Any, names: Any) -> xr.DataTree:
     """The draws under plumbfit's names, with the sampler's statistics if they have any."""
-    groups = {"posterior": read_draws(fit.problem, source, names)}
-    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".csv":
-        with xr.open_datatree(source, engine="h5netcdf") as opened:
-            return _with_statistics(groups, opened)
-    return _with_statistics(groups, source if isinstance(source, xr.DataTree) else xr.DataTree())
-
-
-def _with_statistics(groups: dict[str, xr.Dataset], source: xr.DataTree) -> xr.DataTree:
-    if "sample_stats" in source.children:
-        groups = groups | {"sample_stats": source["sample_stats"].to_dataset().compute()}
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=source.attrs), **groups})
+    is_netcdf = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".csv"
+    posterior = read_draws(fit.problem, source, names)
+    with xr.open_datatree(source, engine="h5netcdf") if is_netcdf else nullcontext(source) as given:
+        tree = xr.DataTree.from_dict({"posterior": posterior})
+        if isinstance(given, xr.DataTree):
+            tree.attrs = given.attrs
+            if "sample_stats" in given.children:
+                tree["sample_stats"] = given["sample_stats"].to_dataset().compute()
+    return tree
 
 
 def _sampling(fit: Fitted, tree: xr.DataTree, verdict: Verdict) -> dict[str, object]:
-    from plumbfit.reports.convergence import convergence_table, statistic
+    """The values of the two sections on the sampler."""
+    from plumbfit.reports.convergence import convergence_table, diagnostics
 
     parameters = Parameters(fit, tree)
     every = exhibits.featured(parameters, len(parameters.all))
+    # ArviZ is slow for many unknowns, so a quick estimate picks those that it is to summarise.
     rough = mixing(np.array([parameters.chains(name) for name in every]))
     worst = [every[k] for k in np.union1d(np.argsort(rough.ess)[:8], np.argsort(-rough.rhat)[:4])]
     table = convergence_table(fit, tree, exhibits.featured(parameters, MOST_SUMMARISED, worst))
     traced = [str(name) for name in table["ess_bulk"].fillna(0).nsmallest(MOST_TRACED).index]
-    diverging, energy = statistic(tree, "diverging"), statistic(tree, "energy")
     columns = {
         "ESS bulk": map("{:,.0f}".format, table["ess_bulk"]),
         "ESS tail": map("{:,.0f}".format, table["ess_tail"]),
@@ -100,30 +98,11 @@ def _sampling(fit: Fitted, tree: xr.DataTree, verdict: Verdict) -> dict[str, obj
         "side_by_side": _side_by_side(verdict),
         "failures": _failures(verdict),
         "agreement": exhibits.sampler(fit, tree, verdict),
-        "vitals": _vitals(table, diverging, energy),
+        "diagnostics": diagnostics(table, tree),
         "table": TextTable.of(table.index, columns),
         "summarised": (len(table), len(every)),
-        "mixing": exhibits.mixing(fit, tree, traced),
+        "chains": exhibits.chains(fit, tree, traced),
     }
-
-
-def _vitals(table: Any, diverging: Any, energy: Any) -> list[tuple[str, str, bool | None]]:
-    """A label, a value, and whether it is good; None where the draws do not say."""
-    rhat, ess = table["r_hat"].max(), table[["ess_bulk", "ess_tail"]].min(axis=None)
-    divergences = np.nan if diverging is None else float(diverging.sum())
-    bfmi = np.nan
-    if energy is not None and energy.shape[1] > 2:
-        bfmi = np.min(np.mean(np.diff(energy) ** 2, axis=1) / energy.var(axis=1, ddof=1))
-    found = [
-        ("divergences", divergences, ",.0f", divergences == 0),
-        ("largest R-hat", rhat, ".3f", rhat <= GOOD_RHAT),
-        ("smallest ESS", ess, ",.0f", ess >= GOOD_ESS),
-        ("smallest BFMI", bfmi, ".2f", bfmi >= GOOD_BFMI),
-    ]
-    return [
-        (label, "not known", None) if np.isnan(value) else (label, format(value, form), bool(good))
-        for label, value, form, good in found
-    ]
 
 
 def _side_by_side(verdict: Verdict) -> TextTable:

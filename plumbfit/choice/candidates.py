@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plumbfit.design.tables.request import whole_table
-from plumbfit.errors import InputError
+from plumbfit.errors import InputError, counted
 from plumbfit.fitting import Fit, fit
 from plumbfit.io.table import Table
 from plumbfit.spec import Options
@@ -18,20 +18,20 @@ _MODEL_KEYWORDS = {"seed", *(field.name for field in fields(Options))}
 def fit_all(models: Any, data: Any, options: Mapping[str, Any]) -> dict[Any, Fit]:
     """Fit those that are not fits yet, reading `data` once, and check that all share their rows."""
     named = _named(models)
-    recipes = {name: _recipe(name, m) for name, m in named.items() if not isinstance(m, Fit)}
-    if recipes and data is None:
-        raise InputError(f"{next(iter(recipes))!r} is not a fit, so it needs data.")
-    if not recipes and (data is not None or options):
+    unfitted = {name: _keywords(name, m) for name, m in named.items() if not isinstance(m, Fit)}
+    if unfitted and data is None:
+        raise InputError(f"{next(iter(unfitted))!r} is not a fit, so it needs data.")
+    if not unfitted and (data is not None or options):
         raise InputError("These models are fits already, so they take no data or options.")
     shared, reading = split_options(options)
-    recipes = {name: shared | recipe for name, recipe in recipes.items()}
-    texts = [r[key] for r in recipes.values() for key in ("formula", "log_sigma") if key in r]
-    if texts := [text for text in texts if isinstance(text, str)]:
+    unfitted = {name: shared | keywords for name, keywords in unfitted.items()}
+    given = (model.get(key) for model in unfitted.values() for key in ("formula", "log_sigma"))
+    if formulas := [text for text in given if isinstance(text, str)]:
         if reading.get("stream"):
             raise InputError("stream=True keeps only a summary, and comparing needs every row.")
-        named |= _fit_to_table(recipes, whole_table(data, reading, texts), reading)
+        named |= _fit_to_table(unfitted, whole_table(data, reading, formulas), reading)
     else:
-        named |= _fit_each(recipes, data, reading)
+        named |= _fit_each(unfitted, data, reading)
     _require_same_rows(named)
     return named
 
@@ -69,43 +69,44 @@ def _description(model: Any) -> str:
     return ", ".join([formula, *keywords]) if isinstance(formula, str) else ""
 
 
-def _recipe(name: Any, model: Any) -> dict[str, Any]:
+def _keywords(name: Any, model: Any) -> dict[str, Any]:
+    """The arguments of `fit` that a model stands for."""
     if isinstance(model, Mapping) and "formula" not in model:
         raise InputError(f"The keywords of the model {name!r} need a 'formula'.")
     return dict(model) if isinstance(model, Mapping) else {"formula": model}
 
 
 def _fit_each(
-    recipes: Mapping[Any, dict[str, Any]], data: Any, reading: Mapping[str, Any]
+    unfitted: Mapping[Any, dict[str, Any]], data: Any, reading: Mapping[str, Any]
 ) -> dict[Any, Fit]:
     fits = {}
-    for name, recipe in recipes.items():
+    for name, keywords in unfitted.items():
         try:
-            fits[name] = fit(data=data, **recipe, **reading)
+            fits[name] = fit(data=data, **keywords, **reading)
         except InputError as error:
             raise InputError(f"In the model {name!r}: {error}") from None
     return fits
 
 
 def _fit_to_table(
-    recipes: Mapping[Any, dict[str, Any]], table: Table, reading: Mapping[str, Any]
+    unfitted: Mapping[Any, dict[str, Any]], table: Table, reading: Mapping[str, Any]
 ) -> dict[Any, Fit]:
     """A row that one model must leave out is left out of all."""
     if not table.frame.index.is_unique:
         table = replace(table, frame=table.frame.reset_index(drop=True))
-    fits, index = _fit_each(recipes, table, reading), table.frame.index
+    fits, index = _fit_each(unfitted, table, reading), table.frame.index
     if not any(f.left_out for f in fits.values()):
         return fits
     shared = np.all([index.isin(f.problem.all_rows("Comparing").labels) for f in fits.values()], 0)
     if all(f.n == shared.sum() for f in fits.values()):
         return fits
-    for recipe in recipes.values():
-        if np.ndim(recipe.get("sigma", 0)):
-            recipe["sigma"] = np.asarray(recipe["sigma"])[shared]
-    lost = len(shared) - shared.sum()
-    note = f"Left out {lost:,} row{'s' * int(lost > 1)} in which some model lacks a value."
+    for keywords in unfitted.values():
+        if np.ndim(keywords.get("sigma", 0)):
+            keywords["sigma"] = np.asarray(keywords["sigma"])[shared]
+    lost = int(np.sum(~shared))
+    note = f"Left out {counted(lost, 'row')} in which some model lacks a value."
     table = replace(table[shared], notes=(*table.notes, note))
-    return _fit_each(recipes, table, reading)
+    return _fit_each(unfitted, table, reading)
 
 
 def _require_same_rows(fits: Mapping[Any, Fit]) -> None:

@@ -30,6 +30,7 @@ from plumbfit.fitting import Fit, fit
 if TYPE_CHECKING:
     import xarray as xr
 
+# Factors on the prior's sds, for `probability`, `if_wider` and `if_narrower`.
 _WIDTHS = (1.0, 10.0, 0.1)
 
 
@@ -154,11 +155,8 @@ class Average:
             new = whole_table(new, reading, formulas, every_row=True)
         models = [(one.posterior, one.points(new, sigma, **reading)) for one in used]
         attrs = {"method": "exact" if all(one.exact for one in used) else "sampled", "prob": prob}
-        return (
-            models[0][1]
-            .labelled(pooled_bands(weight[weight > 0], models, prob))
-            .assign_attrs(attrs)
-        )
+        bands, (_, at) = pooled_bands(weight[weight > 0], models, prob), models[0]
+        return at.labelled(bands).assign_attrs(attrs)
 
     def __repr__(self) -> str:
         shares = self.weights.to_string(header=False)
@@ -234,9 +232,8 @@ def _note(one: Fit) -> str:
 def _train_and_test(one: Fit, test: Any, **reading: Any) -> dict[str, Rows]:
     rows = {"train": one.problem.all_rows("A training error")}
     if test is not None:
-        rows["test"] = held_out_rows(
-            one.problem, *(test if isinstance(test, tuple) else [test]), **reading
-        )
+        arguments = test if isinstance(test, tuple) else (test,)
+        rows["test"] = held_out_rows(one.problem, *arguments, **reading)
     return rows
 
 
@@ -245,6 +242,7 @@ def _errors(label: str, v: Array, parts: Mapping[str, Rows]) -> dict[str, float]
 
 
 def _penalties(lambdas: Any, turning: Array) -> Array:
+    """The user's; or a range around `turning`, the λ at which each direction is shrunk by half."""
     if not len(turning):
         raise InputError(
             "This model has no weight to penalise: its prior is flat, or it is a constant."

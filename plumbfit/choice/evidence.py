@@ -35,7 +35,8 @@ def evidence_notes(fits: Iterable[Fit]) -> tuple[str, ...]:
 def log_evidences(fit: Fit, widths: tuple[float, ...] = (1.0,)) -> list[float]:
     """With the prior's sds multiplied by each of `widths`; NaN if there is no evidence.
 
-    The default prior is vague, so as not to sway a fit. That would decide a comparison.
+    A default prior, which has a `reason`, is so vague that its width would decide the comparison.
+    Zellner–Siow's is used in its place.
     """
     if why_no_evidence(fit):
         return [np.nan] * len(widths)

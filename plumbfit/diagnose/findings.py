@@ -10,7 +10,7 @@ from plumbfit.text import as_text, plain
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-# Of each of the seven checks, so that a suitable model is warned about once in a hundred or less.
+# The p below which a check may warn. With seven checks, 1% of suitable models get a warning.
 LEVEL = 0.0015
 # Below this p a check is not called ok.
 DOUBT = 0.02
@@ -37,7 +37,7 @@ class Finding:
 
 
 def short_of_warning(name: str, p: float, ok: str, doubtful: str, detail: str = "") -> Finding:
-    """The finding, with its p, under the headline `ok` or `doubtful`."""
+    """A finding that is no warning: under the headline `ok` or `doubtful`, as its p decides."""
     figure = f"p = {p:.2g}" if p > 1e-10 else "p < 1e-10"
     if p >= DOUBT:
         return Finding(name, "ok", ok, f"{detail} {figure}.".strip(), p=p)
