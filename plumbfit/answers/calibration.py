@@ -13,9 +13,9 @@ from plumbfit.analytic.predict.search_range import SHAPING, RangeSearch
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array, as_floats, as_vector
 from plumbfit.design.design import Design
+from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.inputs import points
 from plumbfit.design.rows import Points
-from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
 
@@ -216,7 +216,7 @@ def _readings(
             raise InputError("This fit has error bars, so give those of the readings as sigma=.")
         return values, None
     bars, response = design.error_bars or ErrorBars(), design.response and design.response.side
-    if response and (bars.belonging(sigma_of, response, ()) if sigma_of else bars).of:
+    if response and (bars.with_owner(sigma_of, response, ()) if sigma_of else bars).of:
         name = design.response_name
         raise InputError(
             f"The readings are values of {name}, so sigma= must give the error bars of {name} "

@@ -5,8 +5,8 @@ from typing import Any
 
 from plumbfit.design.design import Observed
 from plumbfit.design.inputs import observe, points
-from plumbfit.design.merging import same_rows
 from plumbfit.design.rows import Points, Rows
+from plumbfit.design.same_rows import same_rows
 from plumbfit.errors import InputError
 from plumbfit.spec import Problem
 

@@ -23,7 +23,10 @@ class RowsChanged(InputError):
 def owned(
     rows: Rows, name: Literal["phi", "frame"], now: bool, is_same: Callable[[Any], bool]
 ) -> Rows:
-    """The rows, with a copy in place of the field `name`, which may be the user's own memory."""
+    """The rows, with a copy in place of the field `name`, which may be the user's own memory.
+
+    Unless `now`, a large field is copied at its first use, when it must pass `is_same`.
+    """
     theirs = getattr(rows, name)
     if now or theirs.size <= COPY_LIMIT:
         return replace(rows, **{name: _copy(theirs)})

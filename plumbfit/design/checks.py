@@ -1,4 +1,4 @@
-"""What is asked of the rows, whether they come as a table or as arrays."""
+"""Missing values and unusable ones, whether the rows come as a table or as arrays."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ class Tally:
     def of(
         cls, given: int, gaps: Mapping[str, np.ndarray], place: Place
     ) -> tuple[Self, np.ndarray | None]:
-        """From a mask for each column; with the positions of the whole rows, unless all are."""
+        """From masks of missing values. Also the positions of the complete rows, unless all are."""
         missing = +Counter({name: int(mask.sum()) for name, mask in gaps.items()})
         if not missing:
             return cls(given), None

@@ -13,8 +13,8 @@ from plumbfit.design.summary import Summary
 from plumbfit.io.units import unit_in
 
 if TYPE_CHECKING:
+    from plumbfit.design.error_bars import ErrorBars
     from plumbfit.design.formula.side import Side
-    from plumbfit.design.tables.error_bars import ErrorBars
     from plumbfit.io.columns.clock import Clock
 
 
@@ -60,7 +60,7 @@ class Design:
         assert working is not None
         if not basis.polynomials:
             return working
-        from plumbfit.design.formula.model_matrix import evaluate
+        from plumbfit.design.terms import evaluate
 
         assert at.frame is not None
         phi, complete = np.full(working.shape, np.nan), ~np.isnan(working[:, 0])

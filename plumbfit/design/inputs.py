@@ -37,7 +37,7 @@ def observe(
         # Imported late, since a fit of arrays needs neither pandas nor formulaic.
         from plumbfit.design.tables.observations import observe_table
 
-        observed = observe_table(source, data, (error_bars, sigma_of), log_sigma, options, all_rows)
+        observed = observe_table(source, data, error_bars, sigma_of, log_sigma, options, all_rows)
     elif log_sigma is not None:
         raise InputError("log_sigma= is a formula, so it needs a formula and a table, not arrays.")
     else:
@@ -57,7 +57,7 @@ def points(
         return matrix_points(design, new, error_bars)
     from plumbfit.design.tables.new_points import table_points
 
-    return table_points(design, new, (error_bars, sigma_of), options)
+    return table_points(design, new, error_bars, sigma_of, options)
 
 
 def _keywords(given: Mapping[str, Any] | None, is_table: bool) -> tuple[str | None, Reading]:

@@ -1,4 +1,4 @@
-"""A design matrix, given as it is."""
+"""A design matrix that the user gives: a NumPy, sparse or Dask array, or a DataFrame."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -12,9 +12,10 @@ from plumbfit.design.basis import Basis
 from plumbfit.design.borrowed import owned
 from plumbfit.design.checks import Tally, error_bars_of, require_finite
 from plumbfit.design.design import Design, Observed
-from plumbfit.design.merging import constant_columns, same_rows
+from plumbfit.design.merging import constant_columns
 from plumbfit.design.reduction import Reduced, fold_delayed
 from plumbfit.design.rows import Points, Rows
+from plumbfit.design.same_rows import same_rows
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError, listing
 from plumbfit.io.limits import check_weights
@@ -55,7 +56,7 @@ def matrix_points(design: Design, new: Any, error_bars: Any) -> Points:
 def _complete(
     terms: tuple[str, ...], phi: Array, y: Any, error_bars: Any, index: Any
 ) -> tuple[Rows, Summary | None, Tally]:
-    """The rows that lack no value. The summary shows whether any do, which saves a pass."""
+    """The rows that lack no value. A finite summary shows that none does, which saves a pass."""
     place = partial(_place, index)
     y = as_vector(y, "y", len(phi)).copy()
     rows = Rows(phi=phi, y=y, err=error_bars_of(error_bars, len(phi), place), index=index)
@@ -145,7 +146,7 @@ def _is_dask(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class _Block:
-    """Some rows of a Dask array, reduced. `constants` is None where there are none."""
+    """Some rows of a Dask array, reduced, with their constant columns: None if no row is kept."""
 
     reduced: Reduced
     constants: dict[int, float] | None
@@ -179,7 +180,7 @@ def _observe_dask(design: Design | None, matrix: Any, y: Any, error_bars: Any) -
     terms = design.basis.terms if design else _terms(matrix, phi.shape[1])
     phi = phi.rechunk({1: -1})
 
-    def in_step(values: Any, name: str) -> Any:
+    def chunked_alike(values: Any, name: str) -> Any:
         if values is None or (name == "sigma" and np.isscalar(values)):
             return [values] * phi.numblocks[0]
         array = as_array(values)
@@ -189,7 +190,11 @@ def _observe_dask(design: Design | None, matrix: Any, y: Any, error_bars: Any) -
 
     starts = np.cumsum((0, *phi.chunks[0][:-1])).tolist()
     parts = zip(
-        starts, phi.to_delayed()[:, 0], in_step(y, "y"), in_step(error_bars, "sigma"), strict=True
+        starts,
+        phi.to_delayed()[:, 0],
+        chunked_alike(y, "y"),
+        chunked_alike(error_bars, "sigma"),
+        strict=True,
     )
     total: _Block = fold_delayed([dask.delayed(_reduce_block)(terms, *part) for part in parts])
     basis = design.basis if design else Basis(terms, _first(total.constants))

@@ -1,4 +1,4 @@
-"""Rows too many to hold, as their summary and a sample, merged in any order."""
+"""What streaming keeps of the rows: their summary and a random sample, merged part by part."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from plumbfit.design.summary import Summary
 
 SAMPLE_ROWS = 10_000
 _SAMPLE_CELLS = 1 << 21
-_FAN_IN = 4
+_FAN_IN = 4  # How many results each task of Dask merges.
 
 
 class _Kept(NamedTuple):
@@ -27,7 +27,7 @@ class _Kept(NamedTuple):
     keys: Array
 
     def thinned(self) -> "_Kept":
-        """A copy, so that the rows which it was taken from can be freed."""
+        """With the sample cut to size. It is a copy, so the rows that it came from can be freed."""
         size = min(SAMPLE_ROWS, _SAMPLE_CELLS // self.summary.width, len(self.keys))
         picked = np.sort(np.argpartition(self.keys, size - 1)[:size])
         return _Kept(self.summary, self.sample[picked], self.keys[picked])
@@ -35,14 +35,14 @@ class _Kept(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Reduced:
-    """Some rows: how many, and what is kept of them if any are whole."""
+    """The count of some rows, and what is kept of the complete ones, if there are any."""
 
     tally: Tally
     kept: _Kept | None = None
 
     @classmethod
     def of(cls, rows: Rows, summary: Summary | None, tally: Tally, seed: Any) -> Self:
-        """`seed` tells these rows from the others."""
+        """`seed` must differ from part to part, since it draws the keys of the sample."""
         if summary is None:
             return cls(tally)
         keys = np.random.default_rng(seed).random(len(rows))

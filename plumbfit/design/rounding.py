@@ -1,4 +1,4 @@
-"""Tell columns that are collinear from those that rounding only makes so."""
+"""Tell columns that really are collinear from those that only look so after rounding."""
 
 import re
 from collections.abc import Iterator
@@ -15,15 +15,15 @@ from plumbfit.errors import InputError
 
 
 def fades(summary: Summary) -> bool:
-    """Whether some directions are barely determined, as for overlapping bumps or high powers.
+    """Whether the singular values fade towards zero, as for overlapping bumps or high powers.
 
-    Aliased terms leave each direction either well determined or not at all.
+    Exactly collinear terms leave a gap instead: each direction is well determined or not at all.
     """
     return bool(linalg.svdvals(_unit_columns(summary)).min(initial=1.0) < FAR)
 
 
 def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
-    """Refuse rows that determine a direction which the summary has lost to rounding."""
+    """Refuse a fit whose rank is short only because of rounding, and name the cause."""
     if summary.least_squares.rank == summary.width:
         return
     unweighted, rank = summary.unweighted, summary.unweighted.least_squares.rank
@@ -32,12 +32,14 @@ def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
             "The error bars differ too much for double precision: beside the smallest, the other "
             "rows count for nothing. Keep them within a factor of 1e10 of each other."
         )
+    # Among the collinear terms, look for one whose range is a tiny share of its size. With no more
+    # rows than the rank, every term is collinear, so only an extreme case is evidence.
     involved, limit = np.arange(summary.width), 1e-12
     if rank < summary.n:
         determined = np.linalg.svd(_unit_columns(unweighted), full_matrices=False)[2]
         involved = np.flatnonzero(np.sum(determined**2, axis=0) < 1 - 1e-12)
         limit = 0.1 if fades(unweighted) else FAR
-    for name, values in _ingredients(design, rows, involved):
+    for name, values in _suspects(design, rows, involved):
         if len(values) and 2 * EPS < np.ptp(values) / np.abs(values).max() < limit:
             raise InputError(
                 f"{name} lies too far from zero for how little it varies (about {values[0]:.6g}, "
@@ -47,8 +49,8 @@ def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
             )
 
 
-def _ingredients(design: Design, rows: Rows, terms: np.ndarray) -> Iterator[tuple[str, Array]]:
-    """The values of these terms other than 0, then of each plain column that they multiply."""
+def _suspects(design: Design, rows: Rows, terms: np.ndarray) -> Iterator[tuple[str, Array]]:
+    """The non-zero values of each of these terms, then those of the columns in their products."""
     names = [design.basis.terms[j] for j in terms]
     for j, name in zip(terms[::-1], names[::-1], strict=True):
         yield name, rows.phi[:, j][rows.phi[:, j] != 0]

@@ -25,6 +25,7 @@ class Points:
         psi: Ψ, the working basis of the `log_sigma` formula.
         frame: The columns that the formulas used, with the user's index. None for arrays.
         index: For arrays, the user's index or row numbers, where they are not 0, 1, 2, …
+        grid: The dimensions of the xarray object that was flattened into these points, if any.
     """
 
     phi: Array

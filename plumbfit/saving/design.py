@@ -7,11 +7,12 @@ import pandas as pd
 
 from plumbfit.design.basis import Basis
 from plumbfit.design.design import Design
-from plumbfit.design.formula.factors import declared_width, stateful_calls
+from plumbfit.design.error_bars import ErrorBars
+from plumbfit.design.formula.factors import stateful_calls
 from plumbfit.design.formula.side import Side
 from plumbfit.design.formula.transforms import widened
+from plumbfit.design.formula.widths import declared_widths
 from plumbfit.design.polynomial import MAX_DEGREE, Polynomial
-from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.errors import InputError
 from plumbfit.io.columns.clock import Clock
 from plumbfit.saving.allowed import check_formula
@@ -131,9 +132,9 @@ def _read_side(saved: Json) -> Side:
         levels={factor: tuple(decode(levels)) for factor, levels in saved["levels"].items()},
     )
     check_formula(side)
-    no_rows = pd.DataFrame(columns=list(side.variables), dtype=float)
+    # This refuses a call that asks for too many columns.
+    declared_widths(side, pd.DataFrame(columns=list(side.variables), dtype=float))
     for factor in side.factors:
-        declared_width(side, factor, no_rows)  # Refuses a call that asks for too many columns.
         # A call without its state would learn another from the rows to predict.
         for call in map(ast.unparse, stateful_calls(side, factor)):
             if call not in side.state.get(factor, {}):

@@ -16,6 +16,7 @@ from plumbfit.design.formula.categories import CATEGORIES
 from plumbfit.design.formula.transforms import BASES
 from plumbfit.design.formula.truths import CONVERSIONS, Converting
 
+# What every formula can use. The caller cannot replace these.
 PROVIDED: Mapping[str, Any] = {**TRANSFORMS, **BASES, **CATEGORIES}
 
 _MATHS = "sqrt cbrt log1p expm1 sin cos tan arcsin arccos arctan sinh cosh tanh floor ceil sign"
@@ -23,8 +24,12 @@ MATHS: Mapping[str, np.ufunc] = {name: getattr(np, name) for name in _MATHS.spli
 # Unlike those provided, these give way to the caller's functions of the same name.
 BUILT_IN: Mapping[str, Any] = {**vars(builtins), **MATHS}
 
-# column: must be one. category: likewise, and holds labels. value: a column if there is one, or
-# else the caller's number. option: likewise, or the caller's list. function: is called.
+# How a name is used, which decides what it may mean:
+#   column    a term, or the first argument of a provided function; it must be a column
+#   category  the first argument of C() or hashed(); it must be a column, and is taken as labels
+#   value     an operand; a column if there is one, or else the caller's number
+#   option    any later argument; as for a value, or the caller's list
+#   function  the name is called
 type Role = Literal["column", "category", "value", "option", "function"]
 
 # Text in quotes, which stays as it is, or a name between backticks.

@@ -8,7 +8,6 @@ import ast
 import inspect
 from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -20,21 +19,11 @@ from plumbfit.arrays import Array, as_floats
 from plumbfit.design.formula import expression
 from plumbfit.design.formula.categories import Category, unhidden
 from plumbfit.design.formula.side import Side
-from plumbfit.design.formula.transforms import SPLINES, require_within_reach
+from plumbfit.design.formula.transforms import require_within_reach
 from plumbfit.errors import InputError
-from plumbfit.io.limits import check_weights
 
 # One column, several by name, or labels.
 type Values = Array | dict[Any, Any] | Category
-
-# The argument that sets a function's width: its position, its name, and the columns for each.
-_SIZED = {
-    **dict.fromkeys(SPLINES, (1, "df", 1)),
-    **dict.fromkeys(("rbf", "sigmoids"), (1, "count", 1)),
-    **dict.fromkeys(("powers", "poly"), (1, "degree", 1)),
-    "fourier": (2, "harmonics", 2),
-    "hashed": (1, "levels", 1),
-}
 
 
 def values_of(side: Side, factor: str, frame: pd.DataFrame) -> Values:
@@ -111,23 +100,6 @@ def stateful_calls(side: Side, factor: str) -> Iterator[ast.Call]:
     for name, call in reversed(expression.calls(side.factors[factor])):
         if is_stateful(side.function(name)):
             yield call
-
-
-def declared_width(side: Side, factor: str, frame: pd.DataFrame) -> int:
-    """The number of columns that the factor asks for, or else 1. Refuses too many."""
-    width, code = 1, side.factors[factor]
-    for name, call in expression.calls(code):
-        if name not in _SIZED:
-            continue
-        position, keyword, each = _SIZED[name]
-        given = [k.value for k in call.keywords if k.arg in (keyword, "degree")]
-        for node in [*call.args[position : position + 1], *given]:
-            size = run(replace(side, state={}), factor, node, frame)
-            if isinstance(size, int | float | np.number):
-                check_weights(each * float(min(size, 1e300)), ast.unparse(call))
-                if call is code and size > 0:
-                    width = max(width, int(each * size))
-    return width
 
 
 def check_row_by_row(side: Side, factor: str, frame: pd.DataFrame, values: Values) -> None:

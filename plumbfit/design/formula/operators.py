@@ -54,6 +54,7 @@ def refuse_arithmetic(text: str, categories: frozenset[str] | None = None) -> No
 def _complaint(
     symbol: str, left: _Operand, right: _Operand, categories: frozenset[str] | None
 ) -> str | None:
+    """What is wrong with this operation, if anything."""
     can_nest = left.factors if categories is None else left.factors & {*categories, *ANY_COLUMNS}
     lone = [side for side in (left, right) if len(side.factors) == 1]
     match symbol:

@@ -9,7 +9,7 @@ from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import ASTNode
+from formulaic.parser.types import ASTNode, Term
 
 from plumbfit.errors import InputError
 from plumbfit.io.limits import MAX_WEIGHTS, check_size, check_weights
@@ -69,6 +69,11 @@ def parsed(text: str) -> SimpleFormula:
     if not isinstance(formula, SimpleFormula):
         raise InputError(f"The formula {text!r} has several parts; '|' is not supported.")
     return formula
+
+
+def is_intercept(term: Term) -> bool:
+    """Whether the term is the number 1, and not a column of that name."""
+    return bool(term.degree == 0 and term == "1")
 
 
 def leaves_first(root: Any) -> list[Any]:

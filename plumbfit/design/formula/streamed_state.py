@@ -15,9 +15,9 @@ from formulaic.transforms import scale
 from plumbfit.arrays import Array, as_floats
 from plumbfit.design.formula.categories import Category, Level, distinct
 from plumbfit.design.formula.expression import names
-from plumbfit.design.formula.factors import declared_width, run, stateful_calls, values_of
-from plumbfit.design.formula.model_matrix import least_weights
+from plumbfit.design.formula.factors import run, stateful_calls, values_of
 from plumbfit.design.formula.side import Side
+from plumbfit.design.formula.widths import declared_widths, least_weights
 from plumbfit.errors import InputError
 
 # Finds some things about one part of the table. Each can be added to that of the other parts.
@@ -37,7 +37,7 @@ def learn_in_passes(
     of its argument, as a spline's quantiles do. A formula with neither needs no pass.
     """
     for side in sides:
-        least_weights(side, {f: declared_width(side, f, head) for f in side.factors}, {})
+        least_weights(side, declared_widths(side, head), ())
 
     def one_pass(measures: Mapping[int, Callable[[pd.DataFrame], Any]]) -> Mapping[int, Any]:
         return totals(lambda part: {k: m(part) for k, m in measures.items()}) if measures else {}
@@ -45,9 +45,7 @@ def learn_in_passes(
     factors = [[_Factor(side, name) for name in side.factors] for side in sides]
     pending = dict(enumerate(factor for group in factors for factor in group))
     while pending:
-        found = one_pass(
-            {k: m for k, factor in pending.items() if (m := factor.next_measure(head))}
-        )
+        found = one_pass({k: m for k, f in pending.items() if (m := f.next_measure(head))})
         pending = {k: pending[k] for k in found}
         unsettled = {k: f.all_values for k, f in pending.items() if not f.settle(found[k])}
         for k, parts in one_pass(unsettled).items():
@@ -142,10 +140,12 @@ class _Factor:
         if call.func.id in _CENTRING and len(call.args) == 1 and not call.keywords:
             ddof = _CENTRING[call.func.id]
             sd = ddof is not None and math.sqrt(found.squares / max(found.n - ddof, 1))
+            # All three keep their state through `scale`, which can be told the mean and sd.
             self.state[ast.unparse(call)] = state = dict[str, Any]()
             scale(np.empty(0), center=found.mean, scale=sd, _state=state)
             return True
-        # A state that is the same for two sets of values with this range depends on it alone.
+        # Try the call on two unlike sets of values that have this range. If both give one state, as
+        # for `rbf` but not for `bs(x, df=5)`, the range is all that the call needs.
         spreads = np.linspace(0, 1, 8)[:-1], np.linspace(0, 1, 13)[:-1] ** 3
         try:
             even, skewed = (self._state_from(np.r_[low + (high - low) * u, high]) for u in spreads)
@@ -172,9 +172,8 @@ class _Factor:
     def _state_from(self, x: Array) -> Any:
         """The state of the call, had `x` been its first argument."""
         call, state = self.call, dict[str, Any]()
-        code = ast.Call(
-            call.func, [ast.Name("its argument", ast.Load()), *call.args[1:]], call.keywords
-        )
+        arguments = [ast.Name("its argument", ast.Load()), *call.args[1:]]
+        code = ast.Call(call.func, arguments, call.keywords)
         frame = pd.DataFrame({"its argument": x}, copy=False)
         run(replace(self.side, state={self.name: state}), self.name, code, frame)
         return state[ast.unparse(code)]

@@ -23,7 +23,7 @@ SPLINES = ("bs", "cr", "cs", "cc")
 
 @stateful_transform  # type: ignore[untyped-decorator]
 def powers(x: Any, degree: int, _state: Any = None) -> dict[str, Array]:
-    """x, x², … x^degree. The range of x is kept, to choose well-conditioned stand-ins."""
+    """x, x², … x^degree. The range of x is kept, to choose the working basis."""
     _check_count("powers", degree, least=0)
     if degree > MAX_DEGREE:
         raise InputError(
@@ -142,9 +142,12 @@ def widened(low: float, high: float, intervals: int) -> list[float]:
 
 
 def _spline_reach(x: Array, options: Mapping[str, Any], width: int) -> list[float] | None:
-    """None for a cyclic spline whose period was given, which holds everywhere."""
+    """The range of x that an update accepts: one knot spacing beyond each outer knot.
+
+    None for a cyclic spline whose period was given, which holds everywhere.
+    """
     bounds = options["lower_bound"], options["upper_bound"]
-    if "degree" in options:
+    if "degree" in options:  # A B-spline.
         intervals = width - options["degree"] + (not options["include_intercept"])
     elif options["cyclic"] and None not in bounds:
         return None

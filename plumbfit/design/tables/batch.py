@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from plumbfit.arrays import Array
+from plumbfit.design import terms
 from plumbfit.design.checks import Tally, require_finite
 from plumbfit.design.design import Design
-from plumbfit.design.formula import model_matrix
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.io.columns.clock import Clock
@@ -46,7 +46,7 @@ class Batch:
     def rows(self, design: Design, matrices: list[Array] | None = None) -> tuple[Rows, Summary]:
         """`matrices` are those of `design.every_basis` on these rows, if they are at hand."""
         frame, place, err = self.table.frame, self.table.place, self.err
-        matrices = matrices or [model_matrix.evaluate(b, frame, place) for b in design.every_basis]
+        matrices = matrices or [terms.evaluate(b, frame, place) for b in design.every_basis]
         y, phi, psi = matrices[0][:, 0], matrices[1], matrices[2] if design.noise_basis else None
         if err is not None and design.error_bars and design.error_bars.of:
             require_finite(matrices[0], [design.response_name], place)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.design.design import Design
+from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.tables import streaming
-from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.design.tables.request import Request
 from plumbfit.design.tables.schema import Schema
 from plumbfit.errors import InputError

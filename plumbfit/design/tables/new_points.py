@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from plumbfit.arrays import Array, shared_index
+from plumbfit.design import terms
 from plumbfit.design.basis import Basis
 from plumbfit.design.design import Design
-from plumbfit.design.formula import model_matrix
+from plumbfit.design.error_bars import ErrorBars, columns_named
 from plumbfit.design.rows import Points
 from plumbfit.design.tables.batch import dates_as_numbers
 from plumbfit.design.tables.column_types import later_schema
-from plumbfit.design.tables.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.design.tables.request import check_units, later_error_bars
 from plumbfit.errors import InputError, listing
 from plumbfit.io import limits, units
@@ -23,16 +23,18 @@ from plumbfit.io.sources import open_source
 from plumbfit.io.table import Source, Table, Wanted
 
 
-def table_points(design: Design, new: Any, sigma: Sigma, reading: Reading) -> Points:
+def table_points(
+    design: Design, new: Any, sigma: Any, sigma_of: str | None, reading: Reading
+) -> Points:
     """A fit with a column of error bars takes the new points' own from there, if they have it."""
-    shared_index({"The table": new, "sigma": sigma[0]})
+    shared_index({"The table": new, "sigma": sigma})
     if len(design.predictors) == 1 and _is_one_column(new):
         new = {_with_own_unit(design.predictors[0], new): new}
     wanted = Wanted([*design.predictors, *columns_named(sigma)], design.categorical, every_row=True)
     source = open_source(new, wanted, reading)
     if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
         source = replace(source, names=design.predictors)
-    bars, picked = _error_bars(design, sigma, source)
+    bars, picked = _error_bars(design, sigma, sigma_of, source)
     check_units(design, bars, source, picked)
     found = source.whole(picked)
     # Rows to fit are refused where NA may be a label, or "Total" stands for a number. Here such a
@@ -61,7 +63,7 @@ def _matrix(basis: Basis, table: Table, lacking: np.ndarray) -> Array:
     rows = table[~lacking] if lacking.any() else table
     try:
         limits.check_matrix(len(table), len(basis), limits.memory())
-        phi = model_matrix.evaluate(basis, rows.frame, rows.place)
+        phi = terms.evaluate(basis, rows.frame, rows.place)
     except (limits.TooLarge, MemoryError):
         reason = limits.TooLarge(len(table), len(basis))
         raise InputError(f"{reason} Predict a part of the rows at a time.") from None
@@ -75,17 +77,17 @@ def _matrix(basis: Basis, table: Table, lacking: np.ndarray) -> Array:
 
 
 def _error_bars(
-    design: Design, sigma: Sigma, source: Source
+    design: Design, sigma: Any, sigma_of: str | None, source: Source
 ) -> tuple[ErrorBars | None, dict[str, int]]:
     """Those of the new points, if the table has their columns; and all the columns to read."""
-    if bars := later_error_bars(design, sigma, source.names):
+    if bars := later_error_bars(design, sigma, sigma_of, source.names):
         measured = design.sides[0].variables if bars.of else ()
         needed = [*bars.columns, *measured]
-        wanted = [*design.predictors, *(() if sigma[0] is None else bars.columns)]
+        wanted = [*design.predictors, *(() if sigma is None else bars.columns)]
         picked = source.pick(wanted, [name for name in needed if name not in wanted])
         if all(name in picked for name in needed):
             return bars, picked
-        if sigma[0] is not None:
+        if sigma is not None:
             name = design.response_name
             raise InputError(
                 f"This fit's error bars are those of {bars.of}, and carrying them to {name} takes "

@@ -12,13 +12,12 @@ import pandas as pd
 from plumbfit.arrays import shared_index
 from plumbfit.design.borrowed import owned
 from plumbfit.design.design import Design, Observed
-from plumbfit.design.formula.model_matrix import evaluate
 from plumbfit.design.rows import Rows
 from plumbfit.design.tables import streaming
 from plumbfit.design.tables.column_types import first_schema, later_schema
-from plumbfit.design.tables.error_bars import Sigma
 from plumbfit.design.tables.request import Request
 from plumbfit.design.tables.schema import Schema
+from plumbfit.design.terms import evaluate
 from plumbfit.errors import InputError, counted, listing
 from plumbfit.io import limits
 from plumbfit.io.columns import labels
@@ -30,17 +29,18 @@ from plumbfit.io.table import Table
 def observe_table(
     model: str | Design,
     data: Any,
-    sigma: Sigma,
+    sigma: Any,
+    sigma_of: str | None,
     log_sigma: str | None,
     reading: Reading,
     all_rows: bool,
 ) -> Observed:
     """The rows of a table, under the design of an earlier fit or under a new formula."""
-    shared_index({"The table": data, "sigma": sigma[0]})
+    shared_index({"The table": data, "sigma": sigma})
     request = (
-        Request.first(model, log_sigma, sigma, data, reading)
+        Request.first(model, log_sigma, sigma, sigma_of, data, reading)
         if isinstance(model, str)
-        else Request.after(model, sigma, data, reading)
+        else Request.after(model, sigma, sigma_of, data, reading)
     )
     observed, schema = _held_or_streamed(request, reading, all_rows or reading.stream is False)
     is_same = partial(_gives_rows, observed.design, replace(observed.rows, frame=None))

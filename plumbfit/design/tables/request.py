@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from plumbfit.arrays import Array
+from plumbfit.design import terms
 from plumbfit.design.design import Design
-from plumbfit.design.formula import model_matrix
+from plumbfit.design.error_bars import ErrorBars, columns_named
 from plumbfit.design.formula.operators import refuse_arithmetic
 from plumbfit.design.formula.parsing import ANY_COLUMNS, split, with_dot
 from plumbfit.design.formula.side import Side, caller_scope
 from plumbfit.design.tables.batch import Batch
-from plumbfit.design.tables.error_bars import ErrorBars, Sigma, columns_named
 from plumbfit.design.tables.schema import Schema
 from plumbfit.errors import InputError
 from plumbfit.io import units
@@ -45,7 +45,13 @@ class Request:
 
     @classmethod
     def first(
-        cls, text: str, log_sigma: str | None, sigma: Sigma, data: Any, reading: Reading
+        cls,
+        text: str,
+        log_sigma: str | None,
+        sigma: Any,
+        sigma_of: str | None,
+        data: Any,
+        reading: Reading,
     ) -> Self:
         """For a first fit."""
         scope, texts = caller_scope(), _side_texts(text, log_sigma)
@@ -55,25 +61,28 @@ class Request:
         bars = ErrorBars.given(sigma, source.names)
         errors = bars.columns if bars else ()
         if any("." in side for side in texts):
+            # "." stands for every column but the response, the error bars and an index.
             taken = source.pick([*_mentioned(texts[:1], scope).names, *errors]).values()
             proper = source.names[: len(source.names) - source.coordinates]
             others = tuple(n for j, n in enumerate(proper) if j not in taken and _is_named(n))
             texts = [with_dot(side, others) for side in texts]
         sides = tuple(Side.of(side, scope, source.names) for side in texts)
         picked = source.pick([*(name for side in sides for name in side.variables), *errors])
-        bars = bars and bars.belonging(sigma[1], sides[0], sides[1].variables)
+        bars = bars and bars.with_owner(sigma_of, sides[0], sides[1].variables)
         return cls(text, log_sigma, bars, sides, source, picked)
 
     @classmethod
-    def after(cls, design: Design, sigma: Sigma, data: Any, reading: Reading) -> Self:
+    def after(
+        cls, design: Design, sigma: Any, sigma_of: str | None, data: Any, reading: Reading
+    ) -> Self:
         """For rows that follow a fit, as in an update."""
         sides = design.sides
         wanted = [name for side in sides for name in side.variables]
-        usual = design.error_bars.columns if design.error_bars and sigma[0] is None else ()
+        usual = design.error_bars.columns if design.error_bars and sigma is None else ()
         source = open_source(
             data, Wanted([*wanted, *usual, *columns_named(sigma)], design.categorical), reading
         )
-        bars = later_error_bars(design, sigma, source.names)
+        bars = later_error_bars(design, sigma, sigma_of, source.names)
         picked = source.pick([*wanted, *(bars.columns if bars else ())])
         found = {n: u for n, u in source.units_of(picked).items() if n not in design.dates}
         design = replace(
@@ -96,7 +105,7 @@ class Request:
     ) -> tuple[Design, list[Array]]:
         """Learn from the batch whatever `sides` have not yet; with its matrix for each side."""
         frame, place = batch.table.frame, batch.table.place
-        learnt = [model_matrix.learn(side, frame, place, most_bytes) for side in sides]
+        learnt = [terms.learn(side, frame, place, most_bytes) for side in sides]
         response, basis, *noise = (basis for basis, _ in learnt)
         text = tuple(name for name, kind in schema.kinds.items() if kind == LABELS)
         found = self.source.units_of(self.picked)
@@ -140,17 +149,19 @@ def whole_table(
     )
 
 
-def later_error_bars(design: Design, sigma: Sigma, columns: Sequence[str]) -> ErrorBars | None:
+def later_error_bars(
+    design: Design, sigma: Any, sigma_of: str | None, columns: Sequence[str]
+) -> ErrorBars | None:
     """Those of rows that come after a fit. Whatever is not said of them is as in that fit."""
-    usual, (given, sigma_of) = design.error_bars, sigma
-    bars = usual if given is None else ErrorBars.given((given, None), columns)
+    usual = design.error_bars
+    bars = usual if sigma is None else ErrorBars.given(sigma, columns)
     if bars is None or (usual and sigma_of is None):
         return bars and usual and replace(bars, of=usual.of)
-    if sigma_of is None and np.ndim(given) == 0 and not isinstance(given, str):
+    if sigma_of is None and np.ndim(sigma) == 0 and not isinstance(sigma, str):
         return bars  # One number, in a fit without error bars, is the sd of the noise.
     if design.response is None:  # A fit of arrays, which the command line gave a formula.
         return bars
-    return bars.belonging(sigma_of, design.sides[0], design.predictors)
+    return bars.with_owner(sigma_of, design.sides[0], design.predictors)
 
 
 def check_units(

@@ -8,8 +8,8 @@ import pandas as pd
 
 from plumbfit.arrays import Array
 from plumbfit.design.checks import Tally, require_finite
+from plumbfit.design.error_bars import ErrorBars
 from plumbfit.design.tables.batch import Batch
-from plumbfit.design.tables.error_bars import ErrorBars
 from plumbfit.io.columns.kinds import Kind, typed
 from plumbfit.io.columns.labels import Spellings
 from plumbfit.io.reading import Reading

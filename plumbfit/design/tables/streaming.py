@@ -7,9 +7,10 @@ from operator import add
 from typing import Any
 
 from plumbfit.arrays import blocks
+from plumbfit.design import terms
 from plumbfit.design.checks import Tally
 from plumbfit.design.design import Design, Observed
-from plumbfit.design.formula import model_matrix, streamed_state
+from plumbfit.design.formula import streamed_state
 from plumbfit.design.reduction import Reduced, fold_delayed
 from plumbfit.design.tables.batch import Batch
 from plumbfit.design.tables.request import Request
@@ -73,7 +74,7 @@ def observe(request: Request, schema: Schema, head: Table) -> Observed:
     # one, so it is tried again on the random sample.
     for side in () if request.earlier else design.sides:
         assert observed.rows.frame is not None
-        model_matrix.learn(side, observed.rows.frame, str)
+        terms.learn(side, observed.rows.frame, str)
     return observed
 
 

@@ -24,9 +24,6 @@ from plumbfit.errors import InputError, listing
 from plumbfit.io.limits import check_size
 from plumbfit.io.table import Table, matches
 
-# The user's `sigma=` and `sigma_of=`.
-type Sigma = tuple[Any, str | None]
-
 
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
@@ -45,9 +42,9 @@ class ErrorBars:
     values: Any = None
 
     @classmethod
-    def given(cls, keywords: Sigma, columns: Sequence[str]) -> Self | None:
+    def given(cls, sigma: Any, columns: Sequence[str]) -> Self | None:
         """Text is a column if one has that very name, and else an expression of the columns."""
-        if not isinstance(sigma := keywords[0], str):
+        if not isinstance(sigma, str):
             return None if sigma is None else cls(values=sigma)
         if sigma in columns or not is_expression(sigma):
             return cls(sigma if sigma in columns else sigma.strip("`"))
@@ -71,8 +68,8 @@ class ErrorBars:
             return self.side.variables
         return () if self.text is None else (self.text,)
 
-    def belonging(self, sigma_of: str | None, response: Side, predictors: Sequence[str]) -> Self:
-        """With `of` as the user says. Where that matters, the user must."""
+    def with_owner(self, sigma_of: str | None, response: Side, predictors: Sequence[str]) -> Self:
+        """With `of` from `sigma_of=`, which a response that transforms its column requires."""
         (name, code), own = next(iter(response.factors.items())), response.variables
         if sigma_of is None:
             if (measured := _transformed(code, own, predictors)) is None:
@@ -114,9 +111,8 @@ class ErrorBars:
         return result
 
 
-def columns_named(keywords: Sigma) -> list[str]:
+def columns_named(sigma: Any) -> list[str]:
     """The column that `sigma=` is sure to mean, if any, before the table's columns are known."""
-    sigma = keywords[0]
     return [sigma.strip("`")] if isinstance(sigma, str) and not is_expression(sigma) else []
 
 
@@ -154,7 +150,10 @@ def _require_positive(values: Array, what: str, table: Table) -> None:
 
 
 def _slope(response: Side, frame: pd.DataFrame, name: str, err: Array) -> Array:
-    """Central differences. No one step suits every function, so each row takes its best of six."""
+    """The derivative of the response by the column `name`, or NaN where it is not reliable.
+
+    By central differences. No one step suits every function, so each row takes its best of six.
+    """
 
     def at(x: Array) -> Array:
         factor = next(iter(response.factors))
@@ -177,7 +176,10 @@ def _slope(response: Side, frame: pd.DataFrame, name: str, err: Array) -> Array:
 def _transformed(
     code: ast.expr | None, variables: Sequence[str], predictors: Sequence[str]
 ) -> str | None:
-    """The likeliest column to have error bars, unless any would serve as it is, as in I(y - z)."""
+    """The column whose error bars the user most likely gave, if the response transforms it.
+
+    None for a plain column, and for a sum such as I(y - z), which has the error bars of y.
+    """
     if code is None:
         return None
     addends = list(_addends(code))
