@@ -1,4 +1,19 @@
-"""Exact posteriors, predictions and evidence, in NumPy and SciPy. Nothing here uses PyMC."""
+"""Exact posteriors, predictions and evidence, in NumPy and SciPy. Nothing here uses PyMC.
+
+    y ~ N(Φ w, Σ(θ) / β)        w ~ N(w0, V0(θ) / α)
+
+Start with `textbook`, which has w_N, V_N, the evidence and the predictive as a book writes them.
+The rest computes the same things without forming an inverse, and with α, β and θ unknown:
+
+    components/    what each θ does to Σ and V0
+    linear/        the Gaussian posterior of w, at many values of α, β and θ at once
+    integrand      p(y, θ, α, β), with w integrated out
+    integrate      the quadrature over θ, α and β
+    posterior      the result: one mixture of Gaussians, a term for each node of the quadrature
+    predict/, validate/, estimates, draws    what is computed from it
+
+Arithmetic is on working weights v, with w = T v. See `plumbfit.design.basis`.
+"""
 
 from plumbfit.analytic.interface import Marginals, Posterior
 from plumbfit.analytic.posterior import ExactPosterior, solve

@@ -8,8 +8,6 @@ import numpy as np
 
 from plumbfit.arrays import Array
 
-STEP = 0.05
-
 
 @dataclass(frozen=True, eq=False)
 class Axis:
@@ -20,12 +18,14 @@ class Axis:
 
     Attributes:
         low, high: The nodes cover at least this range of x.
+        step: The spacing in t.
     """
 
     centres: tuple[float, ...]
     scales: tuple[float, ...]
     low: float
     high: float
+    step: float = 1.0
 
     @classmethod
     def point(cls, x: float) -> Self:
@@ -38,8 +38,8 @@ class Axis:
     @cached_property
     def t(self) -> Array:
         """An odd number of nodes, so that every other one spans the same range."""
-        low, high = self.to_t(np.array([self.low, self.high])) / (2 * STEP)
-        return STEP * np.arange(2 * np.floor(low), 2 * np.ceil(high) + 1)
+        low, high = self.to_t(np.array([self.low, self.high])) / (2 * self.step)
+        return self.step * np.arange(2 * np.floor(low), 2 * np.ceil(high) + 1)
 
     @cached_property
     def x(self) -> Array:
@@ -48,7 +48,7 @@ class Axis:
     @cached_property
     def log_spacing(self) -> Array:
         """The log of each node's quadrature weight."""
-        return np.zeros(1) if self.fixed else np.log(STEP / self.density(self.x))
+        return np.zeros(1) if self.fixed else np.log(self.step / self.density(self.x))
 
     def to_t(self, x: Array) -> Array:
         return np.asarray(np.arcsinh((x[..., None] - self.centres) / self.scales).sum(axis=-1))
@@ -77,7 +77,7 @@ class Axis:
             centres, scales, added = centres[:-1], scales[:-1], added + 1 / scales[-1]
         first, last = np.flatnonzero(alive)[[0, -1]]
         low, high = self.x[max(first - 1, 0) : last + 2][[0, -1]]
-        return type(self)((*centres, float(x[0])), (*scales, 1 / added), low, high)
+        return type(self)((*centres, float(x[0])), (*scales, 1 / added), low, high, self.step)
 
     def reaching(self, x: float) -> Self:
         return replace(self, high=x) if x > self.x[-1] else self

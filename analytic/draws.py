@@ -1,98 +1,150 @@
-"""Independent draws: of α and β from a settled grid, and of everything from the prior."""
+"""Independent draws: from the exact posterior, and from the prior."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
+from scipy.special import logsumexp
 
-from plumbfit.analytic.axis import STEP, Axis
+from plumbfit.analytic.components import Theta, log_prior_precision
 from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
+from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.integrate import Grid
-from plumbfit.arrays import Array
+from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError
-from plumbfit.spec import Hyperprior, Precision, Prior, Problem, Unknown
+from plumbfit.spec import Parameter, Prior, Problem, Unknown
 
+# Each step of a grid is cut into this many cells.
 _SUBDIVISIONS = 16
 
 
-def draw_from_grid(grid: Grid, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """(a, b) from the density between the nodes, not from the nodes alone: b, then a given b.
+def draw_from_grid(grid: Grid, count: int, rng: np.random.Generator) -> Array:
+    """Columns of coordinates, from the density between the nodes and not the nodes alone.
 
-    The log density is interpolated by splines onto cells of some 0.03 sd, and is taken as flat
-    within a cell, which adds under 1e-4 to a variance.
+    Each coordinate is drawn given those before it. The log density is interpolated by splines onto
+    cells of some 0.03 sd, and is taken as flat within a cell, which adds under 1e-4 to a variance.
     """
-    log_weight = np.maximum(grid.log_weight, grid.log_weight.max() - 60)
-    mass = np.exp(log_weight)
-    rows, columns = (_support(mass.sum(axis=other)) for other in (1, 0))
-    t_b, by_b = _subdivided(grid.b, columns, log_weight[rows, columns].T)
-    cell_b = _pick(np.exp(by_b).sum(axis=1), rng.random(count))
-    a, order = np.empty(count), np.argsort(cell_b, kind="stable")
-    cells, starts = np.unique(cell_b[order], return_index=True)
-    t_a, by_a = _subdivided(grid.a, rows, by_b[cells].T)
-    for conditional, which in zip(by_a.T, np.split(order, starts[1:]), strict=True):
-        a[which] = t_a[_pick(np.exp(conditional), rng.random(len(which)))]
-    return _within_cell(grid.a, a, rng), _within_cell(grid.b, t_b[cell_b], rng)
+    supports = [_support(grid.log_marginal(k)) for k in range(len(grid.axes))]
+    # Draws that fell in the same cells so far form a group, and share a table over the other axes.
+    tables = np.maximum(grid.log_weight, grid.log_weight.max() - 60)[None, *supports]
+    group, x = np.zeros(count, dtype=np.intp), np.empty((len(grid.axes), count))
+    for k, (axis, support) in enumerate(zip(grid.axes, supports, strict=True)):
+        if axis.fixed:
+            x[k], tables = axis.x[0], tables[:, 0]
+            continue
+        centres, spline = _cells(axis.t[support])
+        lines = tables.reshape(*tables.shape[:2], -1)
+        cell = _pick(logsumexp(lines, axis=2) @ spline.T, group, rng)
+        x[k] = axis.to_x(centres[cell] + (centres[1] - centres[0]) * (rng.random(count) - 0.5))
+        if lines.shape[2] == 1:
+            tables = tables[:, 0]
+            continue
+        pairs, group = np.unique(group * len(centres) + cell, return_inverse=True)
+        old, cell = np.divmod(pairs, len(centres))
+        parts = [np.vecmat(spline[cell[p]], lines[old[p]]) for p in blocks(len(old), lines[0].size)]
+        tables = np.concatenate(parts).reshape(-1, *tables.shape[2:])
+    return x
+
+
+def draw_weights(integrand: Integrand, x: Array, rng: np.random.Generator) -> Array:
+    """A draw of v from N(w_N, V_N) at each column of coordinates.
+
+    Each θ costs a pass over the rows, so it is rounded to 0.01 for the rows' relative weights,
+    though not for their common scale. That errs high or low at random, and changes a moment of the
+    draws by under 1e-5.
+    """
+    outer, width = x[:-2].T, len(integrand.problem.basis)
+    is_unknown = np.isin(integrand.keys[:-2], list(integrand.hyperpriors))
+    rounded, which = np.unique(
+        np.where(is_unknown, outer.round(2), outer), axis=0, return_inverse=True
+    )
+    log_beta = x[-1] - integrand.reducer.log_unit(integrand.theta(outer))
+    sharing = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
+    v = rng.standard_normal((len(outer), width))
+    for part in blocks(len(rounded), width**2, 1 << 20):
+        spectra = (integrand.diagonalise if is_unknown.any() else integrand.spectra)(rounded[part])
+        for k, draws in enumerate(sharing[part]):
+            one = spectra[k : k + 1]
+            at = draws if integrand.hyperpriors else draws[:1]
+            gaussians = Gaussians(one, x[None, -2, at], log_beta[None, at])
+            u = gaussians.unwhiten(v[draws].T[None])[0]
+            u[: one.moved] += gaussians.mean[0]
+            v[draws] = one.origin + u.T @ one.basis[0].T
+    return v
 
 
 def draw_prior(problem: Problem, count: int, rng: np.random.Generator) -> dict[str, Array]:
     """Draws of `v` and of each hyperparameter, from a proper prior."""
-    prior, noise = problem.prior, problem.noise
-    if prior.flat_directions:
+    if problem.prior.flat_directions:
         raise InputError("Cannot draw from an improper prior: the prior on the weights is flat.")
-    each = len(prior.root) if prior.kind == "ard" else 1
-    a = _draw_log(prior.alpha, count * each, rng).reshape(count, each)
-    b = _draw_log(noise.beta, count, rng)
-    values = {
-        "v": _draw_weights(prior, a, rng),
-        "alpha": bounded_exp(a if prior.kind == "ard" else a[:, 0]),
-        "beta": bounded_exp(b),
-        "sigma": bounded_exp(-b / 2),
-    }
-    if isinstance(noise.nu, Hyperprior):
-        values["nu"] = bounded_exp(_draw_log(Unknown(noise.nu), count, rng))
-    if noise.gamma and problem.design.noise_basis:
-        g = _draw_weights(noise.gamma, np.zeros((count, 1)), rng)
-        values["gamma"] = problem.design.noise_basis.named(g)
-    return {name: values[name] for name in ("v", *problem.hyperparameters)}
+    theta = {key: _draw_parameter(p, count, rng) for key, p in problem.parameters.items()}
+    v = _draw_gaussian(problem.prior, theta["alpha"] + log_prior_precision(problem, theta), rng)
+    return {"v": v, **named_draws(problem, theta)}
 
 
-def _draw_log(precision: Precision, count: int, rng: np.random.Generator) -> Array:
-    if not isinstance(precision, Unknown):
-        return np.full(count, math.log(precision))
-    draw = log_precision(precision).draw
-    if draw is None:
-        raise InputError(f"Cannot draw from an improper prior: {precision.hyperprior}.")
-    return draw(rng, count)
+def named_draws(problem: Problem, theta: Theta) -> dict[str, Array]:
+    """Each of `problem.hyperparameters`, from coordinates. A scalar has no second axis."""
+    found = {}
+    for name, (key, power, _) in problem.hyperparameters.items():
+        parameter, x = problem.parameters[key], theta[key]
+        values = parameter.basis.named(x) if parameter.basis else bounded_exp(power * x)
+        found[name] = values if parameter.elements else values[:, 0]
+    return found
 
 
-def _draw_weights(prior: Prior, a: Array, rng: np.random.Generator) -> Array:
+def coordinates(problem: Problem, draws: Mapping[str, Array], count: int) -> dict[str, Array]:
+    """The inverse of `named_draws`, for each parameter that is known or among the `count` draws.
+
+    Working weights are used where they are given, as named weights can lose their digits.
+    """
+    theta = {}
+    for key, p in problem.parameters.items():
+        if isinstance(p.prior, int | float):
+            theta[key] = np.full((count, 1), math.log(p.prior))
+        elif p.working and p.working in draws:
+            theta[key] = np.reshape(draws[p.working], (count, -1))
+        elif p.name in draws:
+            values = np.reshape(draws[p.name], (count, -1))
+            theta[key] = p.basis.working(values) if p.basis else np.log(values)
+    return theta
+
+
+def _draw_parameter(parameter: Parameter, count: int, rng: np.random.Generator) -> Array:
+    prior = parameter.prior
+    if isinstance(prior, Prior):
+        return _draw_gaussian(prior, np.zeros((count, 1)), rng)
+    if not isinstance(prior, Unknown):
+        return np.full((count, 1), math.log(prior))
+    if (draw := log_precision(prior).draw) is None:
+        raise InputError(f"Cannot draw from an improper prior: {prior.hyperprior}.")
+    return draw(rng, count * parameter.size).reshape(count, -1)
+
+
+def _draw_gaussian(prior: Prior, log_alpha: Array, rng: np.random.Generator) -> Array:
     root = prior.stacked
-    z = rng.standard_normal((len(a), len(root)))
-    z[:, : len(prior.root)] *= bounded_exp(-a / 2)
+    z = rng.standard_normal((len(log_alpha), len(root)))
+    z[:, : len(prior.root)] *= bounded_exp(-log_alpha / 2)
     return np.asarray(prior.mean + np.linalg.solve(root, z.T).T)
 
 
-def _support(mass: Array) -> slice:
-    found = np.flatnonzero(mass > 1e-14)
+def _support(log_mass: Array) -> slice:
+    found = np.flatnonzero(log_mass > math.log(1e-14))
     return slice(max(found[0] - 2, 0), found[-1] + 3)
 
 
-def _subdivided(axis: Axis, nodes: slice, values: Array) -> tuple[Array, Array]:
-    """The centres of the cells in t, and `values` interpolated to them along the first axis."""
-    if axis.fixed:
-        return np.zeros(1), values
+def _cells(t: Array) -> tuple[Array, Array]:
+    """The centres of the cells, and the matrix that interpolates values at `t` to them."""
     from scipy.interpolate import CubicSpline
 
-    t = axis.t[nodes]
-    fine = np.linspace(t[0], t[-1], (len(t) - 1) * _SUBDIVISIONS + 1)
-    return fine, CubicSpline(t, values)(fine)
+    centres = np.linspace(t[0], t[-1], (len(t) - 1) * _SUBDIVISIONS + 1)
+    return centres, CubicSpline(t, np.eye(len(t)))(centres)
 
 
-def _pick(mass: Array, uniform: Array) -> np.ndarray:
-    cumulative = np.cumsum(mass)
-    return np.asarray(np.searchsorted(cumulative, uniform * cumulative[-1]))
-
-
-def _within_cell(axis: Axis, t: Array, rng: np.random.Generator) -> Array:
-    if axis.fixed:
-        return np.full(len(t), axis.x[0])
-    return axis.to_x(t + STEP / _SUBDIVISIONS * (rng.random(len(t)) - 0.5))
+def _pick(log_mass: Array, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """For each draw, a column chosen by the masses in its group's row."""
+    cumulative = np.exp(log_mass - log_mass.max(axis=1, keepdims=True)).cumsum(axis=1)
+    # With its row's number added, one search serves every row.
+    ladder = cumulative / cumulative[:, -1:] + np.arange(len(cumulative))[:, None]
+    found = np.searchsorted(ladder.ravel(), group + rng.random(len(group)), side="right")
+    return np.asarray(found - group * log_mass.shape[1])

@@ -4,45 +4,59 @@ See Bishop (2006), sections 1.2.5, 3.1 and 3.5.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
 
-from plumbfit.analytic.integrate import Grid, LogDensity
-from plumbfit.analytic.linear.gaussians import Gaussians
-from plumbfit.analytic.linear.spectrum import Spectrum
+from plumbfit.analytic.components import Theta, noise_variance
+from plumbfit.analytic.integrand import Integrand, combinations
+from plumbfit.analytic.integrate import Grid, LogFunction, scanned
+from plumbfit.analytic.linear.spectra import Spectra
+from plumbfit.analytic.linear.squares import Reducer, Squares
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.nodes import Nodes
 from plumbfit.analytic.posterior import ExactPosterior, solve
-from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import Array
-from plumbfit.design.rows import Points, Rows
+from plumbfit.design.rows import Points
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.spec import LogNormal, Problem, Unknown
+from plumbfit.spec import LogNormal, Precision, Problem, Unknown
 
-# So much further out in log α or log β, a maximum at infinity has been reached but for rounding.
+# So much further out in a coordinate, a maximum at infinity has been reached but for rounding.
 _FAR = 40.0
 
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """One value of v, α and β.
+    """One value of v, α, β and θ.
 
     Attributes:
-        alpha: 0 where no prior takes part.
+        theta: Their coordinates. log α is -∞ where no prior takes part.
         effective: γ, the effective number of parameters: the trace of the hat matrix.
-        spread: V_N, where the predictive distribution keeps the weights' uncertainty.
+        node: With V_N, where the predictive distribution keeps the weights' uncertainty.
     """
 
     problem: Problem
     v: Array
-    alpha: float
-    beta: float
+    theta: Theta
     effective: float
     log_evidence: float | None = None
-    spread: Gaussians | None = None
+    node: Nodes | None = None
+
+    @property
+    def values(self) -> dict[str, float]:
+        """α, β and each θ, by their names in a summary."""
+        parameters = self.problem.parameters
+        return {p.name: math.exp(self.theta[key].item()) for key, p in parameters.items()}
+
+    @property
+    def alpha(self) -> float:
+        return self.values["alpha"]
+
+    @property
+    def beta(self) -> float:
+        return self.values["beta"]
 
     @property
     def sum_of_squares(self) -> float:
@@ -52,14 +66,13 @@ class Point:
     @property
     def regularised(self) -> float:
         """E(w) + (λ/2) |w|² with λ = α/β; in general, E(w) less the log prior's kernel over β."""
-        prior = self.problem.prior
-        if not 0 < self.alpha < math.inf:
+        prior, alpha = self.problem.prior, self.alpha
+        if not 0 < alpha < math.inf:
             return self.sum_of_squares
-        penalty = self.alpha * float(np.sum((prior.root @ (self.v - prior.mean)) ** 2))
-        if prior.level is not None:
-            penalty += float(prior.level @ (self.v - prior.mean)) ** 2
-        beta = 1.0 if self.problem.noise.kind == "scatter" else self.beta
-        return self.sum_of_squares + penalty / (2 * beta)
+        penalty = alpha * float(np.sum((prior.root @ (self.v - prior.mean)) ** 2))
+        if prior.intercept is not None:
+            penalty += float(prior.intercept @ (self.v - prior.mean)) ** 2
+        return self.sum_of_squares + penalty / (2 * math.exp(self.theta["beta"].item()))
 
     @property
     def rms(self) -> float:
@@ -68,164 +81,171 @@ class Point:
 
     @property
     def log_likelihood(self) -> float:
-        """log p(y | w, β)."""
-        if self.problem.noise.kind == "scatter":
-            summary = _with_scatter(self.problem.all_rows("Scatter"), 1 / self.beta)
-            return _log_likelihood(summary, self.v, 1.0)
-        return _log_likelihood(self.problem.summary, self.v, self.beta)
+        """log p(y | w, β, θ)."""
+        squares = Reducer(self.problem).squares(self.theta)
+        total = np.sum((squares.factor @ self.v - squares.target) ** 2) + squares.rss
+        return _log_likelihood(squares, total, self.theta["beta"][:, 0]).item()
 
     def reading(self, points: Points) -> Mixture:
-        """The plug-in predictive, N(w·φ, 1/β), plus φᵀ V_N φ if there is a `spread`."""
-        known, factor = self.problem.noise.terms(points)
-        variance = known + factor / self.beta
-        if self.spread is not None:
-            variance += self.spread.variance_of(points.phi @ self.spread.spectrum.basis)[:, 0]
-        mean, offsets = points.phi @ self.v, np.zeros((len(points), 1))
-        return Mixture(np.ones(1), mean, np.sqrt(variance), offsets, variance[:, None])
+        """The plug-in predictive, N(w·φ, σ²), plus φᵀ V_N φ if there is a `node`."""
+        variance = noise_variance(self.problem, self.theta, points).T
+        if self.node is not None:
+            variance = variance + self.node.curve(points.phi)[1]
+        sd, offsets = np.sqrt(variance[:, 0]), np.zeros((len(points), 1))
+        return Mixture(np.ones(1), points.phi @ self.v, sd, offsets, variance)
 
 
 def maximum_likelihood(problem: Problem) -> Point:
-    """w_ML by least squares, and 1/β_ML, the mean squared residual, whatever noise was given."""
-    noise, summary = problem.noise, problem.summary
-    if noise.nu is not None or noise.kind == "log_sigma":
+    """w_ML by least squares, and 1/β_ML, the mean squared residual, whatever noise was given.
+
+    Any θ is that at which the likelihood is greatest, with w_ML refitted at each.
+    """
+    problem = replace(problem, components=tuple(c for c in problem.components if c.needs_rows))
+    if not all(component.closed_form for component in problem.components):
         raise InputError(
             f"With {problem.sampled_because}, least squares is not maximum likelihood. "
             "Fit without it for fit.ml."
         )
-    if noise.kind == "scatter":
-        rows = problem.all_rows("Scatter")
-        variance = _likeliest_scatter(problem, rows)
-        summary = _with_scatter(rows, variance)
-    else:
-        variance = summary.least_squares.rss / summary.n
-    if noise.kind == "absolute":
-        problem = replace(problem, noise=replace(noise, kind="relative"))
-    beta, rank = 1 / variance if variance else math.inf, summary.least_squares.rank
-    return Point(problem, _least_squares(problem, summary), 0.0, beta, float(rank))
+    integrand = Integrand(problem, _wide_for_theta(problem))
+    fits_beta = not any(component.replaces_beta for component in problem.components)
+
+    def fitted(outer: Array) -> tuple[Squares, Array]:
+        squares = integrand.reducer.squares(integrand.theta(outer))
+        with np.errstate(divide="ignore"):
+            log_beta = np.log(squares.n / squares.rss) + squares.log_unit
+        return squares, log_beta if fits_beta else np.zeros(len(outer))
+
+    def profile(*axes: Array) -> Array:
+        squares, log_beta = fitted(combinations(axes))
+        return _log_likelihood(squares, squares.rss, log_beta).reshape([*map(len, axes)])
+
+    spans, outer = integrand.outer_spans, np.empty(0)
+    if spans:
+        axes, free = scanned(spans, 1.0), np.array([isinstance(span, tuple) for span in spans])
+        outer = _climb(profile, combinations(axes)[profile(*axes).argmax()], 1.0 * free)
+        outer[_endless(profile, outer, free, problem.summary.n)] = np.inf
+    squares, log_beta = fitted(outer[None])
+    theta = _by_key(integrand, np.r_[outer, -np.inf, log_beta])
+    v = _least_squares(problem, squares.factor[0], squares.target[0])
+    return Point(problem, v, theta, float(squares.target.shape[1]))
 
 
 def posterior_mode(posterior: ExactPosterior) -> Point:
-    """w_MAP given α and β. Where unknown, they are at the mode of p(log α, log β | y)."""
-    surface = posterior.surface
-    a, b = _maximise(surface.log_density, posterior.grid)
-    return replace(_given(surface, a, b), spread=None)
+    """w_MAP given α, β and θ. Where unknown, they are at the mode of their logs' posterior."""
+    integrand = posterior.integrand
+    return replace(_given(integrand, _maximise(integrand.log_density, posterior.grid)), node=None)
 
 
 def maximum_evidence(problem: Problem) -> Point:
-    """The α and β that maximise p(y | α, β), whatever values or hyperpriors they were given."""
+    """The α, β and θ that maximise p(y | α, β, θ), whatever α and noise were given."""
     if reason := problem.sampled_because:
         raise InputError(f"Empirical Bayes needs the evidence, and a model with {reason} has none.")
     # A grid under very wide hyperpriors has nodes on every peak of the evidence.
-    posterior = solve(_with_wide_hyperpriors(problem))
-    surface, grid = posterior.surface, posterior.grid
-    a, b = _maximise(surface.log_evidence, grid)
-    (best, far_b), (far_a, _) = surface.log_evidence(
-        np.array([a, a + _FAR]), np.array([b, b + _FAR])
-    )
-    level = best - 1e-12 * (abs(best) + problem.summary.n)
-    endless_a, endless_b = far_a >= level and not grid.a.fixed, far_b >= level and not grid.b.fixed
-    point = _given(surface, a + _FAR * endless_a, b + _FAR * (endless_b and not endless_a))
+    posterior = solve(problem, _wide_for_theta(problem) | _wide_for_precisions(problem))
+    integrand, free = posterior.integrand, np.array([not a.fixed for a in posterior.grid.axes])
+    x = _maximise(integrand.log_evidence, posterior.grid)
+    endless = _endless(integrand.log_evidence, x, free, problem.summary.n)
+    # Once α is infinite the weights are at the prior mean, whatever the rest.
+    pushed = np.arange(len(x)) == len(x) - 2 if endless[-2] else endless
+    best = integrand.log_evidence(*x[:, None]).item() + integrand.constant
+    point = _given(integrand, x + _FAR * pushed)
+    limits = {key: np.full((1, 1), np.inf) for key in np.array(integrand.keys)[endless]}
     return replace(
         point,
-        problem=problem,
-        alpha=math.inf if endless_a else point.alpha,
-        beta=math.inf if endless_b else point.beta,
-        log_evidence=None if problem.prior.flat_directions else float(best) + surface.constant,
+        theta={**point.theta, **limits},
+        log_evidence=None if problem.prior.flat_directions else best,
     )
 
 
 def ridge(problem: Problem, penalty: float) -> ExactPosterior:
     """The posterior whose mean minimises E(w) + (λ/2) |root @ (v - mean)|²."""
-    prior = replace(problem.prior, alpha=penalty, level=None)
+    prior = replace(problem.prior, alpha=penalty, intercept=None)
     return solve(replace(problem, prior=prior, noise=replace(problem.noise, beta=1.0)))
 
 
 def turning_points(problem: Problem) -> Array:
     """For each direction, the λ = α/β at which the prior takes half of it from the data."""
-    spectrum = Spectrum.of(problem.summary, problem.prior)
-    return (spectrum.c[spectrum.both] / spectrum.s[spectrum.both]) ** 2
+    spectra = Spectra.of(Squares.of(problem.summary), problem.prior)
+    return (spectra.c[0, spectra.both] / spectra.s[0, spectra.both]) ** 2
 
 
-def _given(surface: Surface, a: float, b: float) -> Point:
-    """w_N, V_N and γ = β tr(Φᵀ Φ V_N) at one pair."""
-    _, spectrum, at = next(surface.spectra(np.array([b])))
-    gaussian = Gaussians.at(spectrum, np.array([a]), at)
-    v = spectrum.origin + gaussian.mean_of(spectrum.basis)[:, 0]
-    effective = math.exp(at[0]) * gaussian.variance_of(np.diag(spectrum.c)).sum()
-    alpha = math.exp(a) if len(surface.problem.prior.root) else 0.0
-    return Point(surface.problem, v, alpha, math.exp(b), float(effective), spread=gaussian)
+def _given(integrand: Integrand, x: Array) -> Point:
+    """w_N, V_N and γ = β tr(Φᵀ Φ V_N) at one node."""
+    node = integrand.nodes(x[:, None])
+    gaussians, spectra = node.gaussians, node.gaussians.spectra
+    v = spectra.origin + gaussians.mean_of(spectra.basis)[0, :, 0]
+    trace = gaussians.variance_of(np.diag(spectra.c[0])[None]).sum()
+    log_alpha = x[-2] if len(integrand.problem.prior.root) else -np.inf
+    theta = _by_key(integrand, np.r_[x[:-2], log_alpha, x[-1]])
+    effective = math.exp(gaussians.log_beta.item()) * float(trace)
+    return Point(integrand.problem, v, theta, effective, node=node)
 
 
-def _maximise(function: LogDensity, grid: Grid) -> tuple[float, float]:
+def _by_key(integrand: Integrand, x: Array) -> Theta:
+    return dict(zip(integrand.keys, x[:, None, None], strict=True))
+
+
+def _maximise(function: LogFunction, grid: Grid) -> Array:
     """From the best node of the grid, along its free axes."""
     # On a plateau, the grid's own weights break the tie in favour of a node that is near.
-    table = function(grid.a.x, grid.b.x) + 1e-6 * grid.log_weight
-    i, j = np.unravel_index(table.argmax(), table.shape)
-    x, free = np.array([grid.a.x[i], grid.b.x[j]]), np.array([not grid.a.fixed, not grid.b.fixed])
-
-    def height(moving: Array) -> float:
-        x[free] = moving
-        return float(function(x[:1], x[1:])[0, 0])
-
-    if free.any():
-        spacing = np.exp([grid.a.log_spacing[i], grid.b.log_spacing[j]])
-        x[free] = _climb(height, x[free], spacing[free])
-    return float(x[0]), float(x[1])
+    table = function(*grid.x) + 1e-6 * grid.log_weight
+    best = list(zip(grid.axes, np.unravel_index(table.argmax(), table.shape), strict=True))
+    step = [0.0 if axis.fixed else math.exp(axis.log_spacing[i]) for axis, i in best]
+    return _climb(function, np.array([axis.x[i] for axis, i in best]), np.array(step))
 
 
-def _climb(height: Callable[[Array], float], start: Array, step: Array) -> Array:
+def _climb(function: LogFunction, start: Array, step: Array) -> Array:
+    """The maximum near `start`. Coordinates with a `step` of 0 stay as they are."""
     from scipy.optimize import minimize
 
-    simplex = np.vstack([start, start + np.diag(step)])
-    bounds = np.add.outer(start, [-_FAR, _FAR])
-    options = {"initial_simplex": simplex, "xatol": 1e-9, "fatol": math.inf}
-    return np.asarray(
-        minimize(
-            lambda x: -height(x), start, method="Nelder-Mead", bounds=bounds, options=options
-        ).x
-    )
+    x, free = start.copy(), step > 0
+
+    def depth(moving: Array) -> float:
+        x[free] = moving
+        return -function(*x[:, None]).item()
+
+    if free.any():
+        simplex = start[free] + np.vstack([0 * step[free], np.diag(step[free])])
+        bounds = np.add.outer(start[free], [-_FAR, _FAR])
+        options = {"initial_simplex": simplex, "xatol": 1e-9, "fatol": math.inf}
+        x[free] = minimize(depth, x[free], method="Nelder-Mead", bounds=bounds, options=options).x
+    return x
 
 
-def _with_wide_hyperpriors(problem: Problem) -> Problem:
-    summary, prior, noise = problem.summary, problem.prior, problem.noise
-    b = 0.0
-    if noise.kind != "absolute":
-        b = math.log(summary.n / (_squares(summary, prior.mean) + summary.rounding))
-        rescale = math.log(summary.precision / summary.n) if noise.kind == "scatter" else 0.0
-        noise = replace(noise, beta=Unknown(LogNormal(b + rescale, 10.0)))
+def _endless(function: LogFunction, x: Array, free: np.ndarray, n: int) -> np.ndarray:
+    """Along which coordinates the function is as high, but for rounding, at +∞ as at `x`."""
+    best, *far = (function(*at[:, None]).item() for at in (x, *(x + _FAR * np.diag(free))))
+    return np.asarray(free & (np.array(far) >= best - 1e-12 * (abs(best) + n)))
+
+
+def _wide_for_theta(problem: Problem) -> dict[str, Precision]:
+    """For each θ that is unknown, or that is the size of the noise."""
+    if not problem.components:
+        return {}
+    integrand, parameters = Integrand(problem), problem.parameters
+    marks = {key: integrand.search_marks(key) or [0.0] for key in integrand.keys[:-2]}
+    free = (key for key in marks if not parameters[key].is_known or parameters[key].name == "beta")
+    return {key: Unknown(LogNormal(float(np.mean(marks[key])), 10.0)) for key in free}
+
+
+def _wide_for_precisions(problem: Problem) -> dict[str, Precision]:
+    summary, found = problem.summary, dict[str, Precision]()
+    log_beta = math.log(summary.n / (_squares(summary, problem.prior.mean) + summary.rounding))
+    if problem.noise.kind != "absolute":
+        found["beta"] = Unknown(LogNormal(log_beta, 10.0))
+    elif not problem.components:
+        log_beta = 0.0
     if len(ratios := turning_points(problem)):
-        prior = replace(prior, alpha=Unknown(LogNormal(b + np.log(ratios).mean(), 10.0)))
-    return replace(problem, prior=prior, noise=noise)
+        found["alpha"] = Unknown(LogNormal(log_beta + np.log(ratios).mean(), 10.0))
+    return found
 
 
-def _least_squares(problem: Problem, summary: Summary) -> Array:
+def _least_squares(problem: Problem, factor: Array, target: Array) -> Array:
     """Where many weights fit equally well, those of least length as named."""
-    factor, target, _ = summary.least_squares
-    if len(target) == summary.width:
+    if len(target) == len(problem.basis):
         return np.asarray(linalg.solve_triangular(factor, target))
     q, r = linalg.qr(problem.basis.named_columns(factor).T, mode="economic")
     return problem.basis.working(q @ linalg.solve_triangular(r, target, trans="T"))
-
-
-def _likeliest_scatter(problem: Problem, rows: Rows) -> float:
-    """The 1/β that maximises the likelihood, with w_ML refitted at each. It can be zero."""
-    assert rows.err is not None
-
-    def profile(log_variance: Array) -> float:
-        summary = _with_scatter(rows, math.exp(log_variance[0]))
-        return _log_likelihood(summary, _least_squares(problem, summary), 1.0)
-
-    misfit = rows.y - rows.phi @ _least_squares(problem, problem.summary)
-    least = rows.err.min()
-    scan = np.arange(2 * math.log(least) - 6, 2 * math.log(np.abs(misfit).max(initial=least)) + 1)
-    best = _climb(profile, max(scan[:, None], key=profile), np.ones(1))
-    gain = profile(best) - profile(np.array([-np.inf]))
-    return math.exp(best[0]) if gain > 1e-12 * len(rows) else 0.0
-
-
-def _with_scatter(rows: Rows, variance: float) -> Summary:
-    assert rows.err is not None
-    return Summary.of(rows.phi, rows.y, np.sqrt(rows.err**2 + variance))
 
 
 def _squares(summary: Summary, v: Array) -> float:
@@ -233,8 +253,9 @@ def _squares(summary: Summary, v: Array) -> float:
     return float(np.sum((factor @ v - target) ** 2)) + rss
 
 
-def _log_likelihood(summary: Summary, v: Array, beta: float) -> float:
-    if beta == math.inf:
-        return math.inf
-    spread = summary.n * math.log(beta / (2 * math.pi)) - beta * _squares(summary, v)
-    return spread / 2 - summary.log_errors
+def _log_likelihood(squares: Squares, total: Array, log_beta: Array) -> Array:
+    """From the `total` of the squares at some weights. It is infinite if β is."""
+    log_beta = log_beta - squares.log_unit
+    misfit = np.exp(np.where(np.isfinite(log_beta), log_beta, 0.0)) * total
+    spread = squares.n * (log_beta - math.log(2 * math.pi))
+    return np.asarray((spread - misfit) / 2 - squares.log_errors)

@@ -1,57 +1,106 @@
-"""Integrate a density over (a, b) = (log α, log β) on a grid that is fitted to it.
+"""The outer rule: integrate a density of a few coordinates, on a grid that is fitted to it.
 
 The density may be sharp, have several modes, or run on in long plateaus. Its log is smooth on
 the scale of 1 however many rows there are, so a scan at that step sees every mode. Each is then
 located, and the grid is extended and refined until every other node alone gives the same answer.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plumbfit.analytic.axis import STEP, Axis
+from plumbfit.analytic.axis import Axis
 from plumbfit.arrays import EPS, Array
 from plumbfit.errors import InputError
 
-TOLERANCE = 1e-9
-_NEGLIGIBLE = 1e-13
 _DEAD = 1e-40  # Ends of an axis with less mass than this are not worth refining.
 _REACH = 200.0  # Further than this from the mode, a precision is as good as 0 or infinite.
-_MAX_NODES = 4_000_000
+_MAX_NODES = 6_000_000
 _USUAL_ATTEMPTS = 6
 _MOST_ROUNDING = 1e-4
 
-# From vectors of a and b to the table of log densities.
-type LogDensity = Callable[[Array, Array], Array]
-# The log of a function whose mean must be accurate too, on a column of a and a row of b.
-type Tilt = Callable[[Array, Array], Array]
+# From a vector for each axis to a table of logs, or to what broadcasts to that table.
+type LogFunction = Callable[..., Array]
+# A fixed coordinate, or a range that holds the modes, give or take a few units.
 type Span = float | tuple[float, float]
+
+
+class Unsettled(InputError):
+    """The grid grew too large before it converged."""
+
+
+class Accuracy(NamedTuple):
+    """How fine a grid is to be.
+
+    Attributes:
+        step: Of each axis.
+        check: How far every other node alone may differ from all of them.
+        stride: 2 to keep every other node, whose error is then `check`; or 1 to keep them all,
+            whose error is about its square.
+    """
+
+    step: float
+    check: float
+    stride: int
+
+    @classmethod
+    def affordable(cls, spans: Sequence[Span]) -> "Accuracy":
+        """For the spans of θ, then α and β. Each θ costs a pass over the rows."""
+        free = [isinstance(span, tuple) for span in spans]
+        if sum(free[:-2]) > 1:
+            return cls(0.1, 2.5e-4, 1)
+        return cls(0.05, 1e-9 if sum(free) < 3 else 1e-7, 2)
+
+    @property
+    def tolerance(self) -> float:
+        return self.check if self.stride == 2 else 16 * self.check**2
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A settled grid. `log_weight[i, j]` belongs to (a.x[i], b.x[j]); the weights sum to one."""
+    """A product of axes, with a weight at each node. The weights sum to one.
 
-    a: Axis
-    b: Axis
+    Attributes:
+        error: How far a mean from every other node alone is from that of all, in sds.
+    """
+
+    axes: tuple[Axis, ...]
     log_weight: Array
     log_integral: float
+    accuracy: Accuracy
+    error: float
+
+    @property
+    def x(self) -> list[Array]:
+        return [axis.x for axis in self.axes]
 
     @property
     def log_spacing(self) -> Array:
-        """The log of each node's area."""
-        return self.a.log_spacing[:, None] + self.b.log_spacing
+        """The log of each node's volume."""
+        return _log_volume(self.axes)
 
-    def nodes(self, tilts: Sequence[Tilt] = ()) -> tuple[Array, Array, Array]:
-        """a, b and log weight of the fewest nodes that keep the tolerance, for the tilts too."""
-        a, b, log_weight = self.a.x[::2], self.b.x[::2], self.log_weight[::2, ::2]
-        log_weight = log_weight - log_sum(log_weight)
-        keep = np.zeros(log_weight.shape, dtype=bool)
-        for tilted in (log_weight, *(log_weight + tilt(a[:, None], b) for tilt in tilts)):
-            keep |= tilted > tilted.max() + np.log(TOLERANCE / 100)
-        j, i = np.nonzero(keep.T)
-        return a[i], b[j], log_weight[i, j] - log_sum(log_weight[i, j])
+    def coordinates(self, indices: Sequence[np.ndarray]) -> Array:
+        """A column for each of the nodes that have these indices along the axes."""
+        return np.array([axis.x[index] for axis, index in zip(self.axes, indices, strict=True)])
+
+    def log_marginal(self, axis: int) -> Array:
+        """The log weights along one axis, summed over the others."""
+        table = _along(self.log_weight, axis)
+        top = table.max(axis=1)
+        return np.asarray(top + np.log(np.exp(table - top[:, None]).sum(axis=1)))
+
+    def nodes(self, means: Sequence[LogFunction] = ()) -> tuple[Array, Array]:
+        """The coordinates and log weights of the fewest nodes that keep the accuracy."""
+        stride = self.accuracy.stride
+        log_weight = self.log_weight[(slice(None, None, stride),) * len(self.axes)]
+        x, keep = [axis.x[::stride] for axis in self.axes], np.zeros(log_weight.shape, dtype=bool)
+        for terms in (log_weight, *(log_weight + function(*x) for function in means)):
+            keep |= terms > terms.max() + np.log(self.accuracy.tolerance / 100)
+        coordinates = self.coordinates([stride * index for index in np.nonzero(keep)])
+        return coordinates, log_weight[keep] - log_sum(log_weight[keep])
 
 
 def log_sum(values: Array) -> float:
@@ -60,75 +109,104 @@ def log_sum(values: Array) -> float:
     return float(top + np.log(np.exp(values - top).sum()))
 
 
-def integrate(log_density: LogDensity, a: Span, b: Span, tilts: Sequence[Tilt] = ()) -> Grid:
-    """Each span is a fixed value, or a range that holds the modes, give or take a few units."""
-    first, second = _initial_axes(log_density, (a, b))
-    return _settled(log_density, first, second, _log_mass(log_density, first, second), tilts)
+def integrate(
+    log_density: LogFunction, spans: Sequence[Span], means: Sequence[LogFunction] = ()
+) -> Grid:
+    """A grid for the density, on which the functions in `means` have accurate means too."""
+    accuracy = Accuracy.affordable(spans)
+    axes = _initial_axes(log_density, spans, accuracy.step)
+    return _settled(log_density, axes, _log_mass(log_density, axes), means, accuracy)
 
 
-def covering(grid: Grid, log_density: LogDensity, tilts: Sequence[Tilt], far: Array) -> Grid:
-    """The grid, with any more nodes that further tilts need. They may peak as `far` up as this."""
-    a, b = grid.a.reaching(far[0]), grid.b.reaching(far[1])
-    same = (a, b) == (grid.a, grid.b)
-    log_mass = grid.log_weight + grid.log_integral if same else _log_mass(log_density, a, b)
-    return _settled(log_density, a, b, log_mass, tilts)
+def covering(
+    grid: Grid, log_density: LogFunction, means: Sequence[LogFunction], far: Sequence[float]
+) -> Grid:
+    """The grid, with any more nodes that further means need. They may peak as `far` up as this."""
+    axes = tuple(axis.reaching(x) for axis, x in zip(grid.axes, far, strict=True))
+    same = axes == grid.axes
+    log_mass = grid.log_weight + grid.log_integral if same else _log_mass(log_density, axes)
+    return _settled(log_density, axes, log_mass, means, grid.accuracy)
 
 
-def _log_mass(log_density: LogDensity, a: Axis, b: Axis) -> Array:
-    return log_density(a.x, b.x) + a.log_spacing[:, None] + b.log_spacing
+def _log_volume(axes: Sequence[Axis]) -> Array:
+    return sum(np.ix_(*(axis.log_spacing for axis in axes)), np.zeros(()))
+
+
+def _log_mass(log_density: LogFunction, axes: Sequence[Axis]) -> Array:
+    return log_density(*(axis.x for axis in axes)) + _log_volume(axes)
+
+
+def _along(table: Array, axis: int) -> Array:
+    """With a row for each node of one axis, and all the other axes as columns."""
+    return table.swapaxes(0, axis).reshape(table.shape[axis], -1)
 
 
 def _settled(
-    log_density: LogDensity, a: Axis, b: Axis, log_mass: Array, tilts: Sequence[Tilt]
+    log_density: LogFunction,
+    axes: tuple[Axis, ...],
+    log_mass: Array,
+    means: Sequence[LogFunction],
+    accuracy: Accuracy,
 ) -> Grid:
     rounding = 0.0
     for attempt in range(60):
         if attempt == _USUAL_ATTEMPTS:
-            rounding = _rounding(log_density, a, b, log_mass)
-        stack = np.array([log_mass, *(log_mass + tilt(a.x[:, None], b.x) for tilt in tilts)])
-        tops = stack.max(axis=(1, 2), keepdims=True)
-        mass = np.exp(np.maximum(stack - tops, -200.0))
-        totals = mass.sum(axis=(1, 2), keepdims=True)
-        mass /= totals
-        tolerance = max(TOLERANCE, rounding, 64 * EPS * float(np.abs(tops).max()))
-        better = _improved(a, mass, tolerance), _improved(b, mass.swapaxes(1, 2), tolerance)
-        if better == (a, b):
-            log_integral = float(tops.flat[0] + np.log(totals.flat[0]))
-            return Grid(a, b, log_mass - log_integral, log_integral)
-        a, b = better
-        if len(a.x) * len(b.x) > _MAX_NODES or max(a.high - a.low, b.high - b.low) > 1e11:
+            rounding = _rounding(log_density, axes, log_mass)
+        x = [axis.x for axis in axes]
+        stack = np.array([log_mass, *(log_mass + function(*x) for function in means)])
+        flat = stack.reshape(len(stack), -1)
+        tops = flat.max(axis=1, keepdims=True)
+        mass = np.exp(np.maximum(flat - tops, -200.0))
+        totals = mass.sum(axis=1, keepdims=True)
+        mass = (mass / totals).reshape(stack.shape)
+        floor = max(rounding, 64 * EPS * float(np.abs(tops).max()))
+        reachable = accuracy._replace(check=max(accuracy.check, floor))
+        better, errors = zip(
+            *(_improved(axis, mass.swapaxes(1, k + 1), reachable) for k, axis in enumerate(axes)),
+            strict=True,
+        )
+        if better == axes:
+            log_integral = float(tops[0, 0] + np.log(totals[0, 0]))
+            return Grid(axes, log_mass - log_integral, log_integral, accuracy, 4 * max(errors))
+        axes = better
+        if math.prod(len(a.x) for a in axes) > _MAX_NODES or any(
+            a.high - a.low > 1e11 for a in axes
+        ):
             break
-        log_mass = _log_mass(log_density, a, b)
-    raise InputError(
+        log_mass = _log_mass(log_density, axes)
+    raise Unsettled(
         "The posterior of α and β is improper, or too nearly so to integrate. "
         "Give them hyperpriors with lighter tails, such as LogNormal."
     )
 
 
-def _rounding(log_density: LogDensity, a: Axis, b: Axis, log_mass: Array) -> float:
+def _rounding(log_density: LogFunction, axes: Sequence[Axis], log_mass: Array) -> float:
     """The noise in the log density near its peak, which no finer grid can get under.
 
     It shows in high differences over steps so short that the density itself is a polynomial.
     """
-    i, j = np.unravel_index(log_mass.argmax(), log_mass.shape)
-    near = log_density(a.x[i : i + 1], b.x[j] + 1e-3 * np.arange(16) * (not b.fixed))
-    noise = float(np.abs(np.diff(near, 6)).max()) / 16
-    if noise > max(_MOST_ROUNDING, 64 * EPS * float(np.abs(near).max())):
-        raise InputError(
-            "Rounding swamps the posterior of the noise, as the terms are nearly collinear. "
-            "Centre x, as center(x) does, and write a polynomial as powers(x, M)."
-        )
+    index = np.unravel_index(log_mass.argmax(), log_mass.shape)
+    peak, noise = [axis.x[i : i + 1] for axis, i in zip(axes, index, strict=True)], 0.0
+    for k in (k for k, axis in enumerate(axes) if not axis.fixed):
+        near = log_density(*peak[:k], peak[k] + 1e-3 * np.arange(16), *peak[k + 1 :]).ravel()
+        noise = max(noise, float(np.abs(np.diff(near, 6)).max()) / 16)
+        if noise > max(_MOST_ROUNDING, 64 * EPS * float(np.abs(near).max())):
+            raise InputError(
+                "Rounding swamps the posterior of the noise, as the terms are nearly collinear. "
+                "Centre x, as center(x) does, and write a polynomial as powers(x, M)."
+            )
     return noise
 
 
-def _improved(axis: Axis, mass: Array, tolerance: float) -> Axis:
-    """A better axis for `mass[tilt, node on this axis, node on the other]`, or the same one."""
+def _improved(axis: Axis, mass: Array, accuracy: Accuracy) -> tuple[Axis, float]:
+    """A better axis for `mass[function, node on this axis, …]`, or the same one; and its error."""
     if axis.fixed:
-        return axis
+        return axis, 0.0
+    mass = mass.reshape(*mass.shape[:2], -1)
     marginal = mass.sum(axis=2)
-    below, above = marginal[:, [0, -1]].max(axis=0) > _NEGLIGIBLE
+    below, above = marginal[:, [0, -1]].max(axis=0) > 1e-4 * accuracy.tolerance
     if below or above:
-        return axis.extended(bool(below), bool(above))
+        return axis.extended(bool(below), bool(above)), math.inf
     # Even nodes less odd ones. The first moment shows an error that the total hides by symmetry.
     nodes = np.arange(len(axis.x))
     sign = 1.0 - 2 * (nodes % 2)
@@ -136,65 +214,80 @@ def _improved(axis: Axis, mass: Array, tolerance: float) -> Axis:
     sd = np.sqrt((marginal * offset**2).sum(axis=1, keepdims=True))
     tests = np.stack([np.broadcast_to(sign, offset.shape), sign * offset / (4 * sd + 1)], axis=1)
     errors = np.abs(tests @ mass).sum(axis=2).max(axis=1)
-    alive = marginal.max(axis=0) > _DEAD
-    if errors.max() > tolerance:
+    alive, error = marginal.max(axis=0) > _DEAD, float(errors.max())
+    if error > accuracy.check:
         padded = np.pad(mass[errors.argmax()], ((12, 12), (0, 0)))
         roughest = np.abs(np.diff(padded, 24, axis=0)).sum(axis=1).argmax()
-        return axis.refined_at(int(roughest), alive)
+        return axis.refined_at(int(roughest), alive), error
     # On a plateau the density is smooth but the Gaussians that it mixes still change. Nodes h apart
     # in log precision leave a ripple in their CDF of about the density times exp(-π² / h).
     spacing = np.exp(axis.log_spacing)
-    ripple = marginal[0] / spacing * np.exp(-(np.pi**2) / (2 * spacing))
+    ripple = marginal[0] / spacing * np.exp(-(np.pi**2) / (accuracy.stride * spacing))
     ripple[np.abs(axis.x - axis.centres[0]) > _REACH] = 0.0
-    return axis.refined_at(int(ripple.argmax()), alive) if ripple.max() > 10 * tolerance else axis
+    if ripple.max() > 10 * accuracy.tolerance:
+        return axis.refined_at(int(ripple.argmax()), alive), error
+    return axis, error
 
 
-def _initial_axes(log_density: LogDensity, spans: tuple[Span, Span]) -> list[Axis]:
+class _Mode(NamedTuple):
+    """A peak of the log density, with its sd along each axis when the others are fixed."""
+
+    height: float
+    x: Array
+    width: Array
+
+
+def _initial_axes(log_density: LogFunction, spans: Sequence[Span], step: float) -> tuple[Axis, ...]:
     """Axes with a centre at each mode that has any mass."""
     free = np.array([isinstance(span, tuple) for span in spans])
+    spacing = 0.5 * free.sum()
+    scan = scanned(spans, spacing)
     if not free.any():
-        return [Axis.point(span) for span in spans if not isinstance(span, tuple)]
-    step = 0.5 * free.sum()
-    scan = [
-        np.arange(span[0] - 3, span[1] + 3 + step, step)
-        if isinstance(span, tuple)
-        else np.array([span])
-        for span in spans
-    ]
-    starts = [np.array([scan[0][i], scan[1][j]]) for i, j in _peaks(log_density(*scan))]
-    modes = sorted((_climb(log_density, x, free * step / 4) for x in starts), key=lambda m: -m[0])
-    modes = [mode for mode in modes if mode[0] >= modes[0][0] - 45]
+        return tuple(Axis.point(x[0]) for x in scan)
+    peaks = _peaks(log_density(*scan))
+    starts = np.transpose([x[index] for x, index in zip(scan, peaks, strict=True)])
+    modes = sorted(
+        (_climb(log_density, x, free * spacing / 4) for x in starts), key=lambda m: -m[0]
+    )
+    modes = [mode for mode in modes if mode.height >= modes[0].height - 45]
+    return tuple(
+        _axis_through([(m.x[k], m.width[k]) for m in modes], step) if free[k] else Axis.point(x[0])
+        for k, x in enumerate(scan)
+    )
+
+
+def scanned(spans: Sequence[Span], spacing: float) -> list[Array]:
+    """Evenly spaced coordinates that cover each span, with a margin."""
     return [
-        _axis_through([(mode[1][k], mode[2][k]) for mode in modes])
-        if free[k]
-        else Axis.point(scan[k][0])
-        for k in range(2)
+        np.arange(x[0] - 3, x[1] + 3 + spacing, spacing) if isinstance(x, tuple) else np.array([x])
+        for x in spans
     ]
 
 
-def _peaks(values: Array, most: int = 6) -> list[tuple[int, int]]:
-    """The highest entries that no neighbour exceeds."""
-    padded = np.full((values.shape[0] + 2, values.shape[1] + 2), -np.inf)
-    padded[1:-1, 1:-1] = values
-    rows = np.maximum(np.maximum(padded[:-2], padded[2:]), padded[1:-1])
-    i, j = np.nonzero(values >= np.maximum(np.maximum(rows[:, :-2], rows[:, 2:]), rows[:, 1:-1]))
-    return [(int(i[k]), int(j[k])) for k in np.argsort(-values[i, j])[:most]]
+def _peaks(values: Array, most: int = 6) -> tuple[np.ndarray, ...]:
+    """The indices of the highest entries that no neighbour exceeds."""
+    highest = values.copy()
+    for axis in range(values.ndim):
+        lines = highest.swapaxes(0, axis)
+        lines[1:] = np.maximum(lines[1:], lines[:-1])
+        lines[:-1] = np.maximum(lines[:-1], lines[1:])
+    found = np.flatnonzero(values >= highest)
+    return np.unravel_index(found[np.argsort(-values.flat[found])[:most]], values.shape)
 
 
-def _climb(log_density: LogDensity, x: Array, step: Array) -> tuple[float, Array, Array]:
-    """The height, place and widths of the mode near `x`, by zooming in on a small window."""
-    reach, width = 4, np.ones(2)
+def _climb(log_density: LogFunction, x: Array, step: Array) -> _Mode:
+    """The mode near `x`, by zooming in on a small window. Fixed axes have a `step` of 0."""
+    reach, width = 4 if np.count_nonzero(step) < 3 else 2, np.ones(len(x))
     for _ in range(100):
         window = [
-            x[k] + step[k] * np.arange(-reach, reach + 1) if step[k] else x[k : k + 1]
-            for k in range(2)
+            at + by * np.arange(-reach, reach + 1) if by else np.array([at])
+            for at, by in zip(x, step, strict=True)
         ]
         values = log_density(*window)
-        i, j = divmod(int(values.argmax()), values.shape[1])
-        x, done = np.array([window[0][i], window[1][j]]), True
-        for k, (line, at) in enumerate([(values[:, j], i), (values[i], j)]):
-            if not step[k]:
-                continue
+        best: tuple[Any, ...] = np.unravel_index(values.argmax(), values.shape)
+        x, done = np.array([axis[i] for axis, i in zip(window, best, strict=True)]), True
+        for k in np.flatnonzero(step):
+            line, at = values[(*best[:k], slice(None), *best[k + 1 :])], int(best[k])
             if at in (0, 2 * reach) and line[at] > line[reach] + 1e-6:
                 step[k], done = step[k] * 2, False
                 continue
@@ -205,19 +298,18 @@ def _climb(log_density: LogDensity, x: Array, step: Array) -> tuple[float, Array
                 step[k], done = step[k] / 4, False
         if done:
             break
-    return float(values[i, j]), x, width
+    return _Mode(float(values[best]), x, width)
 
 
-def _axis_through(modes: list[tuple[float, float]]) -> Axis:
-    """The scale suits the log of a Gamma variable of that width, the usual shape here."""
+def _axis_through(modes: list[tuple[float, float]], step: float) -> Axis:
+    """From places and widths. The scale suits the log of a Gamma variable, the usual shape here."""
     centres: list[float] = []
     scales: list[float] = []
     for x, width in modes:
-        scale = 0.375 / STEP * width / (1 + 2.2 * width)
+        scale = 7.5 * width / (1 + 2.2 * width)
         if all(np.hypot(x - c, s) > 1.5 * scale for c, s in zip(centres, scales, strict=True)):
             centres.append(float(x))
             scales.append(float(scale))
     reach = [(x, min(width, 3.0) * (10 + 30 * min(width, 1.0))) for x, width in modes]
-    return Axis(
-        tuple(centres), tuple(scales), min(x - r for x, r in reach), max(x + r for x, r in reach)
-    )
+    low, high = min(x - r for x, r in reach), max(x + r for x, r in reach)
+    return Axis(tuple(centres), tuple(scales), low, high, step)

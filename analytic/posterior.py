@@ -1,49 +1,44 @@
 """The exact posterior: a finite mixture of Gaussians, one for each node of the grid.
 
-Known α and β are the case of one node.
+With α, β and θ all known there is one node, and this is the N(w_N, V_N) of `textbook`.
 """
 
-import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp
 
-from plumbfit.analytic.draws import draw_from_grid
+from plumbfit.analytic.axis_marginal import AxisMarginal
+from plumbfit.analytic.components import noise_terms
+from plumbfit.analytic.draws import draw_from_grid, draw_weights, named_draws
 from plumbfit.analytic.hyperpriors import bounded_exp
-from plumbfit.analytic.integrate import Grid, Tilt, covering, integrate
+from plumbfit.analytic.integrand import Integrand
+from plumbfit.analytic.integrate import Grid, LogFunction, covering, integrate
 from plumbfit.analytic.interface import Hyperparameter
-from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.linear.gsvd import BEYOND_PRECISION
+from plumbfit.analytic.linear.moments import Moments
 from plumbfit.analytic.mixture import Mixture
-from plumbfit.analytic.moments import Moments
-from plumbfit.analytic.scalar import ScalarMarginal
-from plumbfit.analytic.surface import Surface
+from plumbfit.analytic.nodes import Nodes
 from plumbfit.arrays import EPS, Array
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.spec import Noise, Problem, Unknown
-
-# Each hyperparameter is exp(power × x), for x on this axis of the grid.
-_HYPERPARAMETERS = {"sigma": (1, -0.5), "alpha": (0, 1.0), "beta": (1, 1.0)}
+from plumbfit.spec import Precision, Problem, Unknown
 
 
-def _power(axis: int, power: float) -> Tilt:
-    return lambda a, b: power * (a, b)[axis]
+def solve(problem: Problem, priors: Mapping[str, Precision] | None = None) -> "ExactPosterior":
+    """Integrate out the weights in closed form, then unknown α, β and θ by quadrature.
 
-
-def solve(problem: Problem) -> "ExactPosterior":
-    """Integrate out the weights in closed form, then unknown α and β by quadrature."""
+    `priors` replaces the values or the hyperpriors of those parameters, by key.
+    """
     if reason := problem.sampled_because:
         raise InputError(f"A model with {reason} has no exact posterior.")
-    posterior = _solve(Surface(problem))
-    if not posterior.surface.spectrum.resolved:
-        a, b, log_weight = posterior.nodes
-        best = log_weight.argmax()
-        _, _, at = next(posterior.surface.spectra(b[best : best + 1]))
-        posterior = _solve(Surface(problem, float(np.clip(a[best] - at[0], -400, 400))))
-    if _can_cancel(problem):
-        # A prior can pin w down far more tightly than the terms of w = T v, which then cancel.
+    posterior = _integrated(Integrand(problem, priors))
+    mode = posterior.mode
+    if not posterior.integrand.spectra(mode[None, :-2]).resolved:
+        posterior = _integrated(Integrand(problem, priors, log_ratio=mode[-2] - mode[-1]))
+    if weights_can_cancel(problem):
         to_named = problem.basis.to_named
         terms = np.abs(to_named) @ posterior.curve_sd(np.eye(len(to_named)))
         if np.any(np.isfinite(terms) & (EPS * terms > 1e-6 * posterior.curve_sd(to_named))):
@@ -51,45 +46,34 @@ def solve(problem: Problem) -> "ExactPosterior":
     return posterior
 
 
-def require_precision(problem: Problem) -> None:
-    """For a model with no closed form: refuse it if rounding would decide its Gaussian kin."""
-    if not _can_cancel(problem):
-        return
-    prior, noise = problem.prior, replace(problem.noise, nu=None)
-    if noise.gamma is not None:
-        noise = Noise("constant", math.exp(-2 * noise.gamma.mean[0]))
-    if prior.kind == "ard":
-        prior = replace(prior, kind="shrink", alpha=1.0)
-    solve(replace(problem, prior=prior, noise=noise))
-
-
-def _can_cancel(problem: Problem) -> bool:
+def weights_can_cancel(problem: Problem) -> bool:
+    """Whether the prior can pin w down far more tightly than the terms of w = T v are known."""
     return bool(problem.basis.polynomials) and problem.prior.kind not in ("flat", "weak")
 
 
-def _solve(surface: Surface) -> "ExactPosterior":
-    problem = surface.problem
-    if not surface.converges():
-        beta = problem.noise.beta
-        assert isinstance(beta, Unknown)
+def _integrated(integrand: Integrand) -> "ExactPosterior":
+    if not integrand.tails.has_mean():
+        summary = integrand.problem.summary
         raise InputError(
-            f"The posterior is improper: the data do not bound the noise under its improper "
-            f"prior, {beta.hyperprior} ({problem.summary.n:,} rows, {len(problem.basis):,} "
-            "weights). Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
+            "The posterior is improper: the data do not bound the noise under its improper prior, "
+            f"{improper_hyperpriors(integrand)} ({summary.n:,} rows, {summary.width:,} weights). "
+            "Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
         )
-    grid = integrate(surface.log_density, *surface.spans(), surface.variance_tilts)
-    return ExactPosterior(surface, grid)
+    grid = integrate(integrand.log_density, integrand.spans(), integrand.variances)
+    return ExactPosterior(integrand, grid)
 
 
-def _finite_moments(surface: Surface, axis: int, power: float) -> int:
-    return sum(surface.converges(_power(axis, order * power)) for order in (1, 2))
+def improper_hyperpriors(integrand: Integrand) -> str:
+    """In words; empty if all are proper."""
+    unknown = (prior for prior in integrand.priors.values() if isinstance(prior, Unknown))
+    return " and ".join(str(prior.hyperprior) for prior in unknown if not prior.proper)
 
 
 @dataclass(frozen=True, eq=False)
 class ExactPosterior:
-    """p(w, α, β | y), to a relative 1e-9. See `Posterior` for what its methods mean."""
+    """p(w, θ, α, β | y), to the accuracy of its grid. `Posterior` says what its methods mean."""
 
-    surface: Surface
+    integrand: Integrand
     grid: Grid
 
     @property
@@ -98,124 +82,125 @@ class ExactPosterior:
 
     @property
     def problem(self) -> Problem:
-        return self.surface.problem
+        return self.integrand.problem
 
     @cached_property
-    def nodes(self) -> tuple[Array, Array, Array]:
-        """log α, log β and log weight of each component."""
-        return self.grid.nodes(self.surface.variance_tilts)
+    def rule(self) -> tuple[Array, Array]:
+        """The mixture's nodes, as a column of coordinates each, and their log weights."""
+        return self.grid.nodes(self.integrand.variances)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return self.integrand.nodes(self.rule[0])
 
     @cached_property
     def weight(self) -> Array:
-        return np.exp(self.nodes[2])
+        return np.exp(self.rule[1])
 
     @property
     def size(self) -> int:
         return len(self.weight)
 
-    @cached_property
-    def components(self) -> list[tuple[slice, Gaussians]]:
-        """Runs of the nodes that share a spectrum: all of them, but for scatter."""
-        a, b, _ = self.nodes
-        return [(run, Gaussians.at(s, a[run], at)) for run, s, at in self.surface.spectra(b)]
+    @property
+    def mode(self) -> Array:
+        """The coordinates of the node with most weight."""
+        return self.rule[0][:, self.weight.argmax()]
 
     @property
     def log_evidence(self) -> float:
         """log p(y), every constant included."""
         if reason := self.improper_prior:
             raise InputError(f"The evidence is undefined under an improper prior: {reason}.")
-        return self.grid.log_integral + self.surface.constant
+        return self.grid.log_integral + self.integrand.constant
 
     @property
     def improper_prior(self) -> str | None:
-        beta = self.problem.noise.beta
         if self.problem.prior.flat_directions:
             return "the prior on the weights is flat"
-        if isinstance(beta, Unknown) and not beta.proper:
-            return f"the noise has the prior {beta.hyperprior}"
-        return None
+        improper = improper_hyperpriors(self.integrand)
+        return f"the noise has the prior {improper}" if improper else None
 
     @cached_property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
         """Their moments can lie far out in a tail, so the grid is taken there only for them."""
-        forms = {name: _HYPERPARAMETERS[name] for name in self.problem.hyperparameters}
-        finite = {name: _finite_moments(self.surface, *form) for name, form in forms.items()}
-        tilts = [_power(k, finite[name] * p) for name, (k, p) in forms.items() if finite[name]]
-        orders = finite.get("alpha", 0), finite.get("beta", 0)
-        far = np.array([self.surface.plateau_peak(k, order) for k, order in enumerate(orders)])
-        grid, found = covering(self.grid, self.surface.log_density, tilts, far), {}
-        for name, (axis, power) in forms.items():
-            top = grid.log_weight.max(axis=1 - axis, keepdims=True)
-            log_mass = top.ravel() + np.log(np.exp(grid.log_weight - top).sum(axis=1 - axis))
-            marginal = ScalarMarginal((grid.a, grid.b)[axis], log_mass, power, finite[name])
-            found[name] = Hyperparameter((name,), marginal)
+        integrand, reported = self.integrand, self.problem.hyperparameters
+        finite = {name: integrand.tails.moments(r.key, r.power) for name, r in reported.items()}
+        axis = {name: integrand.keys.index(r.key) for name, r in reported.items()}
+        means = [_power(axis[n], finite[n] * r.power) for n, r in reported.items() if finite[n]]
+        orders = {r.key: finite[name] for name, r in reported.items() if r.power == 1}
+        far = [integrand.plateau_peak(key, orders.get(key, 0)) for key in integrand.keys]
+        grid, found = covering(self.grid, integrand.log_density, means, far), {}
+        for name, (_, power, labels) in reported.items():
+            along = grid.axes[axis[name]], grid.log_marginal(axis[name])
+            found[name] = Hyperparameter(labels, AxisMarginal(*along, power, finite[name]))
         return found
+
+    def log_marginal(self, at: Mapping[str, Array]) -> Array:
+        """The log density of some coordinates, up to a constant, with an axis for each in `at`."""
+        keys, grid = self.integrand.keys, self.grid
+        table = self.integrand.log_density(*map(at.get, keys, grid.x))
+        for key, spacing in zip(keys, np.ix_(*(a.log_spacing for a in grid.axes)), strict=True):
+            table = table if key in at else table + spacing
+        table = np.moveaxis(table, [keys.index(key) for key in at], range(len(at)))
+        return np.asarray(logsumexp(table, axis=tuple(range(len(at), len(keys)))))
 
     @cached_property
     def mean(self) -> Array:
         """The mean of v. Where the tails are too heavy for one, the mean of the nodes' w_N."""
-        u = self._moments.mean
-        return self.problem.prior.mean + self.surface.spectrum.basis[:, : len(u)] @ u
+        spectra, u = self.nodes.gaussians.spectra, self.moments.mean
+        return np.asarray(spectra.origin + spectra.basis[self.moments.reference, :, : len(u)] @ u)
 
     def curve(self, phi: Array) -> Mixture:
-        u = self._loadings(phi)
-        variances = [
-            g.variance_of(u if g.spectrum is self.surface.spectrum else phi @ g.spectrum.basis)
-            for _, g in self.components
-        ]
-        offsets = u[:, : len(self._moments.mean)] @ self._moments.offsets.T
+        nodes, moments = self.nodes, self.moments
+        u = nodes.loadings(phi)
+        offsets = u[moments.reference, :, : len(moments.mean)] @ moments.offsets
         return Mixture(
             self.weight,
             phi @ self.mean,
-            self._moments.sd(u),
-            offsets,
-            variances[0] if len(variances) == 1 else np.hstack(variances),
+            moments.sd(u[moments.reference]),
+            nodes.listed(offsets),
+            nodes.listed(nodes.gaussians.variance_of(u)),
         )
 
     def curve_sd(self, phi: Array) -> Array:
         """`curve(phi).sd`, at a cost free of the number of nodes."""
-        return self._moments.sd(self._loadings(phi))
+        return self.moments.sd(self.nodes.loadings(phi, self.moments.reference))
 
     def covariance(self, phi: Array) -> Array:
-        return self._moments.covariance(self._loadings(phi))
+        return self.moments.covariance(self.nodes.loadings(phi, self.moments.reference))
 
     def reading(self, points: Points) -> Mixture:
         curve = self.curve(points.phi)
-        known, factor = self.problem.noise.terms(points)
-        noise = known[:, None] + factor[:, None] * bounded_exp(-self.nodes[1])
         sd = np.sqrt(curve.sd**2 + self.noise_variance(points))
-        return Mixture(self.weight, curve.mean, sd, curve.offsets, curve.variances + noise)
+        variances = curve.variances + self.nodes.noise_variance(points)
+        return Mixture(self.weight, curve.mean, sd, curve.offsets, variances)
 
     def noise_variance(self, points: Points) -> Array:
-        known, factor = self.problem.noise.terms(points)
-        return known + factor * self._mean_noise_variance if factor.any() else known
+        variance, is_fitted = noise_terms(self.problem, self.nodes.theta, points)
+        return np.asarray(self._mean_inverse_beta @ variance) if is_fitted else variance[0]
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
-        """Independent draws: α and β from their continuous posterior, then v given them."""
-        a, b = draw_from_grid(self.grid, count, rng)
-        v = self.surface.draw_weights(a, b, rng)
-        values = {"sigma": bounded_exp(-b / 2), "alpha": bounded_exp(a), "beta": bounded_exp(b)}
-        return {"v": v} | {name: values[name] for name in self.problem.hyperparameters}
-
-    def _loadings(self, phi: Array) -> Array:
-        basis = self.problem.basis
-        # T is mostly the identity, and up to 5,000 square.
-        if len(phi) == len(basis) and phi is basis.to_named:
-            return basis.named(self.surface.spectrum.basis.T).T
-        return phi @ self.surface.spectrum.basis
+        """Independent draws: θ, α and β from their continuous posterior, then v given them."""
+        x = draw_from_grid(self.grid, count, rng)
+        theta = {key: row[:, None] for key, row in zip(self.integrand.keys, x, strict=True)}
+        return {"v": draw_weights(self.integrand, x, rng), **named_draws(self.problem, theta)}
 
     @cached_property
-    def _moments(self) -> Moments:
-        spectrum = self.surface.spectrum
-        flat, rank = spectrum.both.start, spectrum.both.stop
-        heavy = [not finite for finite in self.surface.finite_variances]
-        heavy[0] &= spectrum.level is None
-        counts = [flat, rank - flat, len(spectrum.c) - rank]
-        return Moments.of(spectrum, self.components, self.nodes[2], np.repeat(heavy, counts))
+    def moments(self) -> Moments:
+        spectra = self.nodes.gaussians.spectra
+        heavy = [not finite for finite in self.integrand.tails.finite_variances]
+        heavy[0] &= spectra.intercept is None
+        counts = np.diff([0, spectra.both.start, spectra.both.stop, len(spectra.origin)])
+        log_weight = self.nodes.tabled(self.rule[1])
+        return Moments.of(self.nodes.gaussians, log_weight, np.repeat(heavy, counts))
 
     @cached_property
-    def _mean_noise_variance(self) -> float:
-        if not self.surface.finite_variances[0]:
-            return math.inf
-        _, b, log_weight = self.nodes
-        return float(bounded_exp(log_weight - b).sum())
+    def _mean_inverse_beta(self) -> Array:
+        """Σ weight / β over the nodes of each θ. It is summed in logs, for heavy tails."""
+        sums = bounded_exp(self.nodes.tabled(self.rule[1]) - self.nodes.log_beta).sum(axis=1)
+        return sums if self.integrand.tails.finite_variances[0] else np.full(len(sums), np.inf)
+
+
+def _power(axis: int, power: float) -> LogFunction:
+    """The log of a power of the parameter on one axis."""
+    return lambda *axes: power * np.ix_(*axes)[axis]

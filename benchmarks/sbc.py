@@ -130,7 +130,7 @@ def _ranks(fit: pf.Fit, truth: gen.Values, rng: np.random.Generator) -> np.ndarr
     w = np.vstack([truth["w"], problem.basis.named(posterior.draw(500, rng)["v"])])
     misfit = np.sum((truth["y"][: gen.N] - w @ gen.PHI[: gen.N].T) ** 2, axis=1)
     ranks.append([(np.sum(misfit[1:] < misfit[0]) + rng.random()) / len(misfit)])
-    if problem.noise.nu is not None:
+    if "nu" in problem.parameters:
         ranks.append([np.mean(fit.noise_draws().to_numpy()[..., 0] < truth["sd"][0])])
     return np.concatenate(ranks)
 

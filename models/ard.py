@@ -34,7 +34,7 @@ def fast(problem: Problem, z: Tensor, log_alpha: Tensor) -> Part:
         squares = z[: log_xi.value.shape[0]] ** 2
         log_alpha = log_xi.value - pt.log(held(rate, "xi_rate") + squares / 2)
         log_jacobian = log_xi.log_jacobian
-    log_precision = log_alpha if prior.level is None else pt.concatenate([log_alpha, [0.0]])
+    log_precision = log_alpha if prior.intercept is None else pt.concatenate([log_alpha, [0.0]])
     log_p = weights.log_normal(z, log_precision, prior, problem.basis)
     log_p += hyperpriors.fast("alpha", prior.alpha, log_alpha, "shrunk")
     return Part(log_alpha, log_p, log_jacobian)

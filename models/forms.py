@@ -11,7 +11,7 @@ from pytensor.graph import ancestors
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.models import ard, hyperpriors, log_sigma, normal, student, weights
-from plumbfit.models.families import prior_of, size_of, tails_of
+from plumbfit.models.families import flattened, prior_of, size_of, tails_of
 from plumbfit.models.frame import Linear, Spring, whiten_in_full, whitening
 from plumbfit.models.pilot import Pilot, rounding
 from plumbfit.models.start import start_at_guess
@@ -24,6 +24,7 @@ type Form = Literal["fast", "textbook"]
 @using_pytensor()
 def build(problem: Problem, form: Form = "fast") -> pm.Model:
     """The PyMC model of a problem, in either form."""
+    problem = flattened(problem)
     if check_form(form) == "fast":
         return fast(problem, Pilot.of(problem))
     # PyMC cannot tell whether data upstream of a draw have changed, and warns when predicting.
@@ -100,7 +101,7 @@ def _whitened(pilot: Pilot, residual: Linear, z: Linear, log_alpha: Tensor, thet
     e = pm.Flat("e", dims="direction")
     if ard.is_loose(problem) or log_sigma.is_loose(problem):
         alphas = pt.exp(log_alpha) * held(np.ones(len(problem.prior.root)), "ones")
-        alphas = alphas if problem.prior.level is None else pt.concatenate([alphas, [1.0]])
+        alphas = alphas if problem.prior.intercept is None else pt.concatenate([alphas, [1.0]])
         precisions = 1 / _variance(problem, theta)
         if problem.noise.nu is not None:
             precisions *= held(guess.trust, "trust")
@@ -141,7 +142,7 @@ def _likelihood(problem: Problem, residual: Tensor, theta: Tensor, nu: Tensor) -
 def _coords(problem: Problem) -> dict[str, tuple[str, ...]]:
     coords = {"term": problem.basis.terms}
     if problem.prior.kind == "ard":
-        coords["shrunk"] = problem.prior.shrunk
+        coords["shrunk"] = problem.parameters["relevance"].elements
     if problem.design.noise_basis is not None:
         coords["noise_term"] = problem.design.noise_basis.terms
     return coords

@@ -119,7 +119,7 @@ class Frame:
     def springs(self) -> list[Spring]:
         """Those of the data, of the prior's root and of its level."""
         factor, target, _ = self.summary.least_squares
-        level = np.zeros(len(self.centre)) if self.prior.level is None else self.prior.level
+        level = np.zeros(len(self.centre)) if self.prior.intercept is None else self.prior.intercept
         parts = [self.misfit(factor, target), *map(self.from_prior_mean, (self.root, level[None]))]
         return [part.spring() for part in parts]
 

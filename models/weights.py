@@ -65,12 +65,12 @@ def gaussian(name: str, prior: Prior, basis: Basis, sd: Tensor, dims: str) -> Te
     if prior.kind == "alpha":
         return pm.Normal(name, mean, sd, dims=dims)
     root = pm.Data(f"{name}_root", root)
-    sds = sd * pt.ones(root.shape[0] - int(prior.level is not None))
+    sds = sd * pt.ones(root.shape[0] - int(prior.intercept is not None))
     return pm.CustomDist(
         name,
         mean,
         root,
-        sds if prior.level is None else pt.concatenate([sds, [1.0]]),
+        sds if prior.intercept is None else pt.concatenate([sds, [1.0]]),
         pm.Data(f"{name}_log_det", _log_det(prior, basis)),
         logp=_logp,
         random=_random,

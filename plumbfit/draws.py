@@ -7,6 +7,8 @@ alpha   (chain, draw)          or (chain, draw, shrunk) under prior="ard"
 nu      (chain, draw)
 gamma   (chain, draw, noise_term)    the weights of `log_sigma`, as named
 
+Any other component's parameters are there too, under their own names.
+
 High powers of a distant x lose their digits as named. So where a basis has polynomials, a tree
 from `fit.sample` also has a group `working`, with the same draws in the working basis:
 
@@ -36,13 +38,9 @@ def as_dataset(problem: Problem, values: Mapping[str, Array]) -> "xr.Dataset":
     """Label arrays of shape (chain, draw, …)."""
     import xarray as xr
 
-    noise_basis = problem.design.noise_basis
-    labels = {
-        "w": ("term", problem.basis.terms),
-        "alpha": ("shrunk", problem.prior.shrunk),
-        "gamma": ("noise_term", noise_basis.terms if noise_basis else ()),
-    }
-    labels |= {short: labels[name] for name, short in WORKING.items()}
+    labels = {"w": ("term", problem.basis.terms)}
+    labels |= {p.name: (p.dim, p.elements) for p in problem.parameters.values() if p.dim}
+    labels |= {short: labels[name] for name, short in WORKING.items() if name in labels}
     chains, count = values["w"].shape[:2]
     coords = {"chain": np.arange(chains), "draw": np.arange(count)}
     variables = {}

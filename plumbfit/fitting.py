@@ -1,20 +1,20 @@
 """`fit` and `load`, and the `Fit` that they return."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from plumbfit import answers, reports
 from plumbfit.analytic import ExactPosterior, Posterior, solve
-from plumbfit.analytic.posterior import require_precision
+from plumbfit.analytic.integrate import Unsettled
 from plumbfit.arrays import check_count
 from plumbfit.design.inputs import observe
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.sampled.tails import Tails
-from plumbfit.spec import Hyperprior, Normal, Options, Problem
+from plumbfit.sampled.tails import require_sampleable
+from plumbfit.spec import Component, Hyperprior, Normal, Options, Problem
 from plumbfit.spec.words import title
 from plumbfit.text import as_text, printable
 
@@ -53,6 +53,7 @@ def fit(
     errors: str = "absolute",
     nu: float | Hyperprior | None = None,
     log_sigma: str | None = None,
+    components: Sequence[Component] = (),
     seed: int = 0,
     **reading: Any,
 ) -> "Fit":
@@ -73,13 +74,14 @@ def fit(
             or `"scatter"` (err_n² + 1/β).
         nu: The degrees of freedom of Student-t noise, or their hyperprior.
         log_sigma: A formula for log σ_n, such as `"bs(x, df=5)"`.
+        components: Components of your own, as `docs/components.md` describes.
         seed: For the NUTS draws behind a fit with `nu`, `log_sigma` or `prior="ard"`.
         **reading: How to read a file, where it is ambiguous.
 
     Raises:
         InputError: If the data or the options cannot be used, or the posterior is improper.
     """
-    options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of)
+    options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of, components)
     keywords = reading | {"sigma_of": sigma_of}
     observed = observe(formula, data, options.error_bars, log_sigma, keywords, options.needs_rows)
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
@@ -519,12 +521,13 @@ class Fit:
             InputError: If the rows lie beyond the range of a basis of bumps, steps or splines.
         """
         more = answers.rows.more_rows(self.problem, data, y, sigma, reading)
-        return replace(
+        result = replace(
             self,
             problem=self.problem.updated(more),
             left_out=self.left_out + more.left_out,
             notes=(*self.notes, f"Updated with {more.summary.n:,} more rows.", *more.notes),
         )
+        return result._checked() if self.problem.outer and result.exact else result
 
     def with_rows(self, data: Any, y: Any = None, *, sigma: Any = None, **reading: Any) -> Self:
         """The same fit with its rows given back, for residuals, `loo`, `kfold` and figures.
@@ -678,11 +681,15 @@ class Fit:
 
     def _checked(self) -> Self:
         """Refuse a posterior that is improper or lost to rounding, now and not at first use."""
-        if self.exact:
+        if not self.exact:
+            require_sampleable(self.problem)
+            return self
+        try:
             _ = self.posterior
-        else:
-            Tails(self.problem)
-            require_precision(self.problem)
+        except Unsettled:
+            if not self.problem.outer:
+                raise
+            return replace(self, problem=replace(self.problem, unsettled=True))._checked()
         return self
 
     def _posterior_of(self, problem: Problem) -> Posterior:

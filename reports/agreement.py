@@ -13,8 +13,8 @@ from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import Slice
+from plumbfit.sampled.chains import mixing
 from plumbfit.verdict import Verdict
-from plumbfit.verdict.chains import mixing
 
 _EDGES = {"lower": (0.025, ":"), "middle": (0.5, "-"), "upper": (0.975, "--")}
 

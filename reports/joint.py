@@ -77,7 +77,8 @@ def plot_hyperparameters(
     a, b = (
         np.log(np.geomspace(max(low, 1e-200), min(high, 1e200), 70)) for (low,), (high,) in spans
     )
-    log_mass = posterior.surface.log_density(a, b)
+    keys = (fit.problem.hyperparameters[name].key for name in ("alpha", "beta"))
+    log_mass = posterior.log_marginal(dict(zip(keys, (a, b), strict=True)))
     mass = np.exp(log_mass - log_mass.max())
     use_log_ticks(ax, "x", *np.exp(a[[0, -1]]))
     use_log_ticks(ax, "y", *np.exp(b[[0, -1]]))

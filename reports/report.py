@@ -16,9 +16,9 @@ from plumbfit.reports import exhibits, provenance
 from plumbfit.reports.page import writing
 from plumbfit.reports.parameters import Parameters
 from plumbfit.reports.templating import render
+from plumbfit.sampled.chains import mixing
 from plumbfit.text import TextTable
 from plumbfit.verdict import Verdict, display, read_draws
-from plumbfit.verdict.chains import mixing
 
 MOST_SUMMARISED, MOST_TRACED = 20, 3
 

@@ -11,14 +11,15 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from plumbfit.analytic.hyperpriors import log_precision, log_scale
+from plumbfit.analytic.hyperpriors import log_precision
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
 from plumbfit.digits import number, to_resolution
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameter, Parameters, prior_curve
-from plumbfit.spec import Hyperprior, Problem, Unknown
+from plumbfit.sampled.tails import nearest_exact
+from plumbfit.spec import Prior, Problem, Unknown
 
 MOST_NAMED = 30
 _SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
@@ -125,28 +126,22 @@ def _prior_reach(problem: Problem, parameter: Parameter, ends: Array) -> list[fl
     """The bulk of a weight's prior, unless it is so wide that it would flatten the posterior."""
     if parameter.variable != "w":
         return []
-    prior = prior_curve(problem.prior, problem.basis.to_named[[parameter.index]])
+    prior = prior_curve(nearest_exact(problem).prior, problem.basis.to_named[[parameter.index]])
     mean, sd = prior.mean[0], prior.sd[0]
     return [mean - 2.5 * sd, mean + 2.5 * sd] if sd < 3 * (ends[2] - ends[1]) else []
 
 
 def _log_prior(problem: Problem, parameter: Parameter, x: Array) -> Array:
-    noise, variable = problem.noise, parameter.variable
-    if not parameter.positive:
-        prior, basis = problem.prior, problem.basis
-        if variable == "gamma":
-            assert noise.gamma is not None
-            assert problem.design.noise_basis is not None
-            prior, basis = noise.gamma, problem.design.noise_basis
-        curve = prior_curve(prior, basis.to_named[[parameter.index]])
-        return curve.logpdf(x[:, None]).ravel() if np.isfinite(curve.sd[0]) else 0 * x
-    if variable == "nu":
-        assert isinstance(noise.nu, Hyperprior)
-        return log_scale(noise.nu).log_density(np.log(x)) - np.log(x)
-    unknown = problem.prior.alpha if variable == "alpha" else noise.beta
-    assert isinstance(unknown, Unknown)
-    power = -2 if variable == "sigma" else 1
-    return log_precision(unknown).log_density(power * np.log(x)) - np.log(x)
+    prior, basis = nearest_exact(problem).prior, problem.basis
+    if parameter.variable != "w":
+        key, power, _ = problem.hyperparameters[parameter.variable]
+        own = problem.parameters[key]
+        if isinstance(own.prior, Unknown):
+            return log_precision(own.prior).log_density(np.log(x) / power) - np.log(x)
+        assert isinstance(own.prior, Prior)
+        prior, basis = own.prior, own.basis or basis
+    curve = prior_curve(prior, basis.to_named[[parameter.index]])
+    return curve.logpdf(x[:, None]).ravel() if np.isfinite(curve.sd[0]) else 0 * x
 
 
 def _filled(ax: Axes, x: Array, height: Array, colour: str) -> Line2D:

@@ -1,4 +1,4 @@
-"""The generalised SVD of two matrices, accurate when their rows and columns differ in scale."""
+"""The generalised SVD of pairs of matrices, accurate when rows and columns differ in scale."""
 
 import math
 from typing import NamedTuple
@@ -20,76 +20,85 @@ class Diagonal(NamedTuple):
     """top @ basis = left @ diag(c), and bottom @ basis has orthogonal columns of lengths s.
 
     `left` is orthogonal, c² + s² = 1, and c falls from first to last. `log_det` is of `basis`.
+    Each has a first axis, with an entry for each pair of matrices.
     """
 
     basis: Array
     left: Array
     c: Array
     s: Array
-    log_det: float
+    log_det: Array
 
 
 def diagonalise(top: Array, bottom: Array) -> Diagonal:
-    """Each matrix must have full row rank, and the two stacked full column rank."""
-    rank, width = top.shape
-    if len(bottom) > 2 * rank > 0 and np.count_nonzero(bottom) == len(bottom):
+    """For K pairs. Each matrix must have full row rank, and each pair stacked full column rank."""
+    (_, rank, width), height = top.shape, bottom.shape[1]
+    if height > 2 * rank > 0 and np.count_nonzero(bottom[0]) == height:
         return _diagonalise_wide(top, bottom)
-    q, r, order = _stable_qr(np.vstack([top, bottom]), "economic")
-    if not np.diag(r).all():
+    q, r, order = _stable_qr(np.concatenate([top, bottom], axis=1), "economic")
+    pivots = np.abs(np.linalg.diagonal(r))
+    if not pivots.all():
         raise InputError(BEYOND_PRECISION)
-    rotation = _cosine_sine(q[:rank], q[rank:])
+    rotation = _cosine_sine(q[:, :rank], q[:, rank:])
     basis = np.empty_like(r)
-    basis[order] = linalg.solve_triangular(
-        r, np.eye(width) if rotation is None else rotation, check_finite=False
-    )
+    basis[_each(r), order] = np.linalg.inv(r) if rotation is None else np.linalg.solve(r, rotation)
     q = q if rotation is None else q @ rotation
-    c, s = np.linalg.norm(q[:rank], axis=0), np.linalg.norm(q[rank:], axis=0)
-    c[rank:], s[: width - len(bottom)] = 0.0, 0.0
+    c, s = np.linalg.norm(q[:, :rank], axis=1), np.linalg.norm(q[:, rank:], axis=1)
+    c[:, rank:], s[:, : width - height] = 0.0, 0.0
     # Where c is tiny, these columns are orthogonal only to within rounding / c.
-    left, signs = np.linalg.qr(q[:rank, :rank])
-    log_det = -float(np.log(np.abs(np.diag(r))).sum())
-    return Diagonal(basis, left * np.copysign(1.0, np.diag(signs)), c, s, log_det)
+    left, triangle = np.linalg.qr(q[:, :rank, :rank])
+    left *= np.copysign(1.0, np.linalg.diagonal(triangle))[:, None]
+    return Diagonal(basis, left, c, s, -np.log(pivots).sum(axis=1))
 
 
 def _diagonalise_wide(top: Array, bottom: Array) -> Diagonal:
     """For few rows under independent priors: set aside the directions that no row touches."""
-    rank, width = top.shape
-    rows, columns = np.nonzero(bottom)
-    scales, flat = bottom[rows, columns], np.setdiff1d(np.arange(width), columns)
+    count, rank, width = top.shape
+    rows, columns = np.nonzero(bottom[0])
+    scales, flat = bottom[:, rows, columns, None], np.setdiff1d(np.arange(width), columns)
     kept = len(flat) + rank
-    basis = np.zeros((width, width))
-    basis[flat, np.arange(len(flat))] = 1.0
-    basis[columns, len(flat) :] = (
-        _stable_qr((top[:, columns] / scales).T, "full")[0] / scales[:, None]
-    )
-    small = diagonalise(top @ basis[:, :kept], np.eye(rank, kept, len(flat)))
-    basis[:, :kept] = basis[:, :kept] @ small.basis
-    c, s = np.r_[small.c, np.zeros(width - kept)], np.r_[small.s, np.ones(width - kept)]
-    return Diagonal(basis, small.left, c, s, small.log_det - float(np.log(np.abs(scales)).sum()))
+    basis = np.zeros((count, width, width))
+    basis[:, flat, np.arange(len(flat))] = 1.0
+    basis[:, columns, len(flat) :] = _stable_qr(top[..., columns].mT / scales, "full")[0] / scales
+    prior = np.broadcast_to(np.eye(rank, kept, len(flat)), (count, rank, kept))
+    small = diagonalise(top @ basis[..., :kept], prior)
+    basis[..., :kept] = basis[..., :kept] @ small.basis
+    c, s = np.zeros((count, width)), np.ones((count, width))
+    c[:, :kept], s[:, :kept] = small.c, small.s
+    log_det = small.log_det - np.log(np.abs(scales)).sum(axis=(1, 2))
+    return Diagonal(basis, small.left, c, s, log_det)
 
 
-def _stable_qr(matrix: Array, mode: str) -> tuple[Array, Array, np.ndarray]:
+def _stable_qr(matrices: Array, mode: str) -> tuple[Array, Array, np.ndarray]:
     """matrix[:, order] = q r. Sorted rows and pivoted columns keep the digits of small rows."""
-    rows = np.argsort(-np.abs(matrix).max(axis=1), kind="stable")
-    q, r, order = linalg.qr(matrix[rows], mode=mode, pivoting=True, check_finite=False)
-    return q[np.argsort(rows)], r, order
+    rows = np.argsort(-np.abs(matrices).max(axis=2), kind="stable")
+    each = _each(matrices)
+    q, r, order = linalg.qr(matrices[each, rows], mode=mode, pivoting=True, check_finite=False)
+    return q[each, np.argsort(rows)], r, order
+
+
+def _each(matrices: Array) -> np.ndarray:
+    """The first index, when each matrix has its own order of rows as the second."""
+    return np.arange(len(matrices))[:, None]
 
 
 def _cosine_sine(top: Array, bottom: Array) -> Array | None:
     """V such that top @ V and bottom @ V have orthogonal columns, or None if they have already.
 
-    The stacked matrix is orthonormal, so c² + s² = 1. An SVD finds small singular values well and
+    The two stacked are orthonormal, so c² + s² = 1. An SVD finds small singular values well and
     those near 1 badly, so each half supplies the directions in which it is the smaller.
     """
-    width = top.shape[1]
-    gram = top.T @ top
-    if np.abs(gram - gram[0, 0] * np.eye(width)).max() < 1e-13 and (
-        len(bottom) == 0 or 0.1 < gram[0, 0] < 0.9
+    gram, height = top.mT @ top, bottom.shape[1]
+    share = gram[:, :1, :1]
+    if np.abs(gram - share * np.eye(top.shape[2])).max() < 1e-13 and (
+        height == 0 or np.abs(share - 0.5).max() < 0.4
     ):
         return None  # A flat prior, or one proportional to the likelihood.
     _, cosines, transposed = np.linalg.svd(top)
-    rotation, large = transposed.T, int(np.sum(cosines > math.sqrt(0.5)))
-    part = bottom @ rotation[:, :large]
-    turn = np.linalg.svd(part, full_matrices=len(part) < large)[2]
-    rotation[:, :large] = rotation[:, :large] @ turn[::-1].T
+    rotation, counts = transposed.mT, np.sum(cosines > math.sqrt(0.5), axis=1)
+    for large in np.unique(counts):
+        alike = counts == large
+        part = rotation[alike, :, :large]
+        turn = np.linalg.svd(bottom[alike] @ part, full_matrices=height < large)[2]
+        rotation[alike, :, :large] = part @ turn[:, ::-1].mT
     return np.asarray(rotation)

@@ -10,12 +10,13 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import betainc, chdtrc, logsumexp, ndtr, stdtr
 
+from plumbfit.analytic.components.student import student_logpdf
 from plumbfit.analytic.interface import Posterior
 from plumbfit.analytic.mixture import LOG_ROOT_2PI, Mixture
+from plumbfit.analytic.student_mixture import StudentMixture
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.sampled.marginals import StudentReadings, student_logpdf
 
 _START, _SPLIT, _ROUNDS = 1025, 4, 24
 _MOST_POINTS = 300_000
@@ -43,7 +44,7 @@ class NewReadings:
     def tail(self, at: Points) -> Array:
         """The probability, at each point, of readings still further out on the same side."""
         one, z, _ = self._pooled(at)
-        below = (stdtr(one.nu, z) if isinstance(one, StudentReadings) else ndtr(z)) @ one.weight
+        below = (stdtr(one.nu, z) if isinstance(one, StudentMixture) else ndtr(z)) @ one.weight
         return np.asarray(np.minimum(below, 1 - below))
 
     def agreement(self, at: Points) -> tuple[float, float]:
@@ -61,7 +62,7 @@ class NewReadings:
         variances = np.vstack(
             [np.repeat(_noise(one, curve), len(values), axis=0) for one, _, values in groups]
         )
-        if isinstance(one := groups[0][0], StudentReadings):
+        if isinstance(one := groups[0][0], StudentMixture):
             half = (n + 1) // 2
             squares = np.sort((y - np.median(y)) ** 2 / variances, axis=0)[-half]
             chances = betainc(half, n - half + 1, 2 * stdtr(one.nu, -np.sqrt(squares)))
@@ -74,7 +75,7 @@ class NewReadings:
     def _log_likelihood(self, at: Points) -> Array:
         one, z, sd = self._pooled(at)
         terms = -0.5 * z * z - np.log(sd) - LOG_ROOT_2PI
-        if isinstance(one, StudentReadings):
+        if isinstance(one, StudentMixture):
             each_reading = (
                 student_logpdf((y - centres) / each.scales, one.nu) - np.log(each.scales)
                 for each, centres, values in self._by_error_bar(at)
@@ -87,17 +88,17 @@ class NewReadings:
         """One reading's distribution; then the z and sd of them all, at each point and node."""
         # A sampled curve has no variance within a draw.
         curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
-        precision, pull = np.zeros(()), np.zeros(())
+        precision, total = np.zeros(()), np.zeros(())
         for one, centres, values in self._by_error_bar(at):
-            typical = np.median(values) if isinstance(one, StudentReadings) else values.mean()
+            typical = np.median(values) if isinstance(one, StudentMixture) else values.mean()
             share = len(values) / _noise(one, curve)
-            precision, pull = precision + share, pull + share * (typical - centres)
+            precision, total = precision + share, total + share * (typical - centres)
         sd = np.sqrt(curve + 1 / precision)
         if not self.posterior.exact:
             # Precise readings would show each draw as a peak: smooth at Silverman's bandwidth.
             spread = np.ptp(np.quantile(one.offsets, [0.25, 0.75], axis=1), axis=0) / 1.34
             sd = np.maximum(sd, spread[:, None] * self.posterior.size**-0.2)
-        return one, pull / precision / sd, sd
+        return one, total / precision / sd, sd
 
     def _by_error_bar(self, at: Points) -> Iterator[tuple[Mixture, Array, Array]]:
         for bar in [None] if self.err is None else np.unique(self.err):

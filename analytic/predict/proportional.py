@@ -38,20 +38,22 @@ class ProportionalBands:
     @classmethod
     def of(cls, posterior: ExactPosterior, points: Points, ends: Array) -> Self | None:
         """The interpolant, or None where the model does not have this form."""
-        spectrum, (_, gaussians) = posterior.surface.spectrum, posterior.components[0]
-        ratio = spectrum.s / spectrum.c.clip(1e-100)
+        problem, gaussians = posterior.problem, posterior.nodes.gaussians
+        spectra = gaussians.spectra
+        ratio = spectra.s[0] / spectra.c[0].clip(1e-100)
         if (
-            posterior.problem.noise.kind != ("constant" if points.err is None else "relative")
-            or spectrum.level is not None
+            problem.components
+            or problem.noise.has_error_bars != (points.err is not None)
+            or spectra.intercept is not None
             or np.ptp(ratio) > 1e-10 * ratio.max()
-            or np.isinf(posterior.curve_sd(spectrum.summary.r[:1, :-1])[0])
+            or np.isinf(posterior.curve_sd(problem.summary.r[:1, :-1])[0])
         ):
             return None
-        c, weight, length = spectrum.c[0], posterior.weight, np.linalg.norm(spectrum.d) or 1.0
-        variance = c**2 * gaussians.variance_of(np.eye(1, len(ratio)))[0]
-        noise = bounded_exp(-posterior.nodes[1])
+        c, d, weight = spectra.c[0], spectra.d[0], posterior.weight
+        variance = c[0] ** 2 * gaussians.variance_of(np.eye(1, len(ratio))[None])[0, 0]
+        noise, length = bounded_exp(-gaussians.log_beta[0]), np.linalg.norm(d) or 1.0
         # κ = 1 - shrinkage, and the shrinkage keeps its digits.
-        shrinkage = ratio[0] ** 2 * np.exp(posterior.nodes[0]) * variance
+        shrinkage = ratio[0] ** 2 * np.exp(gaussians.log_alpha[0]) * variance
         offset = (weight @ shrinkage - shrinkage) * length
         for count in (4, 8, 16):
             x = chebyshev.chebpts1(count)
@@ -63,8 +65,8 @@ class ProportionalBands:
             matters = (np.abs(series) > _TOLERANCE * np.abs(edges).min()).any(axis=0)
             if not matters[-2:].any() and not matters[:, -2:].any():
                 rows, columns = np.argwhere(matters).max(axis=0, initial=0) + 1
-                root = spectrum.basis / spectrum.c
-                loadings = np.column_stack([posterior.mean, root @ spectrum.d / length, root])
+                root = spectra.basis[0] / c
+                loadings = np.column_stack([posterior.mean, root @ d / length, root])
                 moments = (float(weight @ variance), float(weight @ offset**2))
                 series = (
                     _to_powers(rows, -1) @ series[:, :rows, :columns] @ _to_powers(columns, 0).T

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr
 
-from plumbfit.analytic.moments import Moments
+from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
@@ -28,14 +28,24 @@ class _Thinned(ExactPosterior):
     new_weight: Array
 
     @cached_property
-    def nodes(self) -> tuple[Array, Array, Array]:
-        (a, b, _), kept = self.whole.nodes, self.new_weight > 0
-        return a[kept], b[kept], np.log(self.new_weight[kept])
+    def rule(self) -> tuple[Array, Array]:
+        kept = self.new_weight > 0
+        return self.whole.rule[0][:, kept], np.log(self.new_weight[kept])
+
+    def curve(self, phi: Array) -> Mixture:
+        u, mean = self.nodes.loadings(phi), phi @ self.whole.mean
+        offsets = self._offsets @ phi.T
+        variances = self.nodes.listed(self.nodes.gaussians.variance_of(u))
+        return Mixture(self.weight, mean, self.whole.curve_sd(phi), offsets.T, variances)
 
     @cached_property
-    def _moments(self) -> Moments:
-        moments = self.whole._moments
-        return moments._replace(offsets=moments.offsets[self.new_weight > 0])
+    def _offsets(self) -> Array:
+        """Each node's w_N less the mean, as a row."""
+        whole, moments = self.whole, self.whole.moments
+        offsets = whole.nodes.listed(moments.offsets)[:, self.new_weight > 0]
+        return (
+            whole.nodes.gaussians.spectra.basis[moments.reference, :, : len(offsets)] @ offsets
+        ).T
 
     def noise_variance(self, points: Points) -> Array:
         return self.whole.noise_variance(points)
@@ -68,4 +78,4 @@ def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPost
         return posterior
     if np.abs(table @ (weight - posterior.weight)).max() > _TOLERANCE:
         return posterior
-    return _Thinned(posterior.surface, posterior.grid, posterior, weight)
+    return _Thinned(posterior.integrand, posterior.grid, posterior, weight)

@@ -25,9 +25,9 @@ def standard_error(pointwise: Array) -> float:
 def widened(problem: Problem, factor: float) -> Problem:
     """The problem with every prior sd of the weights multiplied by `factor`."""
     prior = problem.prior
-    level = None if prior.level is None else prior.level / factor
+    intercept = None if prior.intercept is None else prior.intercept / factor
     log_det = prior.log_det - len(prior.mean) * math.log(factor)
-    wider = replace(prior, root=prior.root / factor, level=level, log_det=log_det)
+    wider = replace(prior, root=prior.root / factor, intercept=intercept, log_det=log_det)
     return replace(problem, prior=wider)
 
 

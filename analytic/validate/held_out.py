@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
+from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.interface import Marginals, Posterior
-from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.posterior import ExactPosterior, solve
-from plumbfit.analytic.surface import Surface
 from plumbfit.analytic.validate.rules import Rule, by_cheapest_rule
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.merging import merge_rows
@@ -40,7 +39,7 @@ def held_out(posterior: Posterior, rows: Rows) -> HeldOut:
     if not isinstance(posterior, ExactPosterior):
         return scored(posterior.reading, rows, posterior.size)
     table, far = by_cheapest_rule(
-        posterior, len(rows), lambda rule, at: _on_rule(posterior.surface, rule, rows, at)
+        posterior, len(rows), lambda rule, at: _on_rule(posterior.integrand, rule, rows, at)
     )
     table[0, far] = _far_log_density(posterior, rows[far])
     return HeldOut(*table)
@@ -93,28 +92,23 @@ def in_blocks(function: Callable[[Rows], Array], rows: Rows, at: np.ndarray, wid
     return np.hstack(list(map_blocks(apply, blocks(len(at), width + rows.phi.shape[1]))))
 
 
-def _on_rule(surface: Surface, rule: Rule, rows: Rows, at: np.ndarray) -> Array:
+def _on_rule(integrand: Integrand, rule: Rule, rows: Rows, at: np.ndarray) -> Array:
     """p(y*) = Σ_k weight_k N(y*; w_N·φ*, σ*² + φ*ᵀ V_N φ*)."""
-    runs = [(run, Gaussians.at(run.spectrum, run.a, run.b)) for run in rule.runs(surface)]
-    weight = rule.used * np.exp(rule.log_weight)
+    nodes, weight = integrand.nodes(rule.x), rule.used * np.exp(rule.log_weight)
 
     def score(part: Rows) -> Array:
-        residuals, variances = [], []
-        for run, gaussians in runs:
-            u = part.phi @ run.spectrum.basis
-            residuals.append(part.y - part.phi @ run.spectrum.origin - gaussians.mean_of(u).T)
-            noise = np.outer(np.exp(-run.b), run.scale(part) ** 2)
-            variances.append(noise + gaussians.variance_of(u).T)
-        residual, sd = np.vstack(residuals), np.sqrt(np.vstack(variances))
+        mean, variance = nodes.curve(part.phi)
+        residual = np.subtract(part.y, mean.T, order="C")
+        sd = np.sqrt((variance + nodes.noise_variance(part)).T, order="C")
         z = residual / sd
-        log_density, _, trusted = rule.tilted(-0.5 * z * z - np.log(sd))
-        return np.array([log_density - LOG_ROOT_2PI, weight @ ndtr(z), weight @ residual, trusted])
+        log_density, _, passed = rule.reweighted(-0.5 * z * z - np.log(sd))
+        return np.array([log_density - LOG_ROOT_2PI, weight @ ndtr(z), weight @ residual, passed])
 
-    return in_blocks(score, rows, at, len(weight))
+    return in_blocks(score, rows, at, nodes.width)
 
 
 def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
-    """For rows whose density comes from values of α and β off the grid: p(y, y*) / p(y).
+    """For rows whose density comes from values of α, β or θ off the grid: p(y, y*) / p(y).
 
     The grid that is fitted for one such row also serves those that are about as far out.
     """
@@ -123,20 +117,22 @@ def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
     while len(pending):
         first, pending = pending[:1], pending[1:]
         joint = solve(_joined(posterior.problem, rows[first]))
-        grid, misfit = joint.grid, posterior.surface.constant - joint.surface.constant
+        grid, misfit = joint.grid, posterior.integrand.constant - joint.integrand.constant
         log_density[first] = grid.log_integral - base - misfit
         if len(pending):
-            log_weight = posterior.surface.log_density(grid.a.x, grid.b.x) + grid.log_spacing - base
+            log_weight = posterior.integrand.log_density(*grid.x) + grid.log_spacing - base
             rule = Rule.on_grid(grid, log_weight)
-            log_density[pending], *_, trusted = _on_rule(posterior.surface, rule, rows, pending)
-            pending = pending[trusted == 0]
+            log_density[pending], *_, passed = _on_rule(posterior.integrand, rule, rows, pending)
+            pending = pending[passed == 0]
     return log_density
 
 
 def _joined(problem: Problem, more: Rows) -> Problem:
     if not problem.needs_rows:
         return replace(problem, summary=problem.summary + _summary(more), rows=None)
-    return problem.on(merge_rows(problem.all_rows("Scatter"), problem.summary.n, more, len(more)))
+    return problem.on(
+        merge_rows(problem.all_rows("This model"), problem.summary.n, more, len(more))
+    )
 
 
 def _training_sets(problem: Problem, rows: Rows, folds: Sequence[np.ndarray]) -> Iterator[Problem]:

@@ -17,40 +17,42 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from plumbfit.analytic.components import noise_terms
 from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.integrand import Integrand, combinations
 from plumbfit.analytic.integrate import integrate
-from plumbfit.analytic.surface import Surface
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
-from plumbfit.design.design import Design
-from plumbfit.design.rows import Points, Rows
+from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.design.triangular import triangular
 from plumbfit.spec import Gamma, LogNormal, Prior, Problem, Unknown
-from plumbfit.spec.noise import known_variance, scaled_noise
+from plumbfit.spec.components import Data
+from plumbfit.spec.problem import noise_size
 from plumbfit.spec.scaled import scale_of
 
 
 def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[float]:
     """log p(y), with the Cauchy's scale multiplied by each of `widths`."""
     rows = problem.all_rows("Comparing")
-    surface = Surface(_orthonormal(problem, rows))
-    median = None if rows.err is None else np.median(rows.err, keepdims=True)
-    known, factor = problem.noise.terms(Points(phi=rows.phi[:1], err=median))
-    of_alpha, of_beta = surface.hyperpriors
+    integrand = Integrand(_orthonormal(problem, rows))
+    median = replace(rows[:1], err=None if rows.err is None else np.median(rows.err, keepdims=True))
 
     def log_evidence(width: float) -> float:
         # The prior's α is 1 / (g σ²), and 1/g is Gamma.
         inverse_g = log_precision(Unknown(Gamma(0.5, len(rows) * width**2 / 2)))
 
-        def log_density(a: Array, b: Array) -> Array:
-            with np.errstate(divide="ignore"):
-                log_variance = np.logaddexp(np.log(known), np.log(factor) - b)
-            log_prior = inverse_g.log_density(a[:, None] + log_variance) if of_alpha else 0.0
-            log_prior = log_prior + (of_beta.log_density(b) if of_beta else 0.0)
-            return np.asarray(surface.log_evidence(a, b) + log_prior)
+        def log_density(*axes: Array) -> Array:
+            *outer, log_alpha, log_beta = axes
+            table = integrand.log_evidence(*axes) + integrand.log_hyperprior(*axes, but="alpha")
+            if "alpha" not in integrand.hyperpriors:
+                return table
+            theta = integrand.theta(combinations(outer))
+            variance = noise_terms(integrand.problem, theta, median)[0]
+            log_variance = np.log(variance).reshape([*map(len, outer), 1, 1]) - log_beta
+            return table + inverse_g.log_density(log_alpha[:, None] + log_variance)
 
-        return integrate(log_density, *surface.spans()).log_integral + surface.constant
+        return integrate(log_density, integrand.spans()).log_integral + integrand.constant
 
     return [log_evidence(width) for width in widths]
 
@@ -60,23 +62,27 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
     summary, n = problem.summary, len(rows)
     to_working, length = _orthonormal_basis(rows)
     rank, has_constant = to_working.shape[1], int(length > 0)
+    components = tuple(component for component in problem.components if component.needs_rows)
     about_mean = Summary.of(np.ones((n, 1)), rows.y)
-    _, (mean,), spread = scale_of(about_mean, np.ones(1), known_variance(problem.noise, summary))
+    known = noise_size(problem.noise, components, summary).known_variance
+    _, (mean,), spread = scale_of(about_mean, np.ones(1), known)
     # This α only marks where the search for modes starts.
     alpha = Unknown(LogNormal(-math.log(n * spread**2), 1.0)) if rank > has_constant else 1.0
     prior = Prior("alpha", np.zeros(rank), np.eye(rank)[has_constant:], alpha)
     if has_constant:
-        first = np.eye(rank)[0]
-        level = first / (math.sqrt(n) * math.hypot(mean, spread))
-        prior = replace(prior, mean=mean * length * first, level=level, log_det=math.log(level[0]))
+        first, precision = np.eye(rank)[0], 1 / (math.sqrt(n) * math.hypot(mean, spread))
+        prior = replace(prior, mean=mean * length * first, intercept=precision * first)
+        prior = replace(prior, log_det=math.log(precision))
     r = triangular(np.column_stack([summary.r[:, :-1] @ to_working, summary.r[:, -1]]))
-    turned = Rows(phi=rows.phi @ to_working, y=rows.y, err=rows.err) if problem.needs_rows else None
+    # Default priors on the noise are scaled from y alone, so that they are alike in every model.
+    data = Data(problem.design, about_mean, replace(rows, err=None), spread)
     return Problem(
-        Design(Basis(tuple(map(str, range(rank))), None)),
+        replace(problem.design, basis=Basis(tuple(map(str, range(rank))), None)),
         prior,
-        scaled_noise(problem.noise, summary, spread),
+        problem.noise.scaled(summary, spread),
         Summary(r, n, summary.log_errors, summary.precision),
-        turned,
+        replace(rows, phi=rows.phi @ to_working) if components else None,
+        tuple(component.scaled(data) for component in components),
     )
 
 

@@ -7,12 +7,14 @@ from scipy import special
 
 from plumbfit.analytic import Posterior
 from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
-from plumbfit.analytic.linear.spectrum import Spectrum
+from plumbfit.analytic.linear.spectra import Spectra
+from plumbfit.analytic.linear.squares import Squares
 from plumbfit.arrays import Array
 from plumbfit.design.summary import Summary
 from plumbfit.diagnose.findings import LEVEL, Finding, short_of_warning
 from plumbfit.diagnose.residuals import Residuals, medians
 from plumbfit.digits import number
+from plumbfit.sampled.tails import nearest_exact
 from plumbfit.spec import Precision, Problem, Unknown
 
 
@@ -24,13 +26,12 @@ def check_prior(problem: Problem, posterior: Posterior, residuals: Residuals | N
     if problem.prior.kind == "flat":
         return Finding("prior", "ok", "The prior is flat, so it cannot fight the data")
     summary, variance, free = data_alone(problem, posterior, residuals)
-    spectrum = Spectrum.of(summary, problem.prior)
-    c, s, d = (part[spectrum.both] for part in (spectrum.c, spectrum.s, spectrum.d))
+    prior = nearest_exact(problem).prior
+    spectra = Spectra.of(Squares.of(summary), prior)
+    c, s, d = (part[0, spectra.both] for part in (spectra.c, spectra.s, spectra.d))
     p = 1.0
     if len(d):
-        prior_variance = bounded_exp(
-            2 * np.log(c / s) - log_quantiles(problem.prior.alpha)[:, None]
-        )
+        prior_variance = bounded_exp(2 * np.log(c / s) - log_quantiles(prior.alpha)[:, None])
         squares = d**2 / (variance + prior_variance)
         together = special.fdtrc(len(d), free, squares.mean(axis=1))
         worst = len(d) * special.fdtrc(1, free, squares.max(axis=1))
@@ -59,11 +60,11 @@ def check_noise_prior(problem: Problem) -> Finding | None:
     below = float(special.chdtr(free, bounded_exp(log_quantiles(beta) + math.log(rss))).mean())
     p = 2 * min(below, 1 - below)
     # A hyperprior that is level near σ = 0 gives small noise little mass, but does not resist it.
-    # So a conflict must also pull log β by half of its sd.
+    # So a conflict must also move log β by half of its sd.
     at = np.log(free / rss) + np.array([-0.01, 0.01])
-    pull = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
+    shift = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
     agrees = "The prior on the noise agrees with the data"
-    if pull < 0.5:
+    if shift < 0.5:
         return Finding(
             "noise_prior", "ok", agrees, "It hardly moves the noise from the data's own."
         )

@@ -7,7 +7,7 @@ from plumbfit.arrays import Array
 from plumbfit.diagnose.findings import LEVEL, Finding, short_of_warning
 from plumbfit.diagnose.residuals import Projection, Residuals
 from plumbfit.errors import counted
-from plumbfit.spec import Unknown
+from plumbfit.spec import StudentT
 
 MOST_DELETED = 100
 # The least share of the squared residuals at which outliers are worth a warning.
@@ -16,14 +16,12 @@ LEAST_SHARE = 0.05
 
 def check_outliers(residuals: Residuals) -> Finding:
     """Rosner's generalised test of extreme studentised residuals, with Bonferroni's bound."""
-    noise = residuals.problem.noise
-    if noise.nu is not None:
+    if residuals.problem.component(StudentT):
         return Finding("outliers", "ok", "Outliers are allowed for", "fit.outliers() ranks them.")
     if len(residuals.rows) > residuals.most_projected:
         found, p, share = _among_many(residuals.z)
     else:
-        known = not isinstance(noise.beta, Unknown) and noise.kind != "log_sigma"
-        found, p, share = _by_deletion(residuals.projection, known)
+        found, p, share = _by_deletion(residuals.projection, residuals.problem.noise_is_known)
     if not len(found):
         return short_of_warning("outliers", p, "No outliers", "Some rows may be outliers")
     worst = np.sort(found[:6])

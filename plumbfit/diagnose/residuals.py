@@ -10,6 +10,7 @@ from scipy import linalg, special
 from plumbfit.analytic import Posterior
 from plumbfit.arrays import Array, column_lengths
 from plumbfit.design.rows import Rows
+from plumbfit.sampled.density import log_alphas
 from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.sampled.state import State
 from plumbfit.spec import Problem
@@ -65,7 +66,8 @@ class Residuals:
         """
         values = {"w": self.problem.basis.named(self.posterior.mean), **medians(self.posterior)}
         if isinstance(self.posterior, SampledPosterior):
-            values["g"] = self.posterior.state.g.mean(axis=0)
+            theta, parameters = self.posterior.state.theta, self.problem.parameters
+            values |= {p.working: theta[k].mean(axis=0) for k, p in parameters.items() if p.working}
         return State.of(self.problem, {name: x[None, None] for name, x in values.items()})
 
     @cached_property
@@ -74,7 +76,7 @@ class Residuals:
 
     @cached_property
     def scale(self) -> Array:
-        return np.exp(self.typical.log_scale(self.problem, self.rows)).ravel()
+        return self.typical.scale(self.problem, self.rows).ravel()
 
     @cached_property
     def z(self) -> Array:
@@ -83,10 +85,9 @@ class Residuals:
     @cached_property
     def scores(self) -> Array:
         """`z`, mapped to a standard normal where the noise is Student-t."""
-        nu = np.exp(self.typical.u[0])
-        if not len(nu):
+        if (nu := self.typical.nu) is None:
             return self.z
-        tail = np.maximum(special.stdtr(nu, -np.abs(self.z)), 1e-300)
+        tail = np.maximum(special.stdtr(nu[0], -np.abs(self.z)), 1e-300)
         return np.asarray(np.copysign(special.ndtri(tail), self.z))
 
     @cached_property
@@ -146,8 +147,8 @@ class Residuals:
         else:
             err = 1.0 if self.rows.err is None else self.rows.err[0]
             data = summary.r[:, :-1] * (err / self.scale[0])
-        level = [] if prior.level is None else [prior.level]
-        stack = np.vstack([data, np.exp(self.typical.a.T / 2) * prior.root, *level])
+        root = np.exp(log_alphas(self.problem, self.typical).T / 2) * prior.root
+        stack = np.vstack([data, root, prior.stacked[len(root) :]])
         weighted = self.rows.phi[positions] / self.scale[positions, None]
         solved = linalg.solve_triangular(np.linalg.qr(stack, mode="r"), weighted.T, trans="T")
         return np.asarray(np.sum(solved**2, axis=0).clip(max=1.0))

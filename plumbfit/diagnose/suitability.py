@@ -14,7 +14,7 @@ from plumbfit.diagnose.findings import LEVEL, Diagnosis, Finding, short_of_warni
 from plumbfit.diagnose.outliers import check_outliers
 from plumbfit.diagnose.residuals import FITTED, Projection, Residuals
 from plumbfit.digits import number
-from plumbfit.spec import Problem, Unknown
+from plumbfit.spec import LogSigma, Problem, Unknown
 
 # The least departures that are worth a warning, however many rows make them significant.
 LEAST_CORRELATION = 0.1
@@ -151,7 +151,7 @@ def check_spread(residuals: Residuals) -> Finding:
     along = min(residuals.predictors, key=lambda name: tests[name], default=None)
     if noise.has_error_bars:
         advice = 'Check how the error bars were found, or try errors="scatter".'
-    elif noise.kind == "log_sigma":
+    elif residuals.problem.component(LogSigma):
         advice = "Give the log_sigma formula more freedom."
     elif along is None:
         advice = "Let the noise vary, with a formula and log_sigma=, or give error bars."
@@ -164,7 +164,7 @@ def check_spread(residuals: Residuals) -> Finding:
 def check_chi_square(problem: Problem, residuals: Residuals | None) -> Finding | None:
     """The least χ² against its degrees of freedom, where the size of the noise was given."""
     noise, summary = problem.noise, problem.summary
-    if isinstance(noise.beta, Unknown) or noise.kind == "log_sigma":
+    if isinstance(noise.beta, Unknown) or not problem.noise_is_known:
         return None
     if problem.needs_rows and residuals:
         projection = residuals.projection
@@ -186,7 +186,7 @@ def check_chi_square(problem: Problem, residuals: Residuals | None) -> Finding |
         f": the rows scatter {number(ratio, 2)} times as much as stated, so the intervals are too "
         f"{'narrow' if ratio > 1 else 'wide'}."
     )
-    if noise.kind != "absolute":
+    if noise.kind != "absolute" or any(c.replaces_beta for c in problem.components):
         advice = "Leave the size of the noise unknown, so that it is estimated."
     elif ratio > 1:
         advice = 'Use errors="scatter" to add intrinsic scatter, or errors="relative" to rescale.'

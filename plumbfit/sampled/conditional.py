@@ -12,9 +12,9 @@ from scipy.special import gammainc, gammaincc, ndtri
 from plumbfit import spec
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
-from plumbfit.sampled.density import prior_squares, residual_squares
+from plumbfit.sampled.density import log_alphas, prior_squares, residual_squares
 from plumbfit.sampled.state import State
-from plumbfit.spec import Precision, Problem, Unknown
+from plumbfit.spec import Parameter, Problem, Unknown
 
 
 class Whitened(NamedTuple):
@@ -62,23 +62,29 @@ def sensitivity(problem: Problem, state: State, errors: Array, named: bool) -> A
     sizes = np.abs(problem.basis.named_columns(columns) if named else columns) @ errors
 
     def moved(part: State) -> Array:
-        roots = _root_precisions(problem, part, lambda rows: np.exp(part.log_scale(problem, rows)))
+        roots = _root_precisions(problem, part, lambda rows: part.scale(problem, rows))
         return np.asarray(np.linalg.norm(roots * sizes, axis=1))
 
     return np.concatenate([moved(state[part]) for part in blocks(len(state), len(sizes))])
 
 
-def whitened_alpha(problem: Problem, state: State) -> Array | None:
-    """The normal scores of each α given v, if that is a Gamma: a column for each."""
-    return _gamma_scores(problem.prior.alpha, state.a, *prior_squares(problem.prior, state.v))
-
-
-def whitened_beta(problem: Problem, state: State) -> Array | None:
-    """The normal scores of β given v, if that is a Gamma, as a column."""
-    if problem.needs_rows:
-        return None
-    squares = residual_squares(problem, state.v)
-    return _gamma_scores(problem.noise.beta, state.b, problem.summary.n, squares)
+def whitened_precisions(problem: Problem, state: State) -> dict[str, Array]:
+    """By key, the normal scores of each precision whose conditional given v is a Gamma."""
+    theta, squares = state.theta, prior_squares(problem.prior, state.v)
+    squares = squares * np.exp(log_alphas(problem, state))
+    # How many Gaussians have each precision, and their sum of squares in units of its variance.
+    gaussians = {
+        "alpha": (squares.shape[1], squares.sum(axis=1, keepdims=True)),
+        "relevance": (1, squares),
+    }
+    if not problem.needs_rows:
+        total = np.exp(theta["beta"]) * residual_squares(problem, state.v)
+        gaussians["beta"] = problem.summary.n, total
+    return {
+        key: _gamma_scores(*gamma, theta[key], *gaussians[key])
+        for key, parameter in problem.parameters.items()
+        if key in gaussians and (gamma := _shape_and_rate(parameter))
+    }
 
 
 def _stacked(problem: Problem) -> tuple[Array, Array]:
@@ -89,30 +95,30 @@ def _stacked(problem: Problem) -> tuple[Array, Array]:
         factor, target = rows.phi, rows.y
     else:
         factor, target, _ = problem.summary.least_squares
-    held = prior.stacked
-    return np.vstack([factor, held]), np.r_[target, held @ prior.mean]
+    return np.vstack([factor, prior.stacked]), np.r_[target, prior.stacked @ prior.mean]
 
 
 def _root_precisions(problem: Problem, state: State, sigma: Callable[[Rows], Array]) -> Array:
     """The weight of each row of that problem, in each draw."""
-    prior, ones = problem.prior, np.ones((len(state), 1))
     if problem.needs_rows:
         data = 1 / sigma(problem.all_rows("Checking the draws"))
     else:
-        data = np.exp(state.b / 2) * np.ones(problem.summary.least_squares.rank)
-    level = [] if prior.level is None else [ones]
-    return np.hstack([data, np.exp(state.a / 2) * np.ones(len(prior.root)), *level])
+        data = np.exp(state.theta["beta"] / 2) * np.ones(problem.summary.least_squares.rank)
+    intercept = np.ones((len(state), int(problem.prior.intercept is not None)))
+    return np.hstack([data, np.exp(log_alphas(problem, state) / 2), intercept])
 
 
-def _gamma_scores(precision: Precision, log: Array, count: int, squares: Array) -> Array | None:
-    """Gamma(shape, rate) on the precision of Gaussians gives Gamma(shape + n/2, rate + Σx²/2)."""
-    match precision:
+def _shape_and_rate(parameter: Parameter) -> tuple[float, float] | None:
+    match parameter.prior:
         case Unknown(spec.Gamma(shape, rate), "precision"):
-            pass
+            return shape, rate
         case Unknown(spec.Exponential(rate), "precision"):
-            shape = 1.0
-        case _:
-            return None
-    shape, x = shape + count / 2, np.exp(log) * (rate + squares / 2)
+            return 1.0, rate
+    return None
+
+
+def _gamma_scores(shape: float, rate: float, log: Array, count: int, squares: Array) -> Array:
+    """Gamma(shape, rate) on the precision of Gaussians gives Gamma(shape + n/2, rate + Σx²/2)."""
+    shape, x = shape + count / 2, np.exp(log) * rate + squares / 2
     below, above = gammainc(shape, x), gammaincc(shape, x)
     return np.asarray(np.copysign(ndtri(np.minimum(below, above) + 1e-300), below - above))

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, stdtr
 
-from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.validate.held_out import in_blocks
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Rows
-from plumbfit.sampled.marginals import student_logpdf
+from plumbfit.sampled.density import log_likelihoods
 from plumbfit.sampled.posterior import SampledPosterior
 
 
@@ -36,16 +35,11 @@ def importance_loo(posterior: SampledPosterior) -> Reweighted:
 
     problem, state = posterior.problem, posterior.state
     rows = replace(problem.all_rows("Leave-one-out"), frame=None)
-    nu = np.exp(state.u[:, 0]) if state.u.size else None
+    nu = None if state.nu is None else state.nu.T
 
     def score(part: Rows) -> Array:
-        log_scale, residual = (
-            state.log_scale(problem, part).T,
-            part.y[:, None] - part.phi @ state.v.T,
-        )
-        z = residual * np.exp(-log_scale)
-        log_standard = -0.5 * z * z - LOG_ROOT_2PI if nu is None else student_logpdf(z, nu)
-        log_likelihood = log_standard - log_scale
+        log_likelihood, z = (x.T for x in log_likelihoods(problem, state, part))
+        residual = part.y[:, None] - part.phi @ state.v.T
         log_weight, k = array_stats.psislw(log_likelihood)
         weight = np.exp(log_weight)
         return np.array([

@@ -7,12 +7,16 @@ from typing import Self
 
 import numpy as np
 
+from plumbfit.analytic.components import noise_variance
+from plumbfit.analytic.draws import named_draws
 from plumbfit.analytic.interface import Hyperparameter
+from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.student_mixture import StudentMixture
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
-from plumbfit.sampled.marginals import Readings, Sample, StudentReadings
+from plumbfit.sampled.marginals import Sample
 from plumbfit.sampled.state import State
-from plumbfit.sampled.tails import Tails
+from plumbfit.sampled.tails import SampledTails
 from plumbfit.spec import Problem
 
 
@@ -22,12 +26,12 @@ class SampledPosterior:
 
     problem: Problem
     state: State
-    tails: Tails
+    tails: SampledTails
 
     @classmethod
     def of(cls, problem: Problem, draws: Mapping[str, Array]) -> Self:
         """From arrays of shape (chain, draw, …), named as in `plumbfit.draws`."""
-        return cls(problem, State.of(problem, draws), Tails(problem))
+        return cls(problem, State.of(problem, draws), SampledTails(problem))
 
     @property
     def exact(self) -> bool:
@@ -43,14 +47,11 @@ class SampledPosterior:
 
     @cached_property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
-        found = {}
-        for name in self.problem.hyperparameters:
-            values, moments = (
-                self.state.hyperparameter(self.problem, name),
-                self.tails.moments(name),
-            )
-            marginals = Sample(values.T, moments < 2, name != "gamma", moments > 0)
-            labels = tuple(f"{name}[{term}]" for term in self._elements(name)) or (name,)
+        problem, found = self.problem, {}
+        for name, values in named_draws(problem, self.state.theta).items():
+            key, power, labels = problem.hyperparameters[name]
+            moments, positive = self.tails.moments(key, power), not problem.parameters[key].basis
+            marginals = Sample(np.atleast_2d(values.T), moments < 2, positive, moments > 0)
             found[name] = Hyperparameter(labels, marginals)
         return found
 
@@ -61,13 +62,14 @@ class SampledPosterior:
         offsets, heavy = phi @ (self.state.v - self.mean).T, self.tails.heavy(phi)
         return np.where(np.outer(heavy, heavy), np.inf, offsets @ offsets.T / (self.size - 1))
 
-    def reading(self, points: Points) -> Readings:
+    def reading(self, points: Points) -> Mixture:
+        """Each draw's curve plus its noise, which is integrated over and not drawn."""
         curve, squares = self.curve(points.phi), self._squared_scales(points)
         sd = np.sqrt(curve.sd**2 + self._noise_variance(points, squares))
         offsets, weight = curve.values - curve.mean[:, None], np.full(self.size, 1 / self.size)
-        if not self._is_student(points):
-            return Readings(weight, curve.mean, sd, offsets, squares)
-        return StudentReadings(weight, curve.mean, sd, offsets, squares, np.exp(self.state.u[:, 0]))
+        if self.state.nu is None or self._replaces_noise(points):
+            return Mixture(weight, curve.mean, sd, offsets, squares)
+        return StudentMixture(weight, curve.mean, sd, offsets, squares, self.state.nu[:, 0])
 
     def noise_variance(self, points: Points) -> Array:
         return self._noise_variance(points, self._squared_scales(points))
@@ -75,31 +77,19 @@ class SampledPosterior:
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """The draws in random order, each used once before any is used again."""
         state = self.state[np.resize(rng.permutation(self.size), count)]
-        values = {"v": state.v}
-        for name in self.problem.hyperparameters:
-            columns = state.hyperparameter(self.problem, name)
-            values[name] = columns if self._elements(name) else columns[:, 0]
-        return values
-
-    def _elements(self, name: str) -> tuple[str, ...]:
-        prior, noise_basis = self.problem.prior, self.problem.design.noise_basis
-        if name == "gamma" and noise_basis:
-            return noise_basis.terms
-        return prior.shrunk if name == "alpha" and prior.kind == "ard" else ()
+        return {"v": state.v, **named_draws(self.problem, state.theta)}
 
     def _squared_scales(self, points: Points) -> Array:
-        return np.exp(2 * self.state.log_scale(self.problem, points)).T
+        return noise_variance(self.problem, self.state.theta, points).T
 
-    def _is_student(self, points: Points) -> bool:
+    def _replaces_noise(self, points: Points) -> bool:
         """An error bar given to a model that has none replaces the noise, tails and all."""
-        noise = self.problem.noise
-        return noise.nu is not None and (points.err is None or noise.has_error_bars)
+        return points.err is not None and not self.problem.noise.has_error_bars
 
     def _noise_variance(self, points: Points, squares: Array) -> Array:
-        noise = self.problem.noise
-        if points.err is not None and not noise.has_error_bars:
-            return points.err**2
+        if self._replaces_noise(points):
+            return squares[:, 0]
         if not self.tails.noise_has_variance:
             return np.asarray(squares[:, 0] * np.inf)
-        nu = noise.nu
-        return np.asarray(squares.mean(axis=1) * (nu / (nu - 2) if isinstance(nu, float) else 1.0))
+        nu = self.state.nu
+        return np.asarray((squares if nu is None else squares * (nu / (nu - 2)).T).mean(axis=1))

@@ -4,7 +4,8 @@ import numpy as np
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
-from plumbfit.sampled.marginals import Sample, monte_carlo_error
+from plumbfit.sampled.chains import monte_carlo_error
+from plumbfit.sampled.marginals import Sample
 from plumbfit.sampled.posterior import SampledPosterior
 
 
@@ -12,7 +13,8 @@ def outlier_table(
     posterior: SampledPosterior, rows: Rows, ends: Array, rng: np.random.Generator
 ) -> dict[str, Array]:
     """The columns of `Fit.outliers`, in the order of the rows."""
-    state, nu = posterior.state, np.exp(posterior.state.u)
+    state, nu = posterior.state, posterior.state.nu
+    assert nu is not None
     columns = ("residual", "z", "weight", "mcse", "sigma", "lower", "upper")
     table = np.empty((len(columns), len(rows)))
     for block in blocks(len(rows), posterior.size):
@@ -41,5 +43,5 @@ def relevance_table(posterior: SampledPosterior, ends: Array) -> dict[str, Array
         "upper": upper,
         "mcse": effect.mcse,
         "p_sign": np.maximum(negative, 1 - negative),
-        "alpha": np.exp(np.median(posterior.state.a, axis=0)),
+        "alpha": np.exp(np.median(posterior.state.theta["relevance"], axis=0)),
     }

@@ -18,6 +18,7 @@ from plumbfit.draws import MARK, WORKING, as_dataset
 from plumbfit.errors import InputError
 from plumbfit.models import forms
 from plumbfit.models import pointwise as by_row
+from plumbfit.models.families import flattened
 from plumbfit.models.pilot import Pilot
 from plumbfit.models.symbolic import using_pytensor
 from plumbfit.parallel import single_threaded_blas
@@ -49,6 +50,7 @@ def sample(
     warn: bool = True,
 ) -> xr.DataTree:
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
+    problem = flattened(problem)
     if not isinstance(model, pm.Model | None):
         raise InputError(f"model= must be a PyMC model, not {type(model).__name__}.")
     is_plain = (

@@ -13,10 +13,14 @@ from plumbfit.saving.design import read_design, write_design
 from plumbfit.saving.migration import migrate
 from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.saving.rows import read_rows, write_rows
+from plumbfit.saving.summary import read_summary, write_summary
 from plumbfit.spec import Problem
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# The fields of `Problem` that say what the model is.
+_MODEL = ("prior", "noise", "components", "options", "unsettled")
 
 
 class Contents(NamedTuple):
@@ -54,6 +58,7 @@ def load(path: str | os.PathLike[str]) -> Contents:
         reason = str(error).removesuffix(".")
     except (
         ArithmeticError,
+        AssertionError,
         AttributeError,
         LookupError,
         RecursionError,
@@ -70,9 +75,8 @@ def _header(contents: Contents, variables: Variables) -> Json:
         call["sigma"] = "<array>"  # Error bars belong to the rows.
     header = {
         "design": write_design(replace(problem.design, ranges=problem.ranges)),
-        "prior": model.write_prior(problem.prior, variables),
-        "noise": model.write_noise(problem.noise, variables),
-        "summary": model.write_summary(problem.summary, variables),
+        "model": {name: model.write(getattr(problem, name), variables, name) for name in _MODEL},
+        "summary": write_summary(problem.summary, variables),
         "rows": write_rows(problem.all_rows("Saving"), variables) if problem.needs_rows else None,
         "draws": None,
         "left_out": contents.left_out,
@@ -89,16 +93,14 @@ def _header(contents: Contents, variables: Variables) -> Json:
 def _contents(header: Json, variables: Variables) -> Contents:
     migrate(header, variables)
     design = read_design(header["design"])
-    summary = model.read_summary(header["summary"], variables, len(design.basis))
+    summary = read_summary(header["summary"], variables, len(design.basis))
     problem = Problem(
         design=design,
-        prior=model.read_prior(header["prior"], variables, len(design.basis)),
-        noise=model.read_noise(header["noise"], variables, design),
         summary=summary,
         rows=header["rows"] and read_rows(header["rows"], variables, design, summary.n),
+        **{name: model.read(header["model"][name], variables) for name in _MODEL},
     )
-    if problem.needs_rows and problem.rows is None:
-        raise ValueError("this family needs its rows")
+    model.require_consistent(problem)
     draws = None
     if problem.sampled_because:
         from plumbfit.saving.draws import read_draws

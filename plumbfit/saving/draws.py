@@ -7,18 +7,14 @@ from plumbfit.saving.netcdf import Json, Variables
 from plumbfit.spec import Problem
 from plumbfit.verdict.origin import stamped
 
-_LAST_DIMENSION = {"w": "term", "alpha": "shrunk", "gamma": "noise_term"}
-
 
 def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> Json:
     for name in ("w", *problem.hyperparameters):
-        values = draws["posterior"][name].to_numpy()
-        last = [_LAST_DIMENSION[name]] if values.ndim > 2 else []
-        variables.put(f"draws_{name}", values, "chain", "draw", *last)
-    for name, short in WORKING.items():
-        if short in draws.children.get("working", ()):
-            values = draws["working"][short].to_numpy()
-            variables.put(f"draws_{short}", values, "chain", "draw", _LAST_DIMENSION[name])
+        array, short = draws["posterior"][name], WORKING.get(name)
+        dims = [str(dim) for dim in array.dims]
+        variables.put(f"draws_{name}", array.to_numpy(), *dims)
+        if short and short in draws.children.get("working", ()):
+            variables.put(f"draws_{short}", draws["working"][short].to_numpy(), *dims)
     statistics = {}
     if "sample_stats" in draws.children:
         for key, array in draws["sample_stats"].data_vars.items():

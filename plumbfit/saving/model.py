@@ -1,129 +1,84 @@
-"""The `prior`, `noise` and `summary` parts of a file, as they were fixed at the first fit."""
+"""The `model` part of a file: the dataclasses of `plumbfit.spec`, saved field by field.
 
-from dataclasses import astuple
+Only the classes named here, and components, are ever made from a file.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
 from plumbfit import spec
-from plumbfit.design.design import Design
-from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.saving.netcdf import Json, Variables
-from plumbfit.spec import Hyperprior, Noise, Prior, Unknown
+from plumbfit.saving.netcdf import Variables
+from plumbfit.saving.values import decode, encode
+from plumbfit.spec.components import COMPONENTS
 
-_DISTRIBUTIONS: dict[str, type[Hyperprior]] = {
-    "Exponential": spec.Exponential,
-    "Gamma": spec.Gamma,
-    "HalfCauchy": spec.HalfCauchy,
-    "HalfFlat": spec.HalfFlat,
-    "HalfNormal": spec.HalfNormal,
-    "HalfStudentT": spec.HalfStudentT,
-    "Jeffreys": spec.Jeffreys,
-    "LogNormal": spec.LogNormal,
-}
+_PLAIN = (spec.Noise, spec.Normal, spec.Options, spec.Prior, spec.Unknown)
 _PRIORS = ("alpha", "normal", "flat", "weak", "shrink", "ard")
-_NOISES = ("constant", "absolute", "relative", "scatter", "log_sigma")
 
 
-def write_summary(summary: Summary, variables: Variables) -> Json:
-    variables.put("summary_r", summary.r, "summary_row", "summary_column")
-    sums = {"n": summary.n, "log_errors": summary.log_errors, "precision": summary.precision}
-    return sums | write_unweighted(summary, variables)
+def hyperpriors() -> dict[str, Any]:
+    """plumbfit's own, by name."""
+    kinds = spec.Hyperprior.__subclasses__()
+    return {kind.__name__: kind for kind in kinds if kind.__module__ == spec.Hyperprior.__module__}
 
 
-def write_unweighted(summary: Summary, variables: Variables) -> Json:
-    if summary.without_errors is None:
-        return {"squared_errors": None}
-    variables.put("unweighted_r", summary.unweighted.r, "summary_row", "summary_column")
-    return {"squared_errors": summary.squared_errors}
+def _classes() -> dict[str, Any]:
+    return COMPONENTS | hyperpriors() | {kind.__name__: kind for kind in _PLAIN}
 
 
-def read_summary(saved: Json, variables: Variables, width: int) -> Summary:
-    r = variables.floats("summary_r", min(saved["n"], width + 1), width + 1)
-    n, without_errors = int(saved["n"]), None
-    if saved["squared_errors"] is not None:
-        unweighted = Summary(variables.floats("unweighted_r", *r.shape), n, 0.0, float(n))
-        without_errors = unweighted, float(saved["squared_errors"])
-    return Summary(r, n, float(saved["log_errors"]), float(saved["precision"]), without_errors)
+def write(value: Any, variables: Variables, name: str) -> Any:
+    """JSON for `value`. Arrays go into variables, whose names start with `name`."""
+    kind = type(value)
+    if _classes().get(kind.__name__) is kind:
+        parts = {f.name: getattr(value, f.name) for f in fields(value)}
+        saved = {key: write(part, variables, f"{name}_{key}") for key, part in parts.items()}
+        return {"class": kind.__name__, "fields": saved}
+    if isinstance(value, spec.Hyperprior):
+        raise InputError(f"{value} is not one of plumbfit's own hyperpriors")
+    if isinstance(value, tuple):
+        return {"tuple": [write(item, variables, f"{name}_{k}") for k, item in enumerate(value)]}
+    if getattr(getattr(value, "index", None), "inferred_type", "") == "string" and value.ndim == 1:
+        value = dict(value)
+    if isinstance(value, str | Mapping) or not np.ndim(value):
+        return encode(value, name)
+    array = np.asarray(value, dtype=np.float64)
+    if not array.size:  # NetCDF has no empty dimensions.
+        return {"empty": list(array.shape)}
+    variables.put(name, array, *(f"{name}_axis_{k}" for k in range(array.ndim)))
+    return {"variable": name}
 
 
-def write_prior(
-    prior: Prior, variables: Variables, name: str = "prior", over: str = "term"
-) -> Json:
-    variables.put(f"{name}_mean", prior.mean, over)
-    if len(prior.root):
-        variables.put(f"{name}_root", prior.root, f"{name}_row", over)
-    if prior.level is not None:
-        variables.put(f"{name}_level", prior.level, over)
-    return {
-        "kind": prior.kind,
-        "alpha": _write_precision(prior.alpha),
-        "shrunk": list(prior.shrunk),
-        "log_det": prior.log_det,
-        "reason": prior.reason,
-    }
+def read(saved: Any, variables: Variables) -> Any:
+    """The inverse of `write`."""
+    match saved:
+        case {"class": name, "fields": parts}:
+            if name not in _classes():
+                raise InputError(
+                    f"it has the component {name!r}: import the module that defines it"
+                )
+            return _classes()[name](**{key: read(part, variables) for key, part in parts.items()})
+        case {"tuple": items}:
+            return tuple(read(item, variables) for item in items)
+        case {"empty": [0, *rest]}:
+            return np.empty((0, *rest))
+        case {"variable": name}:
+            return np.asarray(variables[name].values, dtype=np.float64)
+    return decode(saved)
 
 
-def read_prior(saved: Json, variables: Variables, width: int, name: str = "prior") -> Prior:
-    root, level = f"{name}_root", f"{name}_level"
-    return Prior(
-        kind=_one_of(saved["kind"], _PRIORS),
-        mean=variables.floats(f"{name}_mean", width),
-        root=variables.floats(root, None, width) if root in variables else np.zeros((0, width)),
-        alpha=_read_precision(saved["alpha"]),
-        level=variables.floats(level, width) if level in variables else None,
-        shrunk=tuple(saved["shrunk"]),
-        log_det=float(saved["log_det"]),
-        reason=saved["reason"],
-    )
-
-
-def write_noise(noise: Noise, variables: Variables) -> Json:
-    return {
-        "kind": noise.kind,
-        "beta": _write_precision(noise.beta),
-        "nu": _write_distribution(noise.nu) if isinstance(noise.nu, Hyperprior) else noise.nu,
-        "gamma": noise.gamma and write_prior(noise.gamma, variables, "gamma", "noise_term"),
-        "is_default": noise.is_default,
-    }
-
-
-def read_noise(saved: Json, variables: Variables, design: Design) -> Noise:
-    nu, basis = saved["nu"], design.noise_basis
-    return Noise(
-        kind=_one_of(saved["kind"], _NOISES),
-        beta=_read_precision(saved["beta"]),
-        nu=_read_distribution(nu) if isinstance(nu, dict) else nu and float(nu),
-        gamma=read_prior(saved["gamma"], variables, len(basis), "gamma") if basis else None,
-        is_default=bool(saved["is_default"]),
-    )
-
-
-def _write_precision(precision: float | Unknown) -> float | Json:
-    if isinstance(precision, Unknown):
-        return {**_write_distribution(precision.hyperprior), "on": precision.on}
-    return precision
-
-
-def _read_precision(saved: float | Json) -> float | Unknown:
-    if isinstance(saved, dict):
-        return Unknown(_read_distribution(saved), _one_of(saved["on"], ("precision", "sd")))
-    return float(saved)
-
-
-def _write_distribution(hyperprior: Hyperprior) -> Json:
-    for name, kind in _DISTRIBUTIONS.items():
-        if type(hyperprior) is kind:
-            return {"distribution": name, "parameters": list(astuple(hyperprior))}
-    raise InputError(f"{hyperprior} is not one of plumbfit's own hyperpriors")
-
-
-def _read_distribution(saved: Json) -> Hyperprior:
-    return _DISTRIBUTIONS[saved["distribution"]](*saved["parameters"])
-
-
-def _one_of(value: Any, choices: tuple[str, ...]) -> Any:
-    if value not in choices:
-        raise ValueError(f"{value!r} is not one of {choices}")
-    return value
+def require_consistent(problem: spec.Problem) -> None:
+    """Refuse parts that do not fit together, as in a file that some other program wrote."""
+    priors: list[tuple[object, int]] = [(problem.prior, len(problem.basis))]
+    priors += [(p.prior, p.size) for p in problem.parameters.values() if p.basis]
+    for prior, width in priors:
+        assert isinstance(prior, spec.Prior)
+        arrays = np.vstack([np.zeros(width), prior.mean, prior.stacked])
+        if prior.kind not in _PRIORS or not np.isfinite(arrays).all():
+            raise ValueError("the prior must be of a known kind, and finite")
+    if problem.noise.kind not in ("constant", "absolute", "relative"):
+        raise ValueError(f"{problem.noise.kind!r} is no kind of noise")
+    if problem.needs_rows and problem.rows is None:
+        raise ValueError("this model needs its rows")

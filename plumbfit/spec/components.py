@@ -82,8 +82,8 @@ class Component:
         return self
 
     @property
-    def known_variance(self) -> float:
-        """What it is known, before the fit, to add to each row's noise variance."""
+    def known_variance(self) -> float | None:
+        """What it adds to each row's noise variance; None if that is to be learnt."""
         return 0.0
 
 
@@ -128,8 +128,8 @@ class Scatter(Component):
         return replace(self, precision=Unknown(prior, "sd"))
 
     @property
-    def known_variance(self) -> float:
-        return 0.0 if isinstance(self.precision, Unknown) else 1 / self.precision
+    def known_variance(self) -> float | None:
+        return None if isinstance(self.precision, Unknown) else 1 / self.precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +149,7 @@ class StudentT(Component):
         return noise._replace(
             shape="Independent and Student-t, which discounts outliers, with a scale",
             law="t(ν, 0, {})",
-            equations=(nu, *noise.equations),
+            equations=(*noise.equations, nu),
         )
 
 
@@ -178,7 +178,8 @@ class LogSigma(Component):
 
     def describe(self, noise: NoiseWords, design: Design) -> NoiseWords:
         size = f"whose log sd is linear in {design.noise_formula}"
-        return noise._replace(size=size, variance="σₙ²", equations=("log σₙ = γ·ψₙ",))
+        equations = (*noise.equations, "log σₙ = γ·ψₙ")
+        return noise._replace(size=size, variance="σₙ²", equations=equations)
 
     def scaled(self, data: Data) -> Self:
         """A prior that is free of the choice of basis. The mean of log σ is as vague as ever."""
@@ -196,7 +197,8 @@ class LogSigma(Component):
         each = max(LOG_SIGMA_VARIATION / max(ways, 1) ** 0.5, 1.0)
         root = factor / (math.sqrt(len(psi)) * np.r_[LOG_SIGMA_SD, np.full(ways, each)][:, None])
         mean = np.r_[math.log(data.spread), np.zeros(ways)]
-        return replace(self, prior=Prior("normal", mean, root, log_det=np.linalg.slogdet(root)[1]))
+        log_det = float(np.linalg.slogdet(root)[1])
+        return replace(self, prior=Prior("normal", mean, root, log_det=log_det))
 
 
 @dataclass(frozen=True, eq=False)

@@ -117,3 +117,8 @@ class Unknown:
 
 
 type Precision = float | Unknown
+
+
+def precision(given: float | Hyperprior) -> Precision:
+    """A keyword's value, which is a number or a hyperprior on that number."""
+    return Unknown(given) if isinstance(given, Hyperprior) else float(given)

@@ -1,7 +1,7 @@
 """The keywords that choose a model, checked against each other before any data are read."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, fields, replace
 from numbers import Real
@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.spec.components import Component
 from plumbfit.spec.distributions import HalfFlat, Hyperprior, Jeffreys, Normal
 
 PRIORS = ("auto", "weak", "flat", "shrink", "ard")
@@ -28,6 +29,7 @@ class Options:
     nu: float | Hyperprior | None = None
     log_sigma: str | None = None
     sigma_of: str | None = None
+    components: Sequence[Component] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.prior, Normal):
@@ -37,6 +39,9 @@ class Options:
             _check_positive(name, getattr(self, name))
         if not isinstance(self.log_sigma, str | None):
             raise InputError(f"log_sigma= must be a formula such as 'x', not {self.log_sigma!r}.")
+        if not _are_components(self.components):
+            raise InputError(f"components= takes a list of components, not {self.components!r}.")
+        object.__setattr__(self, "components", tuple(self.components))
         self._check_contradictions()
 
     @property
@@ -59,13 +64,14 @@ class Options:
             field.name: _as_text(value)
             for field in fields(self)
             if (value := getattr(self, field.name)) is not None
-            if not (isinstance(value, str) and value == field.default)
+            if not (isinstance(value, str | tuple) and value == field.default)
         }
 
     @property
     def needs_rows(self) -> bool:
         """Whether the likelihood depends on more than the rows' summary."""
-        return self.nu is not None or self.errors == "scatter" or self.log_sigma is not None
+        by_row = self.nu is not None or self.errors == "scatter" or self.log_sigma is not None
+        return by_row or any(component.needs_rows for component in self.components)
 
     def _check_contradictions(self) -> None:
         bars = self.error_bars is not None
@@ -98,10 +104,14 @@ def _as_text(value: Any) -> str:
     if isinstance(value, Normal):
         given = (f"{name}={_as_text(x)}" for name, x in vars(value).items() if x is not None)
         return f"Normal({', '.join(given)})"
-    if isinstance(value, str | Hyperprior | Mapping):
+    if isinstance(value, str | Hyperprior | Mapping) or _are_components(value):
         return repr(value)
     array = np.asarray(value)
     return repr(array.tolist()) if array.size <= 5 else f"<array of shape {array.shape}>"
+
+
+def _are_components(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(c, Component) for c in value)
 
 
 def _check_choice(name: str, value: object, choices: tuple[str, ...], other: str = "") -> None:

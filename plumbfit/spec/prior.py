@@ -16,18 +16,17 @@ from plumbfit.spec.distributions import Normal, Precision
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """root @ (v - mean) ~ N(0, I / α) and level @ (v - mean) ~ N(0, 1), on working weights v.
+    """root @ (v - mean) ~ N(0, I / α) and intercept @ (v - mean) ~ N(0, 1), on working weights v.
 
-    Directions that neither constrains are flat.
+    So rootᵀ root is V0⁻¹. Directions that neither constrains are flat.
 
     Attributes:
-        kind: alpha, normal, flat, weak, shrink or ard. Under ard, each row of `root` has its own α.
+        kind: alpha, normal, flat, weak, shrink or ard.
         root: Of shape (K, D), with full row rank.
         alpha: 1 where the prior has no α.
-        level: One more row, which α does not scale: the wide prior on the mean of the curve that
-            shrink and ard give a model with an intercept.
-        shrunk: Under shrink and ard, the term that each row of `root` stands for.
-        log_det: log |det| of `root` and `level` stacked, where they leave nothing flat.
+        intercept: One more row, which α does not scale: the wide prior on the mean of the curve
+            that shrink and ard give a model with an intercept.
+        log_det: log |det| of `root` and `intercept` stacked, where they leave nothing flat.
         reason: Why `prior="auto"` chose this kind.
     """
 
@@ -35,19 +34,18 @@ class Prior:
     mean: Array
     root: Array
     alpha: Precision = 1.0
-    level: Array | None = None
-    shrunk: tuple[str, ...] = ()
+    intercept: Array | None = None
     log_det: float = 0.0
     reason: str = ""
 
     @property
     def flat_directions(self) -> int:
-        return len(self.mean) - len(self.root) - (self.level is not None)
+        return len(self.mean) - len(self.root) - (self.intercept is not None)
 
     @property
     def stacked(self) -> Array:
-        """`root`, with `level` as one more row."""
-        return self.root if self.level is None else np.vstack([self.root, self.level])
+        """`root`, with `intercept` as one more row."""
+        return self.root if self.intercept is None else np.vstack([self.root, self.intercept])
 
     def require_determined(self, summary: Summary) -> None:
         """Refuse to be flat where the rows say nothing."""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,23 +15,29 @@ from plumbfit.design.rounding import require_resolved
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.spec.components import Component, LogSigma, Relevance, Scatter, StudentT
-from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
-from plumbfit.spec.noise import Noise, chosen_noise, known_variance, log_sigma_prior, scaled_noise
+from plumbfit.spec.components import Component, Data
+from plumbfit.spec.distributions import Precision, Unknown, precision
+from plumbfit.spec.noise import Noise, chosen
 from plumbfit.spec.options import Options
 from plumbfit.spec.parameters import Parameter, Reported, reported
 from plumbfit.spec.prior import Prior, given_prior
-from plumbfit.spec.scaled import scale_of, scaled_prior
+from plumbfit.spec.scaled import NoiseSize, scale_of, scaled_prior
+
+# The most unknowns of components that quadrature takes, beside α and β.
+MOST_OUTER = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """One posterior, fully specified: a prior that is scaled from the data has been.
+    """One posterior, fully specified, with every default prior already scaled from the data.
 
     Attributes:
         summary: All of the rows, weighted by their error bars.
         rows: All of the rows; or a sample, if they were streamed; or None, after loading a
-            family that needs only the summary.
+            model that needs only the summary.
+        components: What the model has beyond `prior` and `noise`, in the order in which they act.
+        options: The user's own numbers, from which the textbook PyMC model is built.
+        unsettled: Whether quadrature was tried and did not converge, so that NUTS stands in.
     """
 
     design: Design
@@ -38,18 +45,21 @@ class Problem:
     noise: Noise
     summary: Summary
     rows: Rows | None
+    components: tuple[Component, ...] = ()
     options: Options = field(default_factory=Options)
-    added: tuple[Component, ...] = ()
+    unsettled: bool = False
 
     @classmethod
     def of(cls, observed: Observed, options: Options) -> Self:
         """Resolve the user's options against the data."""
         design, rows, summary, *_ = observed
-        alpha = options.alpha
-        precision = Unknown(alpha) if isinstance(alpha, Hyperprior) else alpha and float(alpha)
-        prior = given_prior(options.prior, precision, design.basis) or str(options.prior)
-        scaled = _scaled(design, summary, rows, prior, precision, chosen_noise(options))
-        return cls(design, *scaled, summary, rows, options.without_rows())
+        alpha = None if options.alpha is None else precision(options.alpha)
+        prior = given_prior(options.prior, alpha, design.basis) or str(options.prior)
+        noise, components = chosen(options, design.basis)
+        prior, noise, components = _scaled(design, summary, rows, prior, alpha, noise, components)
+        problem = cls(design, prior, noise, summary, rows, components, options.without_rows())
+        _require_distinct_names(problem)
+        return problem
 
     def updated(self, more: Observed) -> Self:
         """With more rows. A prior that is scaled from the data is scaled from all of them."""
@@ -68,54 +78,49 @@ class Problem:
         prior: Prior | str = self.prior
         if self.prior.kind in ("weak", "shrink", "ard"):
             prior = "auto" if self.prior.reason else self.prior.kind
-        scaled = _scaled(design, summary, rows or more.rows, prior, self.prior.alpha, self.noise)
-        return type(self)(design, *scaled, summary, rows, self.options)
+        prior, noise, components = _scaled(
+            design, summary, rows or more.rows, prior, self.prior.alpha, self.noise, self.components
+        )
+        return type(self)(design, prior, noise, summary, rows, components, self.options)
 
     @property
     def basis(self) -> Basis:
         return self.design.basis
 
-    @property
-    def components(self) -> tuple[Component, ...]:
-        """In the order in which they act."""
-        noise, prior, found = self.noise, self.prior, list[Component]()
-        if noise.kind == "scatter":
-            found.append(Scatter(noise.beta, noise.is_default))
-        if noise.gamma is not None:
-            found.append(LogSigma(noise.gamma))
-        if noise.nu is not None:
-            found.append(
-                StudentT(Unknown(noise.nu) if isinstance(noise.nu, Hyperprior) else noise.nu)
-            )
-        if prior.kind == "ard" and isinstance(prior.alpha, Unknown):
-            found.append(Relevance(prior.alpha, prior.shrunk))
-        return (*found, *self.added)
-
     def component[C: Component](self, kind: type[C]) -> C | None:
         """The component of that kind, if the model has one."""
         return next((c for c in self.components if isinstance(c, kind)), None)
 
-    @property
+    @cached_property
     def parameters(self) -> dict[str, Parameter]:
         """α, β and each component's θ, known ones too."""
         found = {
-            "alpha": Parameter("alpha", 1.0 if self.prior.kind == "ard" else self.prior.alpha),
-            "beta": Parameter(
-                "beta", 1.0 if self.noise.kind == "scatter" else self.noise.beta, sd="sigma"
-            ),
+            "alpha": Parameter("alpha", self.prior.alpha),
+            "beta": Parameter("beta", self.noise.beta, sd="sigma"),
         }
         for component in self.components:
             found |= component.parameters(self.design)
         return found
 
+    @cached_property
+    def hyperparameters(self) -> dict[str, Reported]:
+        """The unknowns beside w, by their names in summaries and draws."""
+        return reported(self.parameters)
+
+    @property
+    def outer(self) -> list[str]:
+        """The keys of the components' unknowns, θ."""
+        return [key for key, p in list(self.parameters.items())[2:] if not p.is_known]
+
     @property
     def sampled_because(self) -> str | None:
-        """The option that leaves this model without a closed form, if any."""
-        if self.noise.nu is not None:
-            return "nu="
-        if self.noise.kind == "log_sigma":
-            return "log_sigma="
-        return "prior='ard'" if self.prior.kind == "ard" else None
+        """The keywords that leave this model without an exact posterior, if any do."""
+        for component in self.components:
+            if not component.closed_form:
+                return component.keyword
+        if self.unsettled or len(self.outer) > MOST_OUTER:
+            return " and ".join(component.keyword for component in self.components)
+        return None
 
     @property
     def needs_rows(self) -> bool:
@@ -123,9 +128,9 @@ class Problem:
         return any(component.needs_rows for component in self.components)
 
     @property
-    def hyperparameters(self) -> dict[str, Reported]:
-        """The unknowns beside w, by their names in summaries and draws."""
-        return reported(self.parameters)
+    def noise_is_known(self) -> bool:
+        """Whether its size is given, and not learnt from the rows."""
+        return not noise_size(self.noise, self.components, self.summary).is_unknown
 
     @property
     def has_all_rows(self) -> bool:
@@ -156,6 +161,18 @@ class Problem:
         return replace(self, rows=rows, summary=Summary.of(rows.phi, rows.y, rows.err))
 
 
+def noise_size(noise: Noise, components: tuple[Component, ...], summary: Summary) -> NoiseSize:
+    """What default priors may assume of the noise, before they are scaled themselves."""
+    beta, errors = noise.beta, summary.squared_errors / summary.n
+    is_unknown = noise.is_default or isinstance(beta, Unknown)
+    known = 0.0 if noise.is_default or isinstance(beta, Unknown) else errors / beta
+    is_bounded = not noise.is_default and (not isinstance(beta, Unknown) or beta.proper)
+    for component in components:
+        known += component.known_variance or 0.0
+        is_unknown |= component.known_variance is None
+    return NoiseSize(known, is_unknown, is_bounded)
+
+
 def _scaled(
     design: Design,
     summary: Summary,
@@ -163,14 +180,24 @@ def _scaled(
     prior: Prior | str,
     alpha: Precision | None,
     noise: Noise,
-) -> tuple[Prior, Noise]:
-    """The prior, which may be given by its name, and the noise, both scaled from these data."""
+    components: tuple[Component, ...],
+) -> tuple[Prior, Noise, tuple[Component, ...]]:
+    """The prior, which may be given by its name, and the rest, all scaled from these data."""
     require_resolved(summary, design, rows)
-    known = known_variance(noise, summary)
-    j = design.basis.intercept
-    scale = scale_of(summary, None if j is None else np.eye(1, summary.width, j)[0], known)
+    size, j = noise_size(noise, components, summary), design.basis.intercept
+    intercept = None if j is None else np.eye(1, summary.width, j)[0]
+    scale = scale_of(summary, intercept, size.known_variance)
     if isinstance(prior, str):
-        prior = scaled_prior(prior, alpha, design.basis, scale, noise)
-    if rows.psi is not None and design.noise_basis:
-        noise = replace(noise, gamma=log_sigma_prior(rows.psi, design.noise_basis, scale.spread))
-    return prior, scaled_noise(noise, summary, scale.spread, rows.err)
+        prior = scaled_prior(prior, alpha, design.basis, scale, size)
+    data = Data(design, summary, rows, scale.spread)
+    return prior, noise.scaled(summary, scale.spread), tuple(c.scaled(data) for c in components)
+
+
+def _require_distinct_names(problem: Problem) -> None:
+    """Components combine unless two of them claim one parameter."""
+    owners = {"alpha": "the prior", "beta": "the noise"}
+    for component in problem.components:
+        for key in component.parameters(problem.design):
+            if key in owners:
+                raise InputError(f"{component.keyword} cannot be combined with {owners[key]}.")
+            owners[key] = component.keyword

@@ -14,8 +14,7 @@ from plumbfit.design.basis import Basis
 from plumbfit.design.rounding import fades
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError, listing
-from plumbfit.spec.distributions import Gamma, LogNormal, Precision, Unknown
-from plumbfit.spec.noise import Noise
+from plumbfit.spec.distributions import LogNormal, Precision, Unknown
 from plumbfit.spec.prior import Prior, log_det
 
 # How many spreads of y a weak prior lets the curve stray from the constant fit.
@@ -26,9 +25,6 @@ ALIASED_WIDTH = 100.0
 # Beyond this, or its inverse, the variances in the tails of a posterior overflow.
 _LARGEST_SPREAD = 1e120
 
-# Marginally a Cauchy of scale 0.05 on each standardised weight: most are near 0, a few are large.
-ARD_HYPERPRIOR = Gamma(0.5, 0.5 * 0.05**2)
-
 
 class Scale(NamedTuple):
     """The unweighted rows; the constant fit's working weights; and s, the spread of y about it."""
@@ -36,6 +32,20 @@ class Scale(NamedTuple):
     rows: Summary
     constant: Array
     spread: float
+
+
+class NoiseSize(NamedTuple):
+    """What is known of the size of the noise before the fit.
+
+    Attributes:
+        known_variance: The part of the rows' mean noise variance that is given.
+        is_unknown: Whether any part is to be learnt.
+        is_bounded: Whether anything but the residuals limits it: error bars, or the user's prior.
+    """
+
+    known_variance: float
+    is_unknown: bool
+    is_bounded: bool
 
 
 def scale_of(summary: Summary, intercept: Array | None, known_variance: float) -> Scale:
@@ -61,7 +71,7 @@ def scale_of(summary: Summary, intercept: Array | None, known_variance: float) -
 
 
 def scaled_prior(
-    kind: str, alpha: Precision | None, basis: Basis, scale: Scale, noise: Noise
+    kind: str, alpha: Precision | None, basis: Basis, scale: Scale, noise: NoiseSize
 ) -> Prior:
     """The prior "auto", "weak", "shrink" or "ard"."""
     n, d, rank = scale.rows.n, len(basis), scale.rows.least_squares.rank
@@ -89,7 +99,7 @@ def scaled_prior(
         reason = f"the columns overlap: the rows determine {rank} of {d} directions, some barely"
         return replace(_shrink("shrink", None, basis, scale), reason=reason)
     widened = ""
-    if n <= rank + 1 and (noise.is_default or isinstance(noise.beta, Unknown)):
+    if n <= rank + 1 and noise.is_unknown:
         scale = scale._replace(spread=10 * scale.spread)
         widened = ". As they say little of the noise, s is taken to be ten times their spread"
     if rank == d:
@@ -165,14 +175,16 @@ def _shrink(kind: str, alpha: Precision | None, basis: Basis, scale: Scale) -> P
     working = scale.rows.r[:, :-1] / math.sqrt(scale.rows.n)
     shrunk = [j for j in range(len(basis)) if j != basis.intercept]
     units = _standardised(working, basis)[1][shrunk] / scale.spread
-    level, log_volume = None, log_det(basis.to_named) + float(np.log(units).sum())
+    intercept, log_volume = None, log_det(basis.to_named) + float(np.log(units).sum())
     if basis.intercept is not None:
         ones = working[:, basis.intercept] / np.linalg.norm(working[:, basis.intercept])
-        level = ones @ working / (WEAK_WIDTH * scale.spread)
-        log_volume += math.log(abs(level[basis.intercept]))
+        intercept = ones @ working / (WEAK_WIDTH * scale.spread)
+        log_volume += math.log(abs(intercept[basis.intercept]))
     if not shrunk:
         kind, alpha = "shrink", 1.0
+    elif kind == "ard":
+        alpha = 1.0  # The component `Relevance` gives each weight its own.
     elif alpha is None:
-        alpha = Unknown(ARD_HYPERPRIOR if kind == "ard" else LogNormal(math.log(len(shrunk)), 4.0))
-    root, names = units[:, None] * basis.to_named[shrunk], tuple(basis.terms[j] for j in shrunk)
-    return Prior(kind, scale.constant, root, alpha, level, names, log_volume)
+        alpha = Unknown(LogNormal(math.log(len(shrunk)), 4.0))
+    root = units[:, None] * basis.to_named[shrunk]
+    return Prior(kind, scale.constant, root, alpha, intercept, log_volume)

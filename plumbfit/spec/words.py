@@ -1,13 +1,13 @@
 """A model in words and in symbols, as plain text."""
 
-import math
 import re
 from typing import NamedTuple
 
 import numpy as np
 
 from plumbfit.errors import counted
-from plumbfit.spec.distributions import Hyperprior, Precision, Unknown
+from plumbfit.spec.components import NoiseWords, Relevance, precision_in_symbols
+from plumbfit.spec.distributions import Unknown
 from plumbfit.spec.problem import Problem
 from plumbfit.spec.scaled import WEAK_WIDTH
 
@@ -48,47 +48,30 @@ def _curve(problem: Problem) -> Statement:
 
 def _noise(problem: Problem) -> Statement:
     noise, design = problem.noise, problem.design
-    known = not isinstance(noise.beta, Unknown)
-    state = "known" if known else "unknown"
+    state = "unknown" if isinstance(noise.beta, Unknown) else "known"
     bars = "the error bars" + (f" in {design.error_column}" if design.error_column else "")
     if design.error_bars and design.error_bars.of:
         bars += f", propagated from {design.error_bars.of} to {design.response_name}"
-    size, variance = {
-        "constant": (f"of one {state} size σ", "σ²"),
-        "absolute": (f"given by {bars}, at face value", "errₙ²"),
-        "relative": (f"given by {bars}, times one {state} factor σ", "σ² errₙ²"),
-        "scatter": (f"given by {bars}, plus {state} intrinsic scatter σ", "errₙ² + σ²"),
-        "log_sigma": (f"whose log sd is linear in {design.noise_formula}", "σₙ²"),
+    words = {
+        "constant": NoiseWords(f"of one {state} size σ", "σ²"),
+        "absolute": NoiseWords(f"given by {bars}, at face value", "errₙ²"),
+        "relative": NoiseWords(f"given by {bars}, times one {state} factor σ", "σ² errₙ²"),
     }[noise.kind]
-    if noise.nu is None:
-        words, symbols = f"Independent and Gaussian, {size}.", [f"εₙ ~ N(0, {variance})"]
-    else:
-        words = f"Independent and Student-t, which discounts outliers, with a scale {size}."
-        nu = f"ν ~ {noise.nu}" if isinstance(noise.nu, Hyperprior) else f"ν = {noise.nu:.4g}"
-        symbols = [f"εₙ ~ t(ν, 0, {variance})", nu]
-    if noise.kind == "log_sigma":
-        symbols.append("log σₙ = γ·ψₙ")
-    elif noise.kind != "absolute":
-        symbols.append(_noise_precision(noise.beta))
-    return Statement("Noise", words, tuple(symbols))
-
-
-def _noise_precision(beta: Precision) -> str:
-    if not isinstance(beta, Unknown):
-        return f"σ = {1 / math.sqrt(beta):.4g} (β = 1/σ² = {beta:.4g})"
-    return f"{'σ' if beta.on == 'sd' else 'β = 1/σ²'} ~ {beta.hyperprior}"
+    for component in problem.components:
+        words = component.describe(words, design)
+    symbols = [f"εₙ ~ {words.law.format(words.variance)}", *words.equations]
+    if noise.kind != "absolute" and not any(c.replaces_beta for c in problem.components):
+        symbols.append(precision_in_symbols(noise.beta))
+    return Statement("Noise", f"{words.shape} {words.size}.", tuple(symbols))
 
 
 def _prior(problem: Problem) -> Statement:
-    prior = problem.prior
-    learnt = isinstance(prior.alpha, Unknown)
-    alpha = (
-        f"~ {prior.alpha.hyperprior}"
-        if isinstance(prior.alpha, Unknown)
-        else f"= {prior.alpha:.4g}"
-    )
+    prior, relevance = problem.prior, problem.component(Relevance)
+    given = relevance.alpha if relevance else prior.alpha
+    learnt = isinstance(given, Unknown)
+    alpha = f"~ {given.hyperprior}" if isinstance(given, Unknown) else f"= {given:.4g}"
     standardised = "Each weight times the sd of its column, over the spread s of y,"
-    spared = " The intercept is not shrunk." if prior.level is not None else ""
+    spared = " The intercept is not shrunk." if prior.intercept is not None else ""
     words, symbols = {
         "flat": ("Flat (improper): only the data speak.", ("p(w) ∝ 1",)),
         "weak": (

@@ -10,12 +10,12 @@ from scipy.special import softmax
 from plumbfit.analytic import ExactPosterior, Marginals, solve
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
+from plumbfit.sampled.chains import mixing
 from plumbfit.spec import Unknown
 from plumbfit.verdict.centring import centring_mistakes
-from plumbfit.verdict.chains import mixing
 from plumbfit.verdict.checks import Checks
-from plumbfit.verdict.conditional import conditional_evidence
-from plumbfit.verdict.exact import exact_evidence
+from plumbfit.verdict.conditional import conditional_checks
+from plumbfit.verdict.exact import exact_checks
 from plumbfit.verdict.joint import correlation
 from plumbfit.verdict.mistakes import Mistake, model_mistakes, width_mistakes
 from plumbfit.verdict.verdict import Verdict
@@ -44,7 +44,7 @@ def likely_cause(
     if verdict.doubts:
         return None
     # A mistake must fit clearly better than no mistake does.
-    bound = min(1.0, 0.7 * _worst(verdict.evidence.checks))
+    bound = min(1.0, 0.7 * _worst(verdict.checked.checks))
     with np.errstate(all="ignore"):
         # Those with the fewest numbers fitted to the draws come first.
         for kind in (model_mistakes, centring_mistakes, width_mistakes):
@@ -78,8 +78,8 @@ def _matching(
     matches: list[str] = []
     for _, mistake, rival in sorted(near, key=lambda entry: entry[0])[:_FINALISTS]:
         if mistake.text not in matches:
-            evidence = exact_evidence(rival, mistake.draws, rng)
-            if not evidence.obstacles and _worst(evidence.checks) < bound:
+            checked = exact_checks(rival, mistake.draws, rng)
+            if not checked.obstacles and _worst(checked.checks) < bound:
                 matches.append(mistake.text)
     return matches[:2]
 
@@ -112,10 +112,10 @@ def _hyperprior(
     problem = posterior.problem
     if not set(problem.hyperparameters) <= set(draws):
         return None
-    evidence = conditional_evidence(problem, draws, rng)
+    checked = conditional_checks(problem, draws, rng)
     # Checks of the hyperparameters given the weights are bound to fail. One of σ against β is not.
-    given = [b for b in evidence.checks if not b.names[0].endswith("given the weights")]
-    if evidence.obstacles or not _worst(given) < 1:
+    given = [b for b in checked.checks if not b.names[0].endswith("given the weights")]
+    if checked.obstacles or not _worst(given) < 1:
         return None
     if _lacks_jacobian(posterior, draws, rng):
         return (
@@ -129,7 +129,7 @@ def _lacks_jacobian(
     posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> bool:
     """Sampling log x with the density of x gives p(x) / x. Exact draws are reweighted to that."""
-    given = {"alpha": posterior.problem.prior.alpha, "beta": posterior.problem.noise.beta}
+    given = {p.name: p.prior for p in posterior.problem.parameters.values()}
     unknown = {name: x for name, x in given.items() if isinstance(x, Unknown)}
     exact = posterior.draw(_EXACT_DRAWS, rng)
     logs = np.log([exact[name] for name in unknown])

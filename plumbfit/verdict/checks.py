@@ -4,7 +4,7 @@ A series has shape (M, chain, draw): M functions of the draws, in the order they
 
     normal_checks   for series that are N(0, 1) if the draws are right: means, sds and tails
     average_checks  for any other series with a known mean
-    Evidence        the batches of checks that a verdict is reached from
+    Checked        the batches of checks that a verdict is reached from
 """
 
 import math
@@ -17,7 +17,7 @@ from scipy.special import ndtri
 
 from plumbfit.analytic import Marginals
 from plumbfit.arrays import Array
-from plumbfit.verdict.chains import Mixing, mixing, second_look
+from plumbfit.sampled.chains import Mixing, mixing, second_look
 
 # The tail checks count the draws beyond each edge of the exact 95% interval.
 TAIL = 0.025
@@ -65,7 +65,7 @@ class Compared(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Checked:
     """All that a verdict is reached from.
 
     Attributes:

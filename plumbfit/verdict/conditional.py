@@ -12,17 +12,15 @@ import numpy as np
 
 from plumbfit.arrays import Array
 from plumbfit.errors import listing
+from plumbfit.sampled.chains import Mixing
 from plumbfit.sampled.conditional import (
     sensitivity,
-    whitened_alpha,
-    whitened_beta,
+    whitened_precisions,
     whitened_weights,
 )
-from plumbfit.sampled.density import hyperpriors
 from plumbfit.sampled.state import State
 from plumbfit.spec import Problem
-from plumbfit.verdict.chains import Mixing
-from plumbfit.verdict.checks import Checks, Evidence, normal_checks
+from plumbfit.verdict.checks import Checked, Checks, normal_checks
 from plumbfit.verdict.conditional_balance import balance_checks, joint_balance, relevance_balance
 from plumbfit.verdict.joint import radius_checks
 from plumbfit.verdict.sample import ARITHMETIC, stored_precision
@@ -35,9 +33,9 @@ _MOST_BLUR = 0.05
 _MOST_MISMATCH = 0.01
 
 
-def conditional_evidence(
+def conditional_checks(
     problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
-) -> Evidence:
+) -> Checked:
     """`draws` holds `w`, every hyperparameter, and any working weights."""
     state, w = State.of(problem, draws), draws["w"]
     stored = draws.get("v", w)
@@ -63,11 +61,11 @@ def conditional_evidence(
     count = int(np.sum(blur > _MOST_BLUR))
     blurred = f"In {count:,} draws the conditionals are narrower than the digits resolve."
     if count > len(state) / 2:
-        return Evidence(weights + [replace(c, z=c.z * np.nan) for c in rest], notes, [blurred])
+        return Checked(weights + [replace(c, z=c.z * np.nan) for c in rest], notes, [blurred])
     if count:
         notes.append(f"{blurred} Only a gross error would show in those.")
     share = 1 - count / len(state)
-    return Evidence(weights + rest, notes, gains=(share, share))
+    return Checked(weights + rest, notes, gains=(share, share))
 
 
 def _contradiction(draws: Mapping[str, Array]) -> list[Checks]:
@@ -109,26 +107,21 @@ def _hyperparameter_checks(
     problem: Problem, state: State, chains: int, resolved: Callable[[State], np.ndarray]
 ) -> tuple[list[Checks], list[str]]:
     """By its Gamma conditional where a precision has one, and else by Stein's identity."""
-    ard, noise_basis = problem.prior.kind == "ard", problem.design.noise_basis
-    labels = {
-        "a": [f"alpha[{term}]" for term in problem.prior.shrunk] if ard else ["alpha"],
-        "b": ["sigma"],
-        "u": ["nu"],
-        "g": [f"gamma[{term}]" for term in noise_basis.terms] if noise_basis else [],
-    }
-    alpha, beta = whitened_alpha(problem, state), whitened_beta(problem, state)
-    # σ falls as β rises.
-    gammas = {"a": alpha, "b": None if beta is None or not resolved(state).all() else -beta}
-    scores = [_pooled(labels[name], z) for name, z in gammas.items() if z is not None]
-    rest = [name for name in hyperpriors(problem) if gammas.get(name) is None]
-    rest += ["g"] * bool(noise_basis)
-    balances = []
-    if ard and "a" in rest:
-        rest.remove("a")
-        balances.append(_pooled(labels["a"], *relevance_balance(problem, state)))
+    # A precision that is also reported as an sd is checked as that sd, which falls as it rises.
+    reported = {r.key: r for r in reversed(problem.hyperparameters.values())}
+    labels = {key: list(reported[key].labels) for key in problem.parameters if key in reported}
+    gammas = whitened_precisions(problem, state)
+    if not resolved(state).all():
+        gammas.pop("beta", None)
+    scores = [_pooled(labels[k], np.sign(reported[k].power) * z) for k, z in gammas.items()]
+    rest, balances = [key for key in labels if key not in gammas], []
+    if "relevance" in rest:
+        rest.remove("relevance")
+        balances.append(_pooled(labels["relevance"], *relevance_balance(problem, state)))
     if rest:
-        names = [label for name in rest for label in labels[name]]
-        balances.append((names, list(joint_balance(problem, state, rest, resolved))))
+        names = [label for key in rest for label in labels[key]]
+        powers = {key: reported[key].power for key in rest}
+        balances.append((names, list(joint_balance(problem, state, powers, resolved))))
     checks, notes = [], []
     if scores:
         names, series = _joined(scores, chains)

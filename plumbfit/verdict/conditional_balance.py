@@ -16,20 +16,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from plumbfit.analytic.hyperpriors import log_precision
 from plumbfit.arrays import Array
-from plumbfit.sampled.density import (
-    gradient,
-    hyperpriors,
-    log_density,
-    log_gaussians,
-    prior_squares,
-)
+from plumbfit.sampled.density import log_density, log_gaussians, prior_squares
 from plumbfit.sampled.state import State
-from plumbfit.spec import Problem
+from plumbfit.spec import Problem, Relevance
 from plumbfit.verdict.checks import Checks, average_checks
 
 # Under right draws the terms have an sd of 0.2 to 0.4. A stuck chain must not claim less.
 _LEAST_SD = 0.15
+# The derivative is taken over this fraction of an sd, at about this many draws.
+_NUDGE, _SLOPE_DRAWS = 1e-3, 500
 
 
 class Balance(NamedTuple):
@@ -46,42 +43,53 @@ class Balance(NamedTuple):
 
 
 def joint_balance(
-    problem: Problem, state: State, unknown: list[str], resolved: Callable[[State], np.ndarray]
+    problem: Problem,
+    state: State,
+    powers: dict[str, float],
+    resolved: Callable[[State], np.ndarray],
 ) -> Balance:
-    """Of log α, log σ, log ν and the named weights of log_sigma: those whose fields are `unknown`.
+    """Of the parameters with these keys: the log of that power of each, or its named weights.
 
     Each moves the others with it as they are correlated in the draws, so the test is of its
     distribution given w alone. f is zero where the draws are not `resolved`.
     """
-    theta = np.hstack([getattr(state, name) for name in unknown])
-    edges = np.cumsum([getattr(state, name).shape[1] for name in unknown])[:-1]
-    logs = {"a": state.a, "b": -state.b / 2, "u": state.u}
-    x = np.hstack(
-        [logs[n] if n in logs else state.hyperparameter(problem, "gamma") for n in unknown]
-    )
+    theta = np.hstack([state.theta[key] for key in powers])
+    edges = np.cumsum([state.theta[key].shape[1] for key in powers])[:-1]
+    x = np.hstack([
+        basis.named(state.theta[key]) if (basis := problem.parameters[key].basis)
+        else power * state.theta[key]
+        for key, power in powers.items()
+    ])  # fmt: skip
     centred = x - x.mean(axis=0)
     directions = (theta - theta.mean(axis=0)).T @ centred / (np.sum(centred**2, axis=0) + 1e-300)
-    slopes, here = gradient(problem, state), log_density(problem, state)
+    here = log_density(problem, state)
 
     def moved(by: Array) -> State:
-        return replace(state, **dict(zip(unknown, np.hsplit(theta + by, edges), strict=True)))
+        parts = dict(zip(powers, np.hsplit(theta + by, edges), strict=True))
+        return State(state.v, {**state.theta, **parts})
 
     def rise(by: Array) -> Array:
         return np.where(resolved(moved(by / 2)), log_density(problem, moved(by)) - here, -np.inf)
 
-    score = np.hstack([getattr(slopes, name) for name in unknown])[resolved(state)] @ directions
+    some = np.flatnonzero(resolved(state))[:: max(1, len(state) // _SLOPE_DRAWS)]
+    nudges = _NUDGE * x.std(axis=0)
+    rises = [log_density(problem, moved(by)[some]) - here[some] for by in (directions * nudges).T]
+    score = np.column_stack(rises) / nudges
     return _balance(x, score, lambda step: np.column_stack([*map(rise, (directions * step).T)]))
 
 
 def relevance_balance(problem: Problem, state: State) -> Balance:
     """Of each log α under ard. They are independent given w, so all can step at once."""
-    hyperprior, squares = hyperpriors(problem)["a"], prior_squares(problem.prior, state.v)
+    ard, log_alpha = problem.component(Relevance), state.theta["relevance"]
+    assert ard
+    hyperprior, squares = log_precision(ard.alpha), prior_squares(problem.prior, state.v)
 
-    def given_w(a: Array) -> Array:
-        return hyperprior.log_density(a) + log_gaussians(a, *squares)
+    def given_w(x: Array) -> Array:
+        return hyperprior.log_density(x) + log_gaussians(x, 1, squares)
 
-    score, here = gradient(problem, state).a, given_w(state.a)
-    return _balance(state.a, score, lambda step: given_w(state.a + step) - here)
+    here = given_w(log_alpha)
+    score = (given_w(log_alpha + _NUDGE) - here) / _NUDGE
+    return _balance(log_alpha, score, lambda step: given_w(log_alpha + step) - here)
 
 
 def balance_checks(names: list[str], place: Array, width: Array, unit: Array) -> list[Checks]:

@@ -38,7 +38,7 @@ def details(verdict: "Verdict") -> list[str]:
         lines.append(f"Likely cause: {verdict.cause}")
     if verdict.status == "pass" and verdict.resolution:
         shift, scale = verdict.resolution
-        sd = "sd" if verdict.evidence.compared else "conditional sd"
+        sd = "sd" if verdict.checked.compared else "conditional sd"
         lines.append(
             f"Resolution: a shift of {shift:.2g} {sd} in any weight, or an error of {scale:.1%} "
             f"in its {sd}, would have been caught."

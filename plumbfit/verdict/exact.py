@@ -7,7 +7,7 @@ import numpy as np
 from plumbfit.analytic import ExactPosterior
 from plumbfit.arrays import Array
 from plumbfit.errors import listing
-from plumbfit.verdict.checks import Compared, Evidence
+from plumbfit.verdict.checks import Checked, Compared
 from plumbfit.verdict.joint import joint_checks
 from plumbfit.verdict.marginal import (
     hyperparameter_checks,
@@ -18,9 +18,9 @@ from plumbfit.verdict.marginal import (
 from plumbfit.verdict.sample import Sample
 
 
-def exact_evidence(
+def exact_checks(
     posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
-) -> Evidence:
+) -> Checked:
     """`draws` holds `w`, and any of `v` and the hyperparameters."""
     problem, notes, obstacles = posterior.problem, [], []
     sample, terms = Sample(posterior, draws["w"], rng, draws.get("v")), problem.basis.terms
@@ -57,13 +57,13 @@ def exact_evidence(
         checks += predictive_checks(sample, problem.rows, hyper)
     table = [Compared(terms, weights.exact, np.moveaxis(sample.w, 2, 0)), *compared.values()]
     gains = (shift_gain(weights), weights.scores.stretch)
-    return Evidence(checks, notes, obstacles, table, gains)
+    return Checked(checks, notes, obstacles, table, gains)
 
 
 def _noise_is_rounding(posterior: ExactPosterior) -> bool:
     """Whether the rounding of y moves the residuals enough to move the posterior of σ."""
     problem = posterior.problem
-    if problem.noise.kind == "scatter" or not problem.summary.least_squares.rss:
+    if problem.needs_rows or not problem.summary.least_squares.rss:
         return False
     beta = posterior.hyperparameters["beta"].marginals.quantile(0.5)[0]
     return bool(beta * problem.summary.rounding > 1e-2)

@@ -1,13 +1,12 @@
 """Checks of the weights together: whitened axes, correlations and the joint radius."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtr
 
-from plumbfit.analytic.linear.spectrum import Spectrum
+from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.arrays import Array
 from plumbfit.verdict.checks import Checks, average_checks, normal_checks, probit
 from plumbfit.verdict.sample import Projected, Sample
@@ -15,57 +14,12 @@ from plumbfit.verdict.sample import Projected, Sample
 _WORST_PAIRS = 6
 
 
-@dataclass(frozen=True, eq=False)
-class Whitening:
-    """The square root of V_N⁻¹ = diag(β c² + α s²) + g gᵀ, in the coordinates u of a spectrum.
-
-    No covariance is ever formed, so it is as accurate as the fit. Arrays are (D, K), for K pairs
-    of α and β.
-    """
-
-    spectrum: Spectrum
-    alpha: Array
-    beta: Array
-
-    @cached_property
-    def root(self) -> Array:
-        """Of the diagonal part."""
-        c, s = self.spectrum.c[:, None], self.spectrum.s[:, None]
-        return np.asarray(np.sqrt(c**2 * self.beta + s**2 * self.alpha))
-
-    def times(self, u: Array) -> Array:
-        x = self.root * u
-        if self.spectrum.level is None:
-            return x
-        k = self._coupling
-        return np.asarray(x + k * (k * x).sum(axis=0) / (1 + np.sqrt(1 + (k * k).sum(axis=0))))
-
-    def squared_distance(self, u: Array) -> Array:
-        """(u - mean)ᵀ V_N⁻¹ (u - mean), for each column of `u`."""
-        pull = (self.spectrum.c * self.spectrum.d)[:, None] * self.beta / self.root
-        if self.spectrum.level is not None:
-            k = self._coupling
-            pull -= k * (k * pull).sum(axis=0) / (1 + (k * k).sum(axis=0))
-        e = self.times(u - pull / self.root)
-        return np.asarray((e * e).sum(axis=0))
-
-    @cached_property
-    def _coupling(self) -> Array:
-        assert self.spectrum.level is not None
-        return np.asarray(self.spectrum.level[:, None] / self.root)
-
-
 def joint_checks(
     sample: Sample, weights: Projected, hyper: Mapping[str, Array]
 ) -> tuple[list[Checks], int]:
     """The checks, and the number of axes lost in rounding. `hyper` holds the usable draws."""
-    posterior = sample.posterior
-    a, b, log_weight = posterior.nodes
-    best = slice(top := int(log_weight.argmax()), top + 1)
-    _, spectrum, at = next(posterior.surface.spectra(b[best]))
-    own = spectrum is posterior.surface.spectrum
-    to_u = sample.to_u if own else np.linalg.inv(spectrum.basis)
-    phi = Whitening(spectrum, np.exp(a[best]), np.exp(at)).times(to_u)
+    posterior, spectra, to_u = sample.posterior, sample.mode.spectra, sample.to_u
+    phi = sample.mode.whiten(to_u[None])[0]
     axes, names = sample.project(phi), [f"whitened axis {j + 1}" for j in range(len(phi))]
     found = []
     if len(phi) > 1:
@@ -74,12 +28,18 @@ def joint_checks(
         found += _correlations(sample, "weights", basis.terms, basis.to_named, weights, phi)
         found += _correlations(sample, "whitened", names, phi, axes, phi)
     squares = np.einsum("mcd,mcd->cd", axes.scores.z, axes.scores.z)[None]
-    white = own and np.abs(to_u @ spectrum.basis - np.eye(len(phi))).max() < 1e-4
+    white = np.abs(to_u @ spectra.basis[0] - np.eye(len(phi))).max() < 1e-4
+    has_one_spectrum = posterior.integrand.hyperpriors.keys() <= {"alpha", "beta"}
     if white and posterior.size == 1 and not axes.blurred.any():
         found += radius_checks("joint radius", squares, len(phi))
     else:
         found.append(_overall_scale(squares / len(phi), len(phi)))
-    if white and hyper and set(posterior.problem.hyperparameters) <= set(hyper):
+    if (
+        white
+        and has_one_spectrum
+        and hyper
+        and set(posterior.problem.hyperparameters) <= set(hyper)
+    ):
         name = f"joint radius given {' and '.join(n for n in hyper if n != 'beta')}"
         found += radius_checks(name, _conditional_squares(sample, hyper), len(phi))
     return found, int(axes.blurred.sum())
@@ -104,15 +64,16 @@ def radius_checks(name: str, squares: Array, width: int) -> list[Checks]:
 def _conditional_squares(sample: Sample, hyper: Mapping[str, Array]) -> Array:
     """The distance of each draw from the Gaussian that its own α and β give."""
     posterior, to_u, count = sample.posterior, sample.to_u, sample.centred.shape[1]
-    spectrum = posterior.surface.spectrum
-    alpha, beta = (np.ravel(np.asarray(sample.precision(n, hyper))) for n in ("alpha", "beta"))
-    u = to_u @ sample.centred + (to_u @ (posterior.mean - spectrum.origin))[:, None]
-    whitening = Whitening(spectrum, alpha, beta)
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = np.nan_to_num(whitening.squared_distance(u), nan=1e100, posinf=1e100)
-    # Where α or β leaves the Gaussian narrower than rounding, a right value stands in.
-    least = sample.rounding(to_u)[0]
-    unresolved = (whitening.root * least[:, None]).max(axis=0) > 1
+    spectra, theta = sample.mode.spectra, sample.theta(hyper)
+    u = to_u @ sample.centred + (to_u @ (posterior.mean - spectra.origin))[:, None]
+    with np.errstate(all="ignore"):
+        gaussians = Gaussians.at(spectra, theta["alpha"].T, theta["beta"].T)
+        u[: spectra.moved] -= gaussians.mean[0]
+        squares = np.sum(gaussians.whiten(u[None])[0] ** 2, axis=0)
+        squares = np.nan_to_num(squares, nan=1e100, posinf=1e100)
+        # Where α or β leaves the Gaussian narrower than rounding, a right value stands in.
+        least = sample.rounding(to_u)[0]
+        unresolved = np.abs(gaussians.whiten(least[None, :, None])[0]).max(axis=0) > 1
     squares = np.where(unresolved, sample.rng.chisquare(len(u), count), squares)
     return squares.reshape(1, *sample.shape)
 

@@ -12,7 +12,7 @@ from plumbfit.errors import InputError
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.spec import Problem
 from plumbfit.verdict.causes import likely_cause
-from plumbfit.verdict.exact import exact_evidence
+from plumbfit.verdict.exact import exact_checks
 from plumbfit.verdict.likelihood import likelihood_check
 from plumbfit.verdict.naming import READING
 from plumbfit.verdict.verdict import Verdict
@@ -50,19 +50,19 @@ def judge(
     values = {str(name): variable.values for name, variable in draws.data_vars.items()}
     with single_threaded_blas():
         if posterior is None:
-            from plumbfit.verdict.conditional import conditional_evidence
+            from plumbfit.verdict.conditional import conditional_checks
 
-            evidence = conditional_evidence(problem, values, rng)
+            checked = conditional_checks(problem, values, rng)
         else:
-            evidence = exact_evidence(posterior, values, rng)
-        checks, notes = list(evidence.checks), [*draws.attrs[READING].splitlines(), *evidence.notes]
+            checked = exact_checks(posterior, values, rng)
+        checks, notes = list(checked.checks), [*draws.attrs[READING].splitlines(), *checked.notes]
         if problem.has_all_rows:
             checks.append(likelihood_check(problem, values["w"]))
         elif problem.rows is not None:
             notes.append("The fit holds only some rows, so its summary was not checked.")
-        evidence = replace(evidence, checks=checks, notes=notes)
+        checked = replace(checked, checks=checks, notes=notes)
         shape = draws.sizes["chain"], draws.sizes["draw"]
-        verdict = Verdict(evidence, level, *shape, divergences=draws.attrs.get("divergences", 0))
+        verdict = Verdict(checked, level, *shape, divergences=draws.attrs.get("divergences", 0))
         if verdict.status == "fail" and posterior is not None:
             return replace(verdict, cause=likely_cause(posterior, values, verdict, rng))
     return verdict

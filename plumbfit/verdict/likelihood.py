@@ -7,8 +7,8 @@ agreement says nothing about R. This check recomputes it a row at a time.
 import numpy as np
 
 from plumbfit.arrays import Array, blocks
+from plumbfit.sampled.chains import Mixing
 from plumbfit.spec import Problem
-from plumbfit.verdict.chains import Mixing
 from plumbfit.verdict.checks import Checks
 
 _DRAWS = 4

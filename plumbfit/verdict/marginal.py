@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
+from plumbfit.analytic.components import noise_variance
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Rows
 from plumbfit.verdict.checks import Checks, Compared, normal_checks, probit
@@ -53,11 +54,11 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
     at, places = rows[picked], _places(rows, picked)
     curve = sample.project(at.phi)
     found = projected_checks("curve", [f"curve at {place}" for place in places], curve)
-    beta = sample.precision("beta", hyper)
-    if beta is None:
+    theta = sample.theta(hyper)
+    if posterior.problem.parameters.keys() - theta.keys() - {"alpha"}:
         return found
-    known, factor = (term[:, None, None] for term in posterior.problem.noise.terms(at))
-    noise = np.sqrt(known + factor / beta) * sample.rng.standard_normal(curve.centred.shape)
+    sd = np.sqrt(noise_variance(posterior.problem, theta, at)).T.reshape(curve.centred.shape)
+    noise = sd * sample.rng.standard_normal(sd.shape)
     reading = sample.compare(at.phi, posterior.reading(at), curve.centred + noise)
     return found + projected_checks("readings", [f"reading at {p}" for p in places], reading)
 

@@ -58,7 +58,7 @@ def _other_models(problem: Problem) -> Iterator[tuple[str, Problem]]:
     if len(prior.root):
         flat = Prior("flat", prior.mean, np.zeros((0, width)))
         yield "the prior was dropped", replace(problem, prior=flat)
-    if noise.kind == "scatter":
+    if problem.needs_rows:
         return
     twice = replace(problem, summary=problem.summary + problem.summary)
     yield "every row was counted twice", twice
@@ -87,7 +87,7 @@ def width_mistakes(posterior: ExactPosterior, draws: Mapping[str, Array]) -> Ite
     basis = posterior.problem.basis
     v = draws["v"] if "v" in draws else basis.working(draws["w"])
     flat = v.reshape(-1, len(basis))
-    if "sigma" not in draws and posterior.problem.noise.kind != "scatter":
+    if "sigma" not in draws and not posterior.problem.needs_rows:
         yield from _other_noise(posterior.problem, draws, flat - flat.mean(axis=0))
     yield from _unadjusted(posterior, draws, v - posterior.mean)
 

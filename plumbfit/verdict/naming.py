@@ -8,9 +8,9 @@ import numpy as np
 
 from plumbfit.arrays import Array, as_floats
 from plumbfit.design.basis import Basis
-from plumbfit.draws import WORKING, as_dataset
+from plumbfit.draws import as_dataset
 from plumbfit.errors import InputError, listing, suggestion
-from plumbfit.spec import Problem
+from plumbfit.spec import Parameter, Problem
 from plumbfit.verdict.sample import ARITHMETIC, stored_precision, unrounded
 from plumbfit.verdict.sources import RAGGED, Source, Variable, open_source
 
@@ -39,26 +39,25 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
     opened = open_source(source)
     finder = _Finder(opened, _oriented(names or {}, problem, opened))
     values = {"w": finder.weights(problem.basis.terms)}
-    noise_basis = problem.design.noise_basis
-    vectors = {"gamma": noise_basis.terms if noise_basis else ()}
-    vectors |= {"alpha": problem.prior.shrunk} if problem.prior.kind == "ard" else {}
-    precision = stored_precision(values["w"])
-    for name in problem.hyperparameters:
-        found = finder.hyperparameter(name, vectors.get(name))
+    precision, parameters = stored_precision(values["w"]), problem.parameters
+    for name, (key, *_) in problem.hyperparameters.items():
+        found, positive = finder.hyperparameter(name, parameters[key]), not parameters[key].basis
         # CmdStan's sig_figs can leave a narrow posterior only a few distinct values.
-        if found is not None and name != "gamma" and min(precision, stored_precision(found)) > 1e-5:
+        if found is not None and positive and min(precision, stored_precision(found)) > 1e-5:
             found = unrounded(found, min(precision, stored_precision(found)))
             finder.too_coarse += [name] * (found is None)
         if found is not None:
             values[name] = found
-    if "sigma" in values:
-        values.setdefault("beta", np.clip(values["sigma"], 1e-150, 1e150) ** -2.0)
-    elif "beta" in values:
-        values["sigma"] = values["beta"] ** -0.5
+    for p in parameters.values():
+        if p.sd and p.sd in values and not p.is_known:
+            values.setdefault(p.name, np.clip(values[p.sd], 1e-150, 1e150) ** -2.0)
+        elif p.sd and p.name in values and not p.is_known:
+            values[p.sd] = values[p.name] ** -0.5
     ordered = {name: values[name] for name in ("w", *problem.hyperparameters) if name in values}
-    for name, basis in (("w", problem.basis), ("gamma", noise_basis)):
-        if basis and name in values:
-            ordered |= finder.working(WORKING[name], basis, values[name])
+    ordered |= finder.working("v", problem.basis, values["w"])
+    for p in parameters.values():
+        if p.basis and p.working and p.name in values:
+            ordered |= finder.working(p.working, p.basis, values[p.name])
     absent = [name for name in problem.hyperparameters if name not in values]
     return as_dataset(problem, ordered).assign_attrs(
         {READING: "\n".join(finder.account(absent)), "divergences": opened.divergences}
@@ -150,16 +149,15 @@ class _Finder:
             )
         return np.stack([self._scalar(term, theirs[term]) for term in terms], axis=-1)
 
-    def hyperparameter(self, name: str, labels: tuple[str, ...] | None) -> Array | None:
+    def hyperparameter(self, name: str, parameter: Parameter) -> Array | None:
         free = name in self.source.variables and name not in self.used
         plain = free and (self.source.ours or name not in _AMBIGUOUS or self._is_precision(name))
         theirs = self.names.get(name, name if plain else None)
         if theirs is None:
             return None
-        values = (
-            self._scalar(name, theirs) if labels is None else self._vector(name, theirs, labels)
-        )
-        if name != "gamma" and (values <= 0).any():
+        labels = parameter.elements
+        values = self._vector(name, theirs, labels) if labels else self._scalar(name, theirs)
+        if not parameter.basis and (values <= 0).any():
             raise InputError(
                 f"{name} must be positive, but {theirs!r} goes down to {values.min():g}. If that "
                 f"is something else, leave it out with names={{{name!r}: None}}."

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior
+from plumbfit.analytic.components import Theta
+from plumbfit.analytic.draws import coordinates
+from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.arrays import EPS, Array
-from plumbfit.spec import Unknown
 from plumbfit.verdict.scores import Scores, normal_scores, spike_blur, typical_width
 
 # The roundings that a sampler and the exact side may each add to a weight.
@@ -62,15 +64,18 @@ class Sample:
         return self.posterior.problem.basis.working(self.offsets.T).T
 
     @cached_property
-    def to_u(self) -> Array:
-        """From working weights to the coordinates of the posterior's spectrum."""
-        return np.asarray(np.linalg.inv(self.posterior.surface.spectrum.basis))
+    def mode(self) -> Gaussians:
+        """The Gaussian of the node with most weight."""
+        return self.posterior.integrand.nodes(self.posterior.mode[:, None]).gaussians
 
-    def precision(self, name: str, hyper: Mapping[str, Array]) -> Array | None:
-        """α or β: its known value, or its draws, or None if it is unknown and was not drawn."""
-        problem = self.posterior.problem
-        given = problem.prior.alpha if name == "alpha" else problem.noise.beta
-        return hyper.get(name) if isinstance(given, Unknown) else np.array(given)
+    @cached_property
+    def to_u(self) -> Array:
+        """From working weights to the coordinates of its spectrum."""
+        return np.asarray(np.linalg.inv(self.mode.spectra.basis[0]))
+
+    def theta(self, hyper: Mapping[str, Array]) -> Theta:
+        """The coordinates of each parameter that is known, or has draws in `hyper`."""
+        return coordinates(self.posterior.problem, hyper, self.centred.shape[1])
 
     def along(self, phi: Array) -> Array:
         """(v - mean)·φ for each row of `phi`, of shape (M, chain, draw)."""
@@ -108,13 +113,13 @@ class Sample:
     @cached_property
     def _errors(self) -> tuple[Array, Array]:
         """In each working weight from arithmetic, and in each named one from the digits stored."""
-        posterior, spectrum = self.posterior, self.posterior.surface.spectrum
+        posterior, spectrum = self.posterior, self.mode.spectra
         some = slice(None, None, max(1, self.centred.shape[1] // 128))
         w = self.w.reshape(-1, self.w.shape[2])[some]
         # A weight is a sum over the spectrum's directions, whose terms may cancel.
         moved = self.centred[:, some] + (posterior.mean - spectrum.origin)[:, None]
         u = np.quantile(np.abs(self.to_u @ moved), 0.95, axis=1)
-        size = np.abs(spectrum.origin) + np.abs(posterior.mean) + np.abs(spectrum.basis) @ u
+        size = np.abs(spectrum.origin) + np.abs(posterior.mean) + np.abs(spectrum.basis[0]) @ u
         stored = stored_precision(w) if self.working is None else 0.0
         return ARITHMETIC * size, stored * np.quantile(np.abs(w), 0.75, axis=0)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from plumbfit.verdict import display
-from plumbfit.verdict.checks import TAIL, Checks, Evidence, detectable_scale, detectable_shift
+from plumbfit.verdict.checks import TAIL, Checked, Checks, detectable_scale, detectable_shift
 from plumbfit.verdict.wording import findings
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Verdict:
         divergences: How many of the draws the sampler reported as divergent.
     """
 
-    evidence: Evidence
+    checked: Checked
     level: float
     chains: int
     draws: int
@@ -58,7 +58,7 @@ class Verdict:
     @cached_property
     def outcomes(self) -> list[tuple[Checks, np.ndarray]]:
         """Each batch of checks, with a mask of those that failed."""
-        return [(batch, np.abs(batch.z) > self._limit(batch)) for batch in self.evidence.checks]
+        return [(batch, np.abs(batch.z) > self._limit(batch)) for batch in self.checked.checks]
 
     @cached_property
     def findings(self) -> tuple[str, ...]:
@@ -68,7 +68,7 @@ class Verdict:
     @cached_property
     def doubts(self) -> tuple[str, ...]:
         """Why these draws cannot pass, whatever the checks find."""
-        count, found = self.chains * self.draws, list(self.evidence.obstacles)
+        count, found = self.chains * self.draws, list(self.checked.obstacles)
         if count < MIN_DRAWS:
             return (*found, f"Too few draws: {count:,}, and a pass needs {MIN_DRAWS}.")
         if self.rhat > MAX_RHAT:
@@ -76,14 +76,14 @@ class Verdict:
             found.append(f"The chains have not mixed: R-hat is {rhat}, over {MAX_RHAT}.")
         if self.ess < MIN_ESS:
             found.append(f"Too few effective draws: {self.ess:.0f}, and a pass needs {MIN_ESS}.")
-        if any(np.isnan(batch.z).any() for batch in self.evidence.checks):
+        if any(np.isnan(batch.z).any() for batch in self.checked.checks):
             found.append("Some checks could not be computed from these draws.")
         return tuple(found)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Which variables were used and ignored, and what could not be checked."""
-        return tuple(self.evidence.notes)
+        return tuple(self.checked.notes)
 
     @cached_property
     def ess(self) -> float:
@@ -91,7 +91,7 @@ class Verdict:
 
         Draws that are far off have scores too extreme to vary, which says nothing of their mixing.
         """
-        mixed = [b.mixing for b in self.evidence.checks if not b.kind.endswith("tail")]
+        mixed = [b.mixing for b in self.checked.checks if not b.kind.endswith("tail")]
         sizes = np.concatenate([m.ess for m in mixed])
         varying = ~np.isnan(np.concatenate([m.rhat for m in mixed]))
         if self.findings and varying.any():
@@ -101,17 +101,17 @@ class Verdict:
     @cached_property
     def rhat(self) -> float:
         """The largest split R-hat of any check."""
-        return float(np.fmax.reduce(np.concatenate([b.mixing.rhat for b in self.evidence.checks])))
+        return float(np.fmax.reduce(np.concatenate([b.mixing.rhat for b in self.checked.checks])))
 
     @cached_property
     def resolution(self) -> Resolution | None:
         """What the checks would have caught; None if the draws are too poor to say."""
-        first = {batch.kind: batch for batch in reversed(self.evidence.checks)}
+        first = {batch.kind: batch for batch in reversed(self.checked.checks)}
         if self.doubts or not {"mean", "sd"} <= first.keys():
             return None
         shift = detectable_shift(first["mean"], self._limit(first["mean"]))
         scale = detectable_scale(first["sd"], self._limit(first["sd"]), self.chains * self.draws)
-        gains = self.evidence.gains
+        gains = self.checked.gains
         return Resolution(float(np.max(shift / gains[0])), float(np.max(scale / gains[1])))
 
     @cached_property
@@ -146,7 +146,7 @@ class Verdict:
         import pandas as pd
 
         ends, rows, index = np.array([[TAIL], [1 - TAIL]]), [np.empty((8, 0))], []
-        for names, exact, values in self.evidence.compared:
+        for names, exact, values in self.checked.compared:
             flat = values.reshape(len(names), -1)
             with np.errstate(over="ignore"):
                 sampled = [
@@ -195,4 +195,4 @@ class Verdict:
         return display.as_html(self)
 
     def _limit(self, batch: Checks) -> float:
-        return batch.limit(self.level / len(self.evidence.checks))
+        return batch.limit(self.level / len(self.checked.checks))

@@ -112,7 +112,9 @@ def test_empirical_bayes_is_the_top_of_the_evidence(arrays, errors):
         problem = found._fit.problem
         prior, variance = problem.prior, (err / 2) ** 2
         variance = variance + 1 / beta if errors == "scatter" else variance / beta
-        v0 = np.linalg.inv(alpha * prior.root.T @ prior.root + np.outer(prior.level, prior.level))
+        v0 = np.linalg.inv(
+            alpha * prior.root.T @ prior.root + np.outer(prior.intercept, prior.intercept)
+        )
         return stats.multivariate_normal.logpdf(
             y, phi @ prior.mean, phi @ v0 @ phi.T + np.diag(variance)
         )

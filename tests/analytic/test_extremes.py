@@ -46,11 +46,11 @@ def test_the_moments_of_a_wide_fit_reach_beyond_its_grid():
     phi = np.column_stack([np.ones(10), rng.standard_normal((10, 29))])
     fit = pf.fit(phi, phi[:, 1] + rng.standard_normal(10))
     a, b = np.arange(-25, 75, 0.25), np.arange(-10, 1100, 0.2)
-    log_mass = logsumexp(fit.posterior.surface.log_density(a, b), axis=0)
+    log_mass = logsumexp(fit.posterior.integrand.log_density(a, b), axis=0)
     log_mean, log_square = (logsumexp(log_mass + k * b) - logsumexp(log_mass) for k in (1, 2))
     beta = fit.summary().loc["beta"]
     assert_allclose(np.log([beta["mean"], beta["sd"]]), [log_mean, log_square / 2], atol=1e-7)
-    assert fit.posterior.grid.b.x[-1] < b[(log_mass + 2 * b).argmax()]
+    assert fit.posterior.grid.x[-1][-1] < b[(log_mass + 2 * b).argmax()]
 
 
 @pytest.mark.parametrize("alpha", [None, pf.LogNormal(0, 10), pf.Gamma(1e-6, 1e-12)])
@@ -60,6 +60,6 @@ def test_a_moment_of_alpha_includes_a_plateau_beyond_a_deep_valley(alpha):
     y = phi @ (0.06 * rng.standard_normal(101)) + rng.standard_normal(1000)
     fit = pf.fit(phi, y, prior="shrink", alpha=alpha)
     a, b = np.arange(0, 290, 0.1), np.arange(-1, 0.6, 0.03)
-    log_mass = logsumexp(fit.posterior.surface.log_density(a, b), axis=1)
+    log_mass = logsumexp(fit.posterior.integrand.log_density(a, b), axis=1)
     mean, square = (np.exp(logsumexp(log_mass + k * a) - logsumexp(log_mass)) for k in (1, 2))
     assert_allclose(fit.summary().loc["alpha"][:2], [mean, np.sqrt(square - mean**2)], rtol=1e-8)

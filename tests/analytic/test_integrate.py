@@ -8,6 +8,7 @@ from scipy.signal import find_peaks
 
 import plumbfit as pf
 from tests.analytic.reference import BruteForce, on_precision, on_sd
+from tests.spec.helpers import noise_prior
 
 HYPERPRIORS = [
     pf.Gamma(2, 1),
@@ -138,7 +139,7 @@ def test_scatter_that_is_really_zero():
     phi, err = np.column_stack([np.ones(60), rng.normal(size=60)]), rng.uniform(0.2, 1, 60)
     y = phi @ [1, 2] + 0.8 * err * rng.normal(size=60)
     fit = pf.fit(phi, y, alpha=0.01, sigma=err, errors="scatter")
-    prior = on_sd(fit.problem.noise.beta.hyperprior)
+    prior = on_sd(noise_prior(fit).hyperprior)
     brute = BruteForce(
         phi, y, np.log([0.01]), grid(-4, 60, 0.04), lambda a, b: prior(b),
         lambda alpha: alpha * np.eye(2), lambda beta: err**2 + 1 / beta,
@@ -222,7 +223,7 @@ def test_bands_on_a_plateau():
     """Two points and two weights leave σ free over sixty orders of magnitude."""
     phi, y = simulated(2, 2)
     fit = pf.fit(phi, y, alpha=0.1)
-    prior, b = on_sd(fit.problem.noise.beta.hyperprior), grid(-40, 160, 0.1)
+    prior, b = on_sd(noise_prior(fit).hyperprior), grid(-40, 160, 0.1)
     signal, along = np.linalg.eigh(phi @ phi.T / 0.1)
     variances = signal + np.exp(-b)[:, None]
     weight = np.exp(prior(b) + stats.norm.logpdf(y @ along, 0, np.sqrt(variances)).sum(1))

@@ -87,7 +87,7 @@ def test_student_readings_outvote_an_outlier(data):
 
 def test_kfold_samples_each_training_set(data, monkeypatch):
     def twins_draws(fit):
-        problem = replace(fit.problem, noise=replace(fit.problem.noise, nu=None))
+        problem = replace(fit.problem, components=())
         return replace(fit, problem=problem).draw(1000, seed=1, chains=4)
 
     monkeypatch.setattr(pf.Fit, "own_draws", property(twins_draws))

@@ -10,6 +10,7 @@ from scipy import stats
 
 import plumbfit as pf
 from plumbfit.models import forms
+from plumbfit.models.families import flattened
 from plumbfit.models.hyperpriors import LogDensity
 from plumbfit.models.pilot import Pilot
 from plumbfit.sampler.target import INTERPRETED
@@ -37,9 +38,9 @@ PAIRS = sorted(
 def scipy_gaussian(prior, basis, w, alpha):
     """On the working weights, where the prior is stated, then mapped to those named."""
     root = prior.root * np.sqrt(np.reshape(alpha, (-1, 1)))
-    root = (root if prior.level is None else np.vstack([root, prior.level])) @ np.linalg.inv(
-        basis.to_named
-    )
+    root = (
+        root if prior.intercept is None else np.vstack([root, prior.intercept])
+    ) @ np.linalg.inv(basis.to_named)
     if not len(root):
         return 0.0
     log_det = np.linalg.slogdet(root @ root.T)[1] / 2
@@ -48,6 +49,7 @@ def scipy_gaussian(prior, basis, w, alpha):
 
 def unknowns(problem):
     """The variables that have a hyperprior on themselves."""
+    problem = flattened(problem)
     alpha, beta, nu = problem.prior.alpha, problem.noise.beta, problem.noise.nu
     found = {"alpha": alpha.hyperprior} if isinstance(alpha, Unknown) else {}
     if isinstance(beta, Unknown):
@@ -57,9 +59,10 @@ def unknowns(problem):
 
 def scipy_density(problem, at):
     """log p(y, w, γ, and the log of each unknown)."""
+    given, problem = problem, flattened(problem)
     rows, prior, noise, basis = problem.rows, problem.prior, problem.noise, problem.basis
     total = scipy_gaussian(prior, basis, at["w"], at.get("alpha", prior.alpha))
-    for name, hyperprior in unknowns(problem).items():
+    for name, hyperprior in unknowns(given).items():
         total += np.sum(scipy_logpdf(hyperprior, at[name]) + np.log(at[name]))
     err, beta = 1.0 if rows.err is None else rows.err, at.get("beta", noise.beta)
     sd = np.sqrt(err**2 + 1 / beta if noise.kind == "scatter" else err**2 / beta)

@@ -27,7 +27,7 @@ def tree(fit, values):
 def made_up(fit, seed=0, shape=(2, 50)):
     """Draws of the right shapes, from no distribution in particular."""
     rng, problem = np.random.default_rng(seed), fit.problem
-    each = (len(problem.prior.shrunk),) if problem.prior.kind == "ard" else ()
+    each = (len(problem.prior.root),) if problem.prior.kind == "ard" else ()
     values = {
         "w": rng.normal(1, 0.5, (*shape, len(fit.terms))),
         "beta": rng.gamma(5, 1, shape),

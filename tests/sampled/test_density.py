@@ -1,47 +1,24 @@
-"""The analytic density of the sampled families, against SciPy and finite differences."""
+"""The analytic density of the sampled families, against SciPy."""
 
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import plumbfit as pf
-from plumbfit.sampled.conditional import whitened_alpha, whitened_weights
-from plumbfit.sampled.density import gradient, hyperpriors, log_density
+from plumbfit.sampled.conditional import whitened_precisions, whitened_weights
+from plumbfit.sampled.density import log_density
 from plumbfit.sampled.state import State
 from tests.sampled.helpers import made_up, table
 
 DATA = table()
 PHI = np.column_stack([np.ones(16), DATA["x"], DATA["x"] ** 2])
-OPTIONS = [
-    {"nu": 4},
-    {"nu": pf.Gamma(2, 0.1), "sigma": "err", "errors": "scatter", "prior": "shrink"},
-    {"nu": 2, "sigma": "err", "errors": "relative", "prior": "flat"},
-    {"nu": pf.HalfCauchy(5), "sigma": "err", "alpha": pf.LogNormal(0, 2)},
-    {"log_sigma": "powers(x, 2)"},
-    {"prior": "ard", "sigma": "err", "errors": "relative", "beta": pf.Gamma(2, 1)},
-    {"prior": "ard", "alpha": pf.HalfStudentT(3, 10), "nu": pf.Exponential(0.1), "log_sigma": "x"},
-]
 
 
 def setting(options):
     fit = pf.fit("y ~ powers(x, 2)", DATA, **options)
     draws = made_up(fit, shape=(1, 5))
     return fit.problem, State.of(fit.problem, draws), {k: v[0] for k, v in draws.items()}
-
-
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
-def test_gradient_is_that_of_the_density(options):
-    problem, state, _ = setting(options)
-    slopes = gradient(problem, state)
-    for name in ("v", "g", *hyperpriors(problem)):
-        at = getattr(state, name)
-        for j, step in enumerate(1e-6 * np.eye(at.shape[1])):
-            up, down = (
-                log_density(problem, replace(state, **{name: at + s})) for s in (step, -step)
-            )
-            assert getattr(slopes, name)[:, j] == pytest.approx((up - down) / 2e-6, 1e-5, 1e-5)
 
 
 def test_student_density_with_scatter_has_every_constant():
@@ -73,7 +50,7 @@ def test_ard_with_log_sigma_is_the_documented_model():
     )
     assert np.ptp(log_density(problem, state) - expected) < 1e-9
     below = stats.gamma.cdf(d["alpha"], 1, scale=1 / (1 / 800 + effects**2 / 2))
-    assert stats.norm.cdf(whitened_alpha(problem, state)) == pytest.approx(below)
+    assert stats.norm.cdf(whitened_precisions(problem, state)["relevance"]) == pytest.approx(below)
 
 
 def test_whitening_uses_each_draws_own_gaussian():

@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import plumbfit as pf
-from plumbfit.sampled.marginals import Sample, StudentReadings, monte_carlo_error
+from plumbfit.analytic.student_mixture import StudentMixture
+from plumbfit.sampled.chains import monte_carlo_error
+from plumbfit.sampled.marginals import Sample
 from tests.sampled.helpers import NU, SCALE, StudentLine, made_up, table, tree
 
 DATA = table()
@@ -39,7 +41,7 @@ def test_student_quantiles_invert_the_mixture(seed):
     nu = rng.lognormal(rng.uniform(-1, 4), rng.uniform(0, 0.6), 200)
     offsets = rng.standard_t(3, (4, 200)) * np.logspace(-4, 4, 4)[:, None]
     scales, mean = rng.lognormal(0, rng.uniform(0, 2), (4, 200)), rng.normal(size=4)
-    readings = StudentReadings(np.full(200, 1 / 200), mean, mean * np.nan, offsets, scales**2, nu)
+    readings = StudentMixture(np.full(200, 1 / 200), mean, mean * np.nan, offsets, scales**2, nu)
     each = stats.t(nu, mean[:, None] + offsets, scales)
     for p in (1e-4, 0.025, 0.5, 0.8):
         x = readings.quantile(p)

@@ -167,10 +167,10 @@ def test_a_file_may_not_point_elsewhere_or_promise_more_than_it_holds(tmp_path, 
 @pytest.mark.parametrize(
     "edit",
     [
-        lambda header: header.pop("prior"),
+        lambda header: header["model"].pop("prior"),
         lambda header: header["summary"].update(n=2),
-        lambda header: header["noise"].update(kind="scatter"),
-        lambda header: header["noise"]["beta"].update(distribution="Options"),
+        lambda header: header["model"]["noise"]["fields"].update(kind="scatter"),
+        lambda header: header["model"]["noise"]["fields"]["beta"].update({"class": "Options"}),
         lambda header: header["design"]["basis"]["terms"].pop(),
         lambda header: header["design"]["basis"]["polynomials"][0].update(degree=10**9),
     ],

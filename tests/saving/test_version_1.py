@@ -35,7 +35,11 @@ def test_saved_again_it_holds_the_same_under_the_new_version(name, tmp_path):
         netcdf.read(path) for path in (FOLDER / f"{name}.nc", tmp_path / "again.nc")
     )
     assert new["format_version"] == 3
-    np.testing.assert_equal({key: new_variables[key] for key in old_variables}, dict(old_variables))
+    for key, old in old_variables.items():
+        renamed = key.replace("prior_level", "prior_intercept")
+        if key.startswith("gamma_"):
+            (renamed,) = (x for x in new_variables if x.endswith(key.replace("gamma", "_prior")))
+        np.testing.assert_array_equal(new_variables[renamed].values, old.values)
     assert numbers(pf.load(tmp_path / "again.nc")) == numbers(pf.load(FOLDER / f"{name}.nc"))
 
 

@@ -8,6 +8,7 @@ from scipy import stats
 import plumbfit as pf
 from plumbfit.spec import Unknown
 from tests.analytic.reference import BruteForce, on_sd
+from tests.spec.helpers import noise_prior, prior_of
 
 NOISES = {
     "constant": {},
@@ -59,7 +60,7 @@ def test_one_precise_row_narrows_no_prior(rows, prior, noise, nu):
     )
     assert prior_sd_of_curve(one) == pytest.approx(prior_sd_of_curve(even), rel=1e-3)
     if noise != "absolute":
-        ours, theirs = (vars(fit.problem.noise.beta.hyperprior) for fit in (one, even))
+        ours, theirs = (vars(noise_prior(fit).hyperprior) for fit in (one, even))
         assert ours == pytest.approx(theirs, rel=0.02)
 
 
@@ -70,7 +71,7 @@ def test_each_default_is_as_stated_in_any_units(rows, prior, noise, nu):
     for factor, stretch, shift in [(1, 1, 0), (1e7, 1e-5, 0), (1e-9, 1e6, 1e3)]:
         x, y, err = (rows.x + shift) * stretch, (rows.y + shift) * factor, rows.err * factor
         fit = pf.fit("y ~ x", {"x": x, "y": y, "err": err}, prior=prior, nu=nu, **NOISES[noise])
-        ours, found = fit.problem.prior, fit.problem.noise
+        ours, beta = fit.problem.prior, noise_prior(fit)
         s = np.sqrt(y.var(ddof=0) + np.mean(err**2) * (noise in ("absolute", "scatter")))
         z = (x - x.mean()) / x.std(ddof=0)
         slope = 10 if prior in ("auto", "weak") else 1
@@ -82,19 +83,19 @@ def test_each_default_is_as_stated_in_any_units(rows, prior, noise, nu):
             "shrink": Unknown(pf.LogNormal(0, 4)),
             "ard": Unknown(pf.Gamma(0.5, 0.5 * 0.05**2)),
         }
-        assert ours.alpha == alpha.get(prior, 1.0)
+        assert prior_of(fit, "alpha") == alpha.get(prior, 1.0)
         expected = {
             "constant": pf.LogNormal(np.log(s), 10),
             "relative": pf.LogNormal(np.log(s / np.sqrt(np.mean(err**2))), 10),
             "scatter": pf.HalfNormal(5 * s),
         }.get(noise)
         if expected:
-            assert (type(found.beta.hyperprior), found.beta.on) == (type(expected), "sd")
-            assert vars(found.beta.hyperprior) == pytest.approx(vars(expected), rel=1e-9, abs=0)
+            assert (type(beta.hyperprior), beta.on) == (type(expected), "sd")
+            assert vars(beta.hyperprior) == pytest.approx(vars(expected), rel=1e-9, abs=0)
         if noise == "log_sigma":
-            psi = fit.problem.rows.psi
-            assert psi @ found.gamma.mean == pytest.approx(np.full(10, np.log(s)))
-            sd = np.linalg.norm(psi @ np.linalg.inv(found.gamma.root), axis=1)
+            psi, gamma = fit.problem.rows.psi, prior_of(fit, "gamma")
+            assert psi @ gamma.mean == pytest.approx(np.full(10, np.log(s)))
+            sd = np.linalg.norm(psi @ np.linalg.inv(gamma.root), axis=1)
             assert sd == pytest.approx(np.hypot(10, 3 * z))
 
 
@@ -125,7 +126,8 @@ def test_a_first_batch_narrows_no_prior(prior, noise, first):
         np.testing.assert_allclose(updated.summary()[:3], whole.summary()[:3], rtol=1e-5)
         assert updated.predict({"x": [500.0]})["mean"].item() == pytest.approx(495, abs=0.3)
     elif noise == "log_sigma":
-        assert updated.problem.noise.gamma.mean == pytest.approx(whole.problem.noise.gamma.mean)
+        first, second = (fit.problem.parameters["gamma"].prior for fit in (updated, whole))
+        assert first.mean == pytest.approx(second.mean)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_one_or_two_residuals_give_the_classical_interval_of_a_large_scatter(cou
     x = np.arange(count * 1.0)
     y = 1e5 * x + np.random.default_rng(0).normal(size=count)
     fit = pf.fit("y ~ x", {"x": x, "y": y, "err": np.full(count, 1e-3)}, **NOISES["scatter"])
-    assert vars(fit.problem.noise.beta.hyperprior) == pytest.approx({"nu": 0.01, "scale": 0.01})
+    assert vars(noise_prior(fit).hyperprior) == pytest.approx({"nu": 0.01, "scale": 0.01})
     rss = np.polyfit(x, y, 1, full=True)[1]
     classical = np.sqrt(rss / stats.chi2.ppf([0.975, 0.025], count - 2))
     assert fit.summary().loc["sigma", ["lower", "upper"]].values == pytest.approx(
@@ -217,7 +219,7 @@ def test_scatter_under_a_large_signal_settles_on_a_small_grid(rows, signal, shif
     plain = pf.fit("y ~ x", rows, prior="flat", beta=pf.Gamma(2, 1), **NOISES["scatter"])
     moved = rows.assign(y=rows.y + signal * (3 + rows.x), x=rows.x + shift)
     fit = pf.fit("y ~ x", moved, prior="flat", beta=pf.Gamma(2, 1), **NOISES["scatter"])
-    assert len(fit.posterior.grid.b.x) < 2000
+    assert len(fit.posterior.grid.x[0]) < 2000
     assert fit.summary().loc["sigma"].values == pytest.approx(
         plain.summary().loc["sigma"], rel=1e-3
     )

@@ -31,7 +31,7 @@ def test_scores_of_spikes_and_modes_are_standard_normal(name):
 
 @pytest.mark.parametrize("correlation", [0.0, 0.9, -0.6])
 def test_each_kind_of_z_has_no_heavier_tails_than_a_normal(correlation):
-    from tests.verdict.test_chains import autoregressive
+    from tests.sampled.test_chains import autoregressive
 
     count = 3000
     series = autoregressive(correlation, count, draws=400)

@@ -33,7 +33,7 @@ def test_a_report_gives_the_verdict_that_verify_does(tmp_path):
 def test_residuals_are_scaled_by_the_fitted_noise_however_it_is_written():
     fit = pf.fit("y ~ x", DATA, log_sigma="powers(year, 5)")
     scale = Residuals(fit.problem, fit.posterior, fit.problem.rows).scale
-    each_draw = fit.posterior.state.log_scale(fit.problem, fit.problem.rows)
+    each_draw = np.log(fit.posterior.state.scale(fit.problem, fit.problem.rows))
     assert np.log(scale) == pytest.approx(each_draw.mean(axis=0))
     assert 0.2 < np.median(scale) < 0.45
 

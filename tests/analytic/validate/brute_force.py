@@ -28,24 +28,28 @@ def log_precisions(precision, low, high, step):
 
 def refit(fit, train, test, a=(-22, 24, 0.4), b=(-22, 22, 0.1)):
     """Log density, PIT and residual of each `test` row, given `train` and the fit's prior."""
-    prior, noise, rows = fit.problem.prior, fit.problem.noise, fit.problem.rows
+    prior, rows, scatter = (
+        fit.problem.prior,
+        fit.problem.rows,
+        fit.problem.parameters.get("scatter"),
+    )
     a, log_a = log_precisions(prior.alpha, *a)
-    b, log_b = log_precisions(noise.beta, *b)
+    b, log_b = log_precisions(scatter.prior if scatter else fit.problem.noise.beta, *b)
     errors = np.ones(len(rows)) if rows.err is None else rows.err**2
     unknown = np.exp(-b)[:, None]
-    variance = errors + unknown if noise.kind == "scatter" else errors * unknown
+    variance = errors + unknown if scatter else errors * unknown
     y, phi, weight = rows.y - rows.phi @ prior.mean, rows.phi[train], 1 / variance[:, train]
 
     prior_precision = np.exp(a)[:, None, None, None] * (prior.root.T @ prior.root)
-    if prior.level is not None:
-        prior_precision += np.outer(prior.level, prior.level)
+    if prior.intercept is not None:
+        prior_precision += np.outer(prior.intercept, prior.intercept)
     precision = prior_precision + (phi.T * weight[:, None]) @ phi
     cov = np.linalg.inv(precision)
     mean = np.einsum("abij,bj->abi", cov, (weight * y[train]) @ phi)
     error = np.sum((y[train] - mean @ phi.T) ** 2 * weight, axis=-1)
     error += np.exp(a)[:, None] * np.sum((mean @ prior.root.T) ** 2, axis=-1)
-    if prior.level is not None:
-        error += (mean @ prior.level) ** 2
+    if prior.intercept is not None:
+        error += (mean @ prior.intercept) ** 2
     log_det = len(prior.root) * a[:, None] + np.log(weight).sum(1) - np.linalg.slogdet(precision)[1]
     log_mass = log_a[:, None] + log_b + (log_det - error) / 2
     log_mass = (log_mass - logsumexp(log_mass))[..., None]

@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 from benchmarks.verdict_draws import Autoregressive
-from plumbfit.verdict.chains import mixing, second_look
+from plumbfit.sampled.chains import mixing, second_look
 
 
 def autoregressive(correlation, count=20, chains=4, draws=1000):

@@ -1,4 +1,4 @@
-"""The marginal posterior of α, β or σ, read off one axis of the grid."""
+"""The marginal posterior of α, β, σ or one θ, read off one axis of the grid."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from plumbfit.analytic.axis import STEP, Axis
+from plumbfit.analytic.axis import Axis
 from plumbfit.analytic.integrate import log_sum
 from plumbfit.arrays import Array
 
@@ -14,7 +14,7 @@ _UPSAMPLING = 128
 
 
 @dataclass(frozen=True, eq=False)
-class ScalarMarginal:
+class AxisMarginal:
     """The distribution of exp(power × x), where x has the masses exp(log_mass) on `axis`.
 
     Attributes:
@@ -76,5 +76,9 @@ class ScalarMarginal:
         integrals = np.r_[0, waves[1:] / (2j * np.pi * np.arange(1, len(waves)) / n)]
         ripple = np.fft.irfft(integrals, fine)
         cumulative = np.maximum.accumulate(ripple - ripple[0] + np.arange(fine) / fine)
-        t = self.axis.t[0] + STEP / _UPSAMPLING * np.arange(fine)
-        return t, np.maximum(np.fft.irfft(waves, fine), 0) / STEP, np.minimum(cumulative, 1.0)
+        t = self.axis.t[0] + self.axis.step / _UPSAMPLING * np.arange(fine)
+        return (
+            t,
+            np.maximum(np.fft.irfft(waves, fine), 0) / self.axis.step,
+            np.minimum(cumulative, 1.0),
+        )

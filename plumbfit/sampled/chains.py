@@ -49,6 +49,14 @@ def mixing(series: Array, batches: int = 4000) -> Mixing:
     return Mixing(*np.concatenate(parts, axis=1))
 
 
+def monte_carlo_error(values: Array) -> Array:
+    """The standard error of the mean along the last axis, which holds one chain after another."""
+    ess = mixing(values.reshape(-1, 1, values.shape[-1]), batches=400).ess.reshape(
+        values.shape[:-1]
+    )
+    return np.asarray(values.std(axis=-1, ddof=1) / np.sqrt(np.where(np.isnan(ess), 1.0, ess)))
+
+
 def second_look(series: Array, mixed: Mixing, suspects: np.ndarray) -> Mixing:
     """`mixed`, with a lower ESS for those of the suspects that turn out to deserve it.
 

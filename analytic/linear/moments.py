@@ -1,24 +1,25 @@
-"""The mean and covariance of a mixture of Gaussians, in one spectrum's coordinates u."""
+"""The mean and covariance of a mixture of Gaussians."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from plumbfit.analytic.linear.gaussians import Gaussians
-from plumbfit.analytic.linear.spectrum import Spectrum
 from plumbfit.arrays import Array
 
 
 class Moments(NamedTuple):
-    """The covariance is the mean of the nodes' V_N plus the covariance of their w_N.
+    """The covariance is the mean of the V_N plus the covariance of the w_N.
 
     Attributes:
+        reference: The spectrum in whose coordinates these are, which is that with most weight.
         mean, block: Of the first coordinates, those that the data move.
-        offsets: Each node's mean less `mean`.
+        offsets: Each Gaussian's mean less `mean`, of shape (K, that many, P).
         rest: The variances of the other coordinates, which have mean 0 and no correlations.
         heavy: Which coordinates have infinite variance. They are 0 in `block` and `rest`.
     """
 
+    reference: int
     mean: Array
     offsets: Array
     block: Array
@@ -26,32 +27,22 @@ class Moments(NamedTuple):
     heavy: np.ndarray
 
     @classmethod
-    def of(
-        cls,
-        common: Spectrum,
-        components: list[tuple[slice, Gaussians]],
-        log_weight: Array,
-        heavy: np.ndarray,
-    ) -> Self:
-        shared = components[0][1].spectrum is common
-        size, weight = common.moved if shared else len(common.c), np.exp(log_weight)
-        means, block = [], np.zeros((size, size))
-        for run, g in components:
-            mean, (within, rest) = g.mean, g.covariance(log_weight[run], size)
-            if not shared:
-                turn = np.linalg.solve(common.basis, g.spectrum.basis)
-                mean, within = g.mean_of(turn).T, turn @ within @ turn.T
-            means.append(mean)
-            block += within
-        # Taken from one node first, so that equal means differ by exactly zero.
-        offsets = np.vstack(means)
-        first = offsets[weight.argmax()].copy()
-        offsets -= first
-        shift = weight @ offsets
-        offsets -= shift
-        block += (offsets.T * weight) @ offsets
+    def of(cls, gaussians: Gaussians, log_weight: Array, heavy: np.ndarray) -> Self:
+        """For weights of shape (K, P)."""
+        spectra, weight = gaussians.spectra, np.exp(log_weight)
+        k, p = np.unravel_index(weight.argmax(), weight.shape)
+        size = spectra.moved if len(spectra) == 1 else len(heavy)
+        means, (blocks, rest) = gaussians.mean, gaussians.covariance(log_weight, size)
+        if len(spectra) > 1:
+            turn = np.linalg.solve(spectra.basis[k], spectra.basis)
+            means, blocks = gaussians.mean_of(turn), turn @ blocks @ turn.mT
+        # Taken from one Gaussian first, so that equal means differ by exactly zero.
+        offsets = means - means[k, :, p, None]
+        shift = np.matvec(offsets, weight).sum(axis=0)
+        offsets -= shift[:, None]
+        block, rest = np.sum(blocks + (offsets * weight[:, None]) @ offsets.mT, axis=0), rest[k]
         block[heavy[:size]], block[:, heavy[:size]], rest[heavy[size:]] = 0.0, 0.0, 0.0
-        return cls(first + shift, offsets, block, rest, heavy)
+        return cls(int(k), means[k, :, p] + shift, offsets, block, rest, heavy)
 
     def sd(self, u: Array) -> Array:
         """Of each row of loadings."""

@@ -1,0 +1,63 @@
+"""Chosen values of θ, α and β, with the weights' Gaussian posterior at each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plumbfit.analytic.components import Theta, noise_terms
+from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.arrays import Array
+from plumbfit.design.rows import Points
+from plumbfit.spec import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Nodes:
+    """J nodes. Those that share a θ share its spectrum, so they are laid out in a table (K, P).
+
+    Attributes:
+        theta: The K values of θ.
+        log_beta: Of shape (K, P).
+        used: Which cells of the table are nodes. The others are padding.
+    """
+
+    problem: Problem
+    theta: Theta
+    log_beta: Array
+    gaussians: Gaussians
+    used: np.ndarray
+
+    @property
+    def width(self) -> int:
+        """About how many numbers it takes to evaluate one point."""
+        return self.used.size + (len(self.used) - 1) * len(self.problem.basis)
+
+    def listed(self, table: Array) -> Array:
+        """From (K, M, P) to (M, J)."""
+        return table[0] if len(table) == 1 else table.swapaxes(0, 1)[:, self.used]
+
+    def tabled(self, log_weight: Array) -> Array:
+        """From (J,) to (K, P), with no weight on the padding."""
+        table = np.full(self.used.shape, -np.inf)
+        table[self.used] = log_weight
+        return table
+
+    def loadings(self, phi: Array, spectrum: int | slice = slice(None)) -> Array:
+        """Φ B, the design matrix in the coordinates of each spectrum, as (K, M, D); or of one."""
+        basis, columns = self.problem.basis, self.gaussians.spectra.basis[spectrum]
+        # T is mostly the identity, and up to 5,000 square.
+        if len(phi) == len(basis) and phi is basis.to_named:
+            return basis.named(columns.mT).mT
+        return phi @ columns
+
+    def curve(self, phi: Array) -> tuple[Array, Array]:
+        """w_N·φ and φᵀ V_N φ, each as (M, J)."""
+        u, origin = self.loadings(phi), phi @ self.gaussians.spectra.origin
+        mean, variance = self.gaussians.mean_of(u), self.gaussians.variance_of(u)
+        return origin[:, None] + self.listed(mean), self.listed(variance)
+
+    def noise_variance(self, points: Points) -> Array:
+        """σ² at each point, as (M, J)."""
+        variance, is_fitted = noise_terms(self.problem, self.theta, points)
+        return self.listed(variance[..., None] * bounded_exp(-self.log_beta * is_fitted)[:, None])
