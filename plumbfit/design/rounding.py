@@ -14,8 +14,8 @@ from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 
 
-def fades(summary: Summary) -> bool:
-    """Whether the singular values fade towards zero, as for overlapping bumps or high powers.
+def is_ill_conditioned(summary: Summary) -> bool:
+    """Whether some directions are barely determined, as for overlapping bumps or high powers.
 
     Exactly collinear terms leave a gap instead: each direction is well determined or not at all.
     """
@@ -27,7 +27,7 @@ def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
     if summary.least_squares.rank == summary.width:
         return
     unweighted, rank = summary.unweighted, summary.unweighted.least_squares.rank
-    if summary.least_squares.rank < rank and not fades(unweighted):
+    if summary.least_squares.rank < rank and not is_ill_conditioned(unweighted):
         raise InputError(
             "The error bars differ too much for double precision: beside the smallest, the other "
             "rows count for nothing. Keep them within a factor of 1e10 of each other."
@@ -38,7 +38,7 @@ def require_resolved(summary: Summary, design: Design, rows: Rows) -> None:
     if rank < summary.n:
         determined = np.linalg.svd(_unit_columns(unweighted), full_matrices=False)[2]
         involved = np.flatnonzero(np.sum(determined**2, axis=0) < 1 - 1e-12)
-        limit = 0.1 if fades(unweighted) else FAR
+        limit = 0.1 if is_ill_conditioned(unweighted) else FAR
     for name, values in _suspects(design, rows, involved):
         if len(values) and 2 * EPS < np.ptp(values) / np.abs(values).max() < limit:
             raise InputError(

@@ -11,7 +11,7 @@ import numpy as np
 
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
-from plumbfit.design.rounding import fades
+from plumbfit.design.rounding import is_ill_conditioned
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError, listing
 from plumbfit.spec.distributions import LogNormal, Precision, Unknown
@@ -95,7 +95,7 @@ def scaled_prior(
     if (n < d and not is_tabular) or (n == d == rank and not noise.is_bounded):
         reason = f"there are no more rows ({n:,}) than weights ({d:,})"
         return replace(_shrink("shrink", None, basis, scale), reason=reason)
-    if rank < d and not levels and fades(scale.rows):
+    if rank < d and not levels and is_ill_conditioned(scale.rows):
         reason = f"the columns overlap: the rows determine {rank} of {d} directions, some barely"
         return replace(_shrink("shrink", None, basis, scale), reason=reason)
     widened = ""

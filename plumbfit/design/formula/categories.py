@@ -5,11 +5,12 @@ from collections import UserString
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from formulaic import transforms
+from formulaic import FactorValues, transforms
+from formulaic.transforms.contrasts import TreatmentContrasts
 
 from plumbfit.errors import InputError, Place, listing
 from plumbfit.io.columns.labels import folded
@@ -35,13 +36,17 @@ class Category:
         labels = distinct(self.data, name)
         if isinstance(labels.dtype, pd.CategoricalDtype):
             return tuple(dict.fromkeys(map(_plain, labels.sort_values())))
-        return tuple(sorted(set(map(_plain, labels)), key=lambda x: (isinstance(x, str), x)))
+        return tuple(
+            sorted(set(map(_plain, labels.tolist())), key=lambda x: (isinstance(x, str), x))
+        )
 
     def categorical(self, name: str, levels: Sequence[Level], place: Place) -> pd.Categorical:
         """The labels as these levels. Refuses any other, which formulaic would code as zeros."""
-        codes, present = pd.factorize(labels := pd.Series(self.data))
+        codes, present = (labels := pd.Series(self.data)).factorize()
         position = {level: k for k, level in enumerate(levels)}
-        codes = np.array([*(position.get(_plain(label), -1) for label in present), -1])[codes]
+        codes = np.array([*(position.get(_plain(label), -1) for label in present.tolist()), -1])[
+            codes
+        ]
         if codes[row := int(codes.argmin())] < 0:
             label = labels.iloc[row]
             shown = f"{label:.15g}" if isinstance(label, float) else str(label)
@@ -54,15 +59,30 @@ class Category:
         names = pd.Index([*map(unhidden, levels)], dtype=object)
         return pd.Categorical.from_codes(codes, names, validate=False)
 
+    def for_formulaic(self, rows: slice) -> Any:
+        """These rows of `data`, which must be `categorical`, as a factor that formulaic codes."""
+        labels = self.data[rows]
+        factor = transforms.C(labels, self.contrasts, spans_intercept=self.spans_intercept)
+        if self.contrasts is not None:
+            return factor
+
+        # The default coding also takes its indicators as an array, several times faster.
+        def encoder(_: Any, reduced_rank: bool, **__: Any) -> Any:
+            levels = labels.categories.tolist()
+            indicators = labels.codes[:, None] == np.arange(len(levels))
+            return TreatmentContrasts().apply(indicators, levels, reduced_rank)
+
+        return FactorValues(factor, encoder=encoder)
+
 
 def unhidden(name: Any) -> Any:
     """The name of a column, wrapped if it starts with `__`: formulaic would drop that column."""
     return UserString(name) if str(name).startswith("__") else name
 
 
-def distinct(labels: Any, name: str) -> pd.Series:
+def distinct(labels: Any, name: str) -> pd.Index:
     """Each label once. Refuses more of them than there may be weights."""
-    found = pd.Series(pd.factorize(pd.Series(labels))[1])
+    found = cast(pd.Index, pd.Series(labels).factorize()[1])
     _check_count(len(found), name)
     return found
 

@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 from formulaic import ModelSpec, SimpleFormula
 from formulaic.parser.types import Factor, Term
-from formulaic.transforms import C
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.formula.categories import Category
@@ -76,10 +75,10 @@ def _block(
     side: Side, numbers: Mapping[str, Any], categories: Mapping[str, Category], rows: slice
 ) -> Any:
     context = {name: map_columns(itemgetter(rows), found) for name, found in numbers.items()}
-    for name, found in categories.items():
-        context[name] = C(found.data[rows], found.contrasts, spans_intercept=found.spans_intercept)
+    context |= {name: found.for_formulaic(rows) for name, found in categories.items()}
     spec = ModelSpec(_looked_up(side.text), na_action="ignore", output="numpy")
-    materializer = spec.get_materializer(pd.DataFrame(index=range(rows.stop - rows.start)), context)
+    no_columns = pd.DataFrame(np.empty((rows.stop - rows.start, 0)))  # It gives only the length.
+    materializer = spec.get_materializer(no_columns, context)
     try:
         with np.errstate(all="ignore"):
             return materializer.get_model_matrix(spec)

@@ -87,10 +87,10 @@ class _Labels:
     """The distinct labels of the factor `name`."""
 
     name: str
-    labels: pd.Series
+    labels: pd.Index
 
     def __add__(self, other: "_Labels") -> "_Labels":
-        return _Labels(self.name, distinct(pd.concat([self.labels, other.labels]), self.name))
+        return _Labels(self.name, distinct(self.labels.append(other.labels), self.name))
 
 
 @dataclass(eq=False)
