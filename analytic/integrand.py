@@ -56,8 +56,8 @@ class Integrand:
 
     def theta(self, outer: Array) -> Theta:
         """By key, from K rows of the coordinates of θ. α and β are 1."""
-        columns = np.column_stack([outer, np.zeros((len(outer), 2))])
-        return {key: columns[:, j, None] for j, key in enumerate(self.keys)}
+        zeros = np.zeros((len(outer), 1))
+        return dict(zip(self.keys, [*outer.T[..., None], zeros, zeros], strict=True))
 
     def diagonalise(self, outer: Array) -> Spectra:
         """At K rows of the coordinates of θ."""
@@ -67,22 +67,24 @@ class Integrand:
 
     def spectra(self, outer: Array) -> Spectra:
         """The same, remembered: each θ costs a pass over the rows."""
+        if not self.hyperpriors.keys() - {"alpha", "beta"}:
+            return self.typical_spectrum
         rows = [row.tobytes() for row in outer]
         if new := {row: k for k, row in enumerate(rows) if row not in self._positions}:
             more = self.diagonalise(outer[list(new.values())])
             self._spectra = more if self._spectra is None else self._spectra + more
             self._positions |= {row: k for k, row in enumerate(new, len(self._positions))}
         assert self._spectra is not None
-        if len(self._spectra) == len(rows) == 1:
-            return self._spectra
         return self._spectra[np.array([self._positions[row] for row in rows])]
 
     def nodes(self, x: Array) -> Nodes:
         """At J columns of coordinates. Those that share a θ should be neighbours."""
         starts = np.flatnonzero(np.diff(x[:-2], prepend=np.nan).any(axis=0)) if len(x) > 2 else [0]
-        counts, outer = np.diff([*starts, x.shape[1]]), x[:-2, starts].T
-        used = np.arange(counts.max()) < counts[:, None]
-        log_alpha, log_beta = x[-2:, np.array(starts)[:, None] + used * np.arange(counts.max())]
+        outer, (log_alpha, log_beta), used = x[:-2, starts].T, x[-2:, None], np.ones(x[:1].shape, bool)
+        if len(starts) > 1:
+            counts = np.diff([*starts, x.shape[1]])
+            used = np.arange(counts.max()) < counts[:, None]
+            log_alpha, log_beta = x[-2:, np.array(starts)[:, None] + used * np.arange(counts.max())]
         gaussians = Gaussians.at(self.spectra(outer), log_alpha, log_beta)
         return Nodes(self.problem, self.theta(outer), log_beta, gaussians, used)
 
@@ -91,26 +93,28 @@ class Integrand:
         """-β rss / 2, where that is fixed. It can be huge, and would round away what α does."""
         if self.hyperpriors.keys() - {"alpha"}:
             return 0.0
-        return -self.nodes(self._middle[:, None]).gaussians.misfit.item()
+        return -Gaussians.at(self.typical_spectrum, *self._middle[-2:, None, None]).misfit.item()
 
     def log_evidence(self, *axes: Array) -> Array:
         """log p(y | θ, α, β) less `constant`, at every combination of the coordinates."""
         *outer, a, b = axes
         spectra, shape = self.spectra(combinations(outer)), [len(axis) for axis in axes]
-        a, b, varies = a.repeat(len(b)), np.tile(b, len(a)), self.hyperpriors.keys() - {"alpha"}
+        a, b, varies = a.repeat(len(b)), b[None].repeat(len(a), 0).ravel(), self.hyperpriors.keys() - {"alpha"}
         table, width = np.empty((len(spectra), len(a))), spectra.both.stop + 1
         for rows in blocks(len(spectra), width * len(a)):
             some = spectra if len(spectra) == 1 else spectra[rows]
             for part in blocks(len(a), width):
-                gaussians = Gaussians.at(some, a[part], b[part])
+                gaussians = Gaussians.at(some, a[None, part], b[None, part])
                 table[rows, part] = gaussians.log_evidence - (gaussians.misfit if varies else 0.0)
         return table.reshape(shape)
 
     def log_hyperprior(self, *axes: Array, but: str | None = None) -> Array:
         """The log density of the unknown coordinates, which broadcasts to the same table."""
-        mesh = dict(zip(self.keys, np.ix_(*axes), strict=True))
-        terms = (p.log_density(mesh[key]) for key, p in self.hyperpriors.items() if key != but)
-        return sum(terms, np.zeros(()))
+        total = np.zeros(())
+        for key, x in zip(self.keys, axes, strict=True):
+            is_unknown = key in self.hyperpriors and key != but
+            total = total[..., None] + (self.hyperpriors[key].log_density(x) if is_unknown else 0.0)
+        return total
 
     def log_density(self, *axes: Array) -> Array:
         """The table of log p(y, θ, α, β), less `constant`."""
@@ -141,10 +145,10 @@ class Integrand:
         owner = next(e for e in effects(self.problem) if key in e.component.parameters(design))
         return owner.search_marks(self.problem, key)
 
-    @property
+    @cached_property
     def typical_spectrum(self) -> Spectra:
         """At a θ in the middle of its span."""
-        return self.spectra(self._middle[None, :-2])
+        return self.diagonalise(self._middle[None, :-2])
 
     @cached_property
     def variances(self) -> list[LogFunction]:
@@ -153,6 +157,8 @@ class Integrand:
         flat, rank = len(prior.mean) - len(prior.root), self.problem.summary.least_squares.rank
 
         def noise(*axes: Array) -> Array:
+            if len(axes) == 2:
+                return -axes[1][None]
             log_unit = self.reducer.log_unit(self.theta(combinations(axes[:-2])))
             return log_unit.reshape([*map(len, axes[:-2]), 1, 1]) - axes[-1]
 

@@ -8,6 +8,7 @@ located, and the grid is extended and refined until every other node alone gives
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,6 +116,9 @@ def integrate(
     """A grid for the density, on which the functions in `means` have accurate means too."""
     accuracy = Accuracy.affordable(spans)
     axes = _initial_axes(log_density, spans, accuracy.step)
+    if all(axis.fixed for axis in axes):
+        value = log_density(*(axis.x for axis in axes))
+        return Grid(axes, np.zeros_like(value), value.item(), accuracy, 0.0)
     return _settled(log_density, axes, _log_mass(log_density, axes), means, accuracy)
 
 
@@ -122,6 +126,8 @@ def covering(
     grid: Grid, log_density: LogFunction, means: Sequence[LogFunction], far: Sequence[float]
 ) -> Grid:
     """The grid, with any more nodes that further means need. They may peak as `far` up as this."""
+    if not means:
+        return grid
     axes = tuple(axis.reaching(x) for axis, x in zip(grid.axes, far, strict=True))
     same = axes == grid.axes
     log_mass = grid.log_weight + grid.log_integral if same else _log_mass(log_density, axes)
@@ -129,7 +135,7 @@ def covering(
 
 
 def _log_volume(axes: Sequence[Axis]) -> Array:
-    return sum(np.ix_(*(axis.log_spacing for axis in axes)), np.zeros(()))
+    return reduce(np.add.outer, (axis.log_spacing for axis in axes))
 
 
 def _log_mass(log_density: LogFunction, axes: Sequence[Axis]) -> Array:
@@ -212,7 +218,8 @@ def _improved(axis: Axis, mass: Array, accuracy: Accuracy) -> tuple[Axis, float]
     sign = 1.0 - 2 * (nodes % 2)
     offset = nodes - (marginal @ nodes)[:, None]
     sd = np.sqrt((marginal * offset**2).sum(axis=1, keepdims=True))
-    tests = np.stack([np.broadcast_to(sign, offset.shape), sign * offset / (4 * sd + 1)], axis=1)
+    tests = np.empty((len(mass), 2, len(nodes)))
+    tests[:, 0], tests[:, 1] = sign, sign * offset / (4 * sd + 1)
     errors = np.abs(tests @ mass).sum(axis=2).max(axis=1)
     alive, error = marginal.max(axis=0) > _DEAD, float(errors.max())
     if error > accuracy.check:

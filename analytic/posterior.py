@@ -35,8 +35,8 @@ def solve(problem: Problem, priors: Mapping[str, Precision] | None = None) -> "E
     if reason := problem.sampled_because:
         raise InputError(f"A model with {reason} has no exact posterior.")
     posterior = _integrated(Integrand(problem, priors))
-    mode = posterior.mode
-    if not posterior.integrand.spectra(mode[None, :-2]).resolved:
+    if not posterior.integrand.typical_spectrum.resolved:
+        mode = posterior.mode
         posterior = _integrated(Integrand(problem, priors, log_ratio=mode[-2] - mode[-1]))
     if weights_can_cancel(problem):
         to_named = problem.basis.to_named

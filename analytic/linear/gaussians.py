@@ -32,7 +32,7 @@ class Gaussians:
     """P posteriors for each of K spectra. Arrays of coordinates have shape (K, D, P).
 
     Attributes:
-        log_alpha, log_beta: Of shape (K, P). Here β is in each spectrum's unit.
+        log_alpha, log_beta: They broadcast to (K, P). Here β is in each spectrum's unit.
     """
 
     spectra: Spectra
@@ -41,9 +41,8 @@ class Gaussians:
 
     @classmethod
     def at(cls, spectra: Spectra, log_alpha: Array, log_beta: Array) -> "Gaussians":
-        """From values of α and β that broadcast to (K, P)."""
-        log_beta = log_beta - spectra.log_unit[:, None]
-        return cls(spectra, *np.broadcast_arrays(log_alpha, log_beta))
+        """From values of log α and log β, of shape (K, P) or (1, P)."""
+        return cls(spectra, log_alpha, log_beta - spectra.log_unit[:, None])
 
     @property
     def log_evidence(self) -> Array:
@@ -51,20 +50,19 @@ class Gaussians:
         spectra, a, b = self.spectra, self.log_alpha, self.log_beta
         both, (top, _, variance) = spectra.both, self._in_common_unit
         log_det = (both.stop - both.start) * (top - a) + both.start * b - np.log(variance).sum(1)
-        alone = np.hstack([spectra.c[:, : both.start], spectra.s[:, both.stop :]])
-        constant = spectra.constant - np.log(alone).sum(axis=1)
-        conflict = np.vecmat(spectra.d_squared * spectra.s[:, both] ** 2, variance)
+        conflict = np.vecmat(spectra.d_squared * spectra.squares[..., 1], variance)
         error = bounded_exp(a + b - top + np.log(conflict + 1e-300))
         if self._intercept:
             log_det += self._intercept.log_spread
             error += self.innovation**2
-        return np.asarray(constant[:, None] + 0.5 * (spectra.n * b - log_det - error))
+        return np.asarray(spectra.constant[:, None] + 0.5 * (spectra.n * b - log_det - error))
 
     @property
     def misfit(self) -> Array:
         """β rss / 2: what the part of y that no weights can fit takes off the log evidence."""
-        with np.errstate(divide="ignore"):
-            return bounded_exp(self.log_beta + np.log(self.spectra.rss / 2)[:, None])
+        if self.spectra.n == self.spectra.both.stop:
+            return np.zeros_like(self.log_beta)
+        return bounded_exp(self.log_beta + np.log(self.spectra.rss / 2)[:, None])
 
     @cached_property
     def mean(self) -> Array:
@@ -146,9 +144,10 @@ class Gaussians:
     def _in_common_unit(self) -> tuple[Array, Array, Array]:
         """log max(α, β); and in that unit, so that no tail overflows, β and 1 / (β c² + α s²)."""
         spectra, top = self.spectra, np.maximum(self.log_alpha, self.log_beta)
-        relative = np.exp(np.stack([self.log_beta - top, self.log_alpha - top], axis=1))
-        lengths = np.stack([spectra.c[:, spectra.both], spectra.s[:, spectra.both]], axis=2)
-        return top, relative[:, 0], 1 / (lengths**2 @ relative)
+        relative = np.empty((len(top), 2, top.shape[1]))
+        np.subtract(self.log_beta, top, out=relative[:, 0])
+        np.subtract(self.log_alpha, top, out=relative[:, 1])
+        return top, np.exp(relative, out=relative)[:, 0], 1 / (spectra.squares @ relative)
 
     @cached_property
     def _intercept(self) -> _Intercept | None:

@@ -83,13 +83,15 @@ class Spectra:
         c[:, both], s[:, both] = np.maximum(c[:, both], 1e-100), np.maximum(s[:, both], 1e-100)
         d = np.zeros_like(c)
         d[:, :rank] = np.vecmat(target - factor @ prior.mean, left)
+        s /= scale
+        log_det -= np.log(c[:, : both.start]).sum(axis=1) + np.log(s[:, rank:]).sum(axis=1)
         constant = constant + log_det - n / 2 * math.log(2 * math.pi)
         intercept = None
         if prior.intercept is not None:
             # Entries that are only rounding error become 0, so that `moved` can leave them out.
             intercept = prior.intercept @ basis
             intercept[np.abs(intercept) < 1e-13 * (np.abs(prior.intercept) @ np.abs(basis))] = 0.0
-        stacked = (basis, c, s / scale, d, intercept, rss, rounding, log_unit, constant)
+        stacked = (basis, c, s, d, intercept, rss, rounding, log_unit, constant)
         return cls(n, prior.mean, both, *stacked)
 
     def __len__(self) -> int:
@@ -125,6 +127,11 @@ class Spectra:
     def d_squared(self) -> Array:
         """Where both constrain. It is at least y's rounding: see `Summary.least_squares`."""
         return np.maximum(self.d[:, self.both] ** 2, self.rounding[:, None] / self.n)
+
+    @cached_property
+    def squares(self) -> Array:
+        """c² and s² where both constrain, along a last axis."""
+        return np.concatenate([self.c[:, self.both, None], self.s[:, self.both, None]], axis=2) ** 2
 
     @property
     def _stacked(self) -> dict[str, Any]:

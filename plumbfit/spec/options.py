@@ -54,9 +54,8 @@ class Options:
 
     def without_rows(self) -> Self:
         """A copy to keep with a fit: safe from later changes, and with no error bars."""
-        if self.error_bars is None:
-            return deepcopy(self)
-        return deepcopy(replace(self, sigma="error bars", sigma_of=None))
+        kept = self if self.error_bars is None else replace(self, sigma="error bars", sigma_of=None)
+        return kept if isinstance(self.prior, str) and not self.components else deepcopy(kept)
 
     def as_text(self) -> dict[str, str]:
         """The keywords that differ from their defaults, as Python; long arrays by their shape."""
