@@ -80,7 +80,11 @@ class Integrand:
     def nodes(self, x: Array) -> Nodes:
         """At J columns of coordinates. Those that share a θ should be neighbours."""
         starts = np.flatnonzero(np.diff(x[:-2], prepend=np.nan).any(axis=0)) if len(x) > 2 else [0]
-        outer, (log_alpha, log_beta), used = x[:-2, starts].T, x[-2:, None], np.ones(x[:1].shape, bool)
+        outer, (log_alpha, log_beta), used = (
+            x[:-2, starts].T,
+            x[-2:, None],
+            np.ones(x[:1].shape, bool),
+        )
         if len(starts) > 1:
             counts = np.diff([*starts, x.shape[1]])
             used = np.arange(counts.max()) < counts[:, None]
@@ -99,7 +103,11 @@ class Integrand:
         """log p(y | θ, α, β) less `constant`, at every combination of the coordinates."""
         *outer, a, b = axes
         spectra, shape = self.spectra(combinations(outer)), [len(axis) for axis in axes]
-        a, b, varies = a.repeat(len(b)), b[None].repeat(len(a), 0).ravel(), self.hyperpriors.keys() - {"alpha"}
+        a, b, varies = (
+            a.repeat(len(b)),
+            b[None].repeat(len(a), 0).ravel(),
+            self.hyperpriors.keys() - {"alpha"},
+        )
         table, width = np.empty((len(spectra), len(a))), spectra.both.stop + 1
         for rows in blocks(len(spectra), width * len(a)):
             some = spectra if len(spectra) == 1 else spectra[rows]

@@ -102,6 +102,13 @@ class ExactPosterior:
         return len(self.weight)
 
     @property
+    def error(self) -> float:
+        """The quadrature's own bound on its error, in posterior sds, rounded up to one figure."""
+        error = max(self.grid.error, self.grid.accuracy.tolerance)
+        unit = 10 ** np.floor(np.log10(error))
+        return float(np.ceil(error / unit) * unit)
+
+    @property
     def mode(self) -> Array:
         """The coordinates of the node with most weight."""
         return self.rule[0][:, self.weight.argmax()]

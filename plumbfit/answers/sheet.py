@@ -100,14 +100,19 @@ def _unit_of(label: str, design: Design) -> str:
 
 def _evidence(fit: Fitted) -> str:
     if not fit.exact:
+        why = "was too hard for quadrature" if fit.problem.unsettled else "has no closed form"
         return (
-            f"A model with {fit.problem.sampled_because} has no closed form: these numbers come "
-            "from draws, and mcse is the Monte Carlo error of each mean."
+            f"A model with {fit.problem.sampled_because} {why}: these numbers come from draws, and "
+            "mcse is the Monte Carlo error of each mean."
         )
     posterior = fit.exact_posterior("The evidence")
     if reason := posterior.improper_prior:
-        return f"No log evidence, as {reason}."
-    return f"Log evidence: {posterior.log_evidence:.2f}"
+        text = f"No log evidence, as {reason}."
+    else:
+        text = f"Log evidence: {posterior.log_evidence:.2f}"
+    if len(fit.problem.outer) > 1:
+        text += f"\nThe quadrature puts its own error at under {posterior.error:.0e} posterior sd."
+    return text
 
 
 def _rankings(fit: Fitted) -> dict[str, TextTable]:

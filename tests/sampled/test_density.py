@@ -1,6 +1,5 @@
 """The analytic density of the sampled families, against SciPy."""
 
-
 import numpy as np
 import pytest
 from scipy import stats
