@@ -1,4 +1,4 @@
-"""Whatever holds the user's columns, as a source of one kind of table."""
+"""A `Source` of the user's columns, the `Table`s that it yields, and how names are matched."""
 
 import re
 import unicodedata
@@ -13,7 +13,6 @@ import pandas as pd
 
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.io import units
-from plumbfit.io.columns.fills import Fills
 
 # From the strictest way to compare two names to the most lenient.
 _SPELLINGS: tuple[Callable[[str], str], ...] = (
@@ -45,6 +44,23 @@ class Wanted(NamedTuple):
             return {*picked.values()}
         found = {j for name in self.names for j in matches(name, columns)}
         return found or {*range(len(columns) > 2, len(columns))}
+
+
+class Fills(NamedTuple):
+    """What a file shows about its missing values.
+
+    Attributes:
+        declared: The numbers that it says are missing.
+        hinted: Other numbers in what it says of missing values. They may be counts, or hold for
+            one column only, so alone they never drop a row.
+        marks: The words that it writes among numbers for a missing one.
+        is_label_doubted: Whether NA could be a label.
+    """
+
+    declared: frozenset[float] = frozenset()
+    hinted: frozenset[float] = frozenset()
+    marks: frozenset[str] = frozenset()
+    is_label_doubted: bool = True
 
 
 class Dimensions(NamedTuple):
@@ -147,9 +163,8 @@ class Source:
         for part in self.read(picked):
             parts.append(part)
             if part.progress < 1 or len(parts) > 1:
-                size += int(part.frame.memory_usage().sum()) + 8 * len(part) * (
-                    part.lines is not None
-                )
+                size += int(part.frame.memory_usage().sum())
+                size += 0 if part.lines is None else part.lines.nbytes
                 if size > most_bytes * part.progress:
                     return None
         return Table.joined(parts)
@@ -201,16 +216,15 @@ class Source:
                 f"{listing(self.names[j] for j in found)}. Write its whole name between backticks, "
                 f"or rename the others{', as with columns=' if self.file else ''}."
             )
+        advice = " Name them with columns=." if self.file and self.names[:1] == ("c1",) else ""
         return (
             f"There is no column {name!r}{where}.{suggestion(name, self.names)} "
-            f"The columns are {listing(self.names)}."
-            + " Name them with columns=."
-            * (bool(self.file) and self.names[:1] == ("c1",))
+            f"The columns are {listing(self.names)}.{advice}"
         )
 
 
 def letters(text: str) -> str:
-    """What all spellings share: a name can match only text whose letters hold its own."""
+    """The letters and digits alone, in lower case: all spellings of a name share them."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
 
 

@@ -54,6 +54,8 @@ def advised(error, option):
 READ = {
     "mean and SD after a gap": IDS + "\nMean,3.5,8.0\nSD,1.87,3.71\n",
     "mean and SD": IDS + "Average,3.5,8\nStdev,1.87,3.70\nMin,1,3.1\nMax,6,12.9\nn,6,6\n",
+    "the range before the mean": IDS + "Min,1,3.1\nMax,6,12.9\nMean,3.5,8\n",
+    "a footer after a gap": "x y\n" + SPACED + "\nDrift 0.02\n",
     "subtotals": IDS.replace("d,", "Subtotal,6,15.2\nd,") + "Subtotal,15,32.8\n",
     "total first": IDS.replace("a,", "Total,21,48\na,"),
     "a total in the column of x": "x,y\n" + B + "Total,48\n",
@@ -157,6 +159,21 @@ def test_names_that_match_in_number_must_stand_over_their_columns(fit):
     rows = "".join(f"2020  {x:6}  {y:8}  0.1\n" for x, y in zip(X, Y, strict=True))
     with pytest.raises(pf.InputError, match="'st dev', which may not be the name"):
         fit("           x         y  st dev\n" + rows)
+
+
+def test_two_comments_that_name_the_columns_differently(fit):
+    content = "# x y\n# y x\n" + SPACED
+    with pytest.raises(pf.InputError, match="line 1 name the columns differently"):
+        fit(content)
+    assert fit(content, header=1).mean[1] == pytest.approx(SLOPE)
+    assert fit("# x y\n# x y\n" + SPACED).n == 6
+
+
+def test_a_header_in_the_middle_of_its_rows(fit):
+    content = f"7,15\n8,17\nx,y\n{B}"
+    with pytest.raises(pf.InputError, match="rows above it as well as below") as error:
+        fit(content)
+    assert fit(content, **advised(error, "header")).mean[1] == pytest.approx(SLOPE)
 
 
 def test_a_monthly_record_with_names_over_two_lines(fit):

@@ -105,6 +105,8 @@ REFUSED = {
     "a pivot table": (PIVOT + "Grand Total,21,48\n", "North", "skip"),
     "two statistics after a gap": (f"x,y\n{B}\n3.5,8.0\n1.87,3.71\n", "3.5,8.0", "skip"),
     "an unknown statistic": (IDS + "Mean,3.5,8\nSlope,2,1\n", "Slope", "skip"),
+    "a maximum under numbered rows": (with_ids(X) + "Max,7,14\n", "Max,7,14", "skip"),
+    "a maximum over a total": (IDS + "Max,7,14\nTotal,21,48\n", "Max,7,14", "skip"),
     "a bare sum": (f"x,y\n{B}21,48\n", "21,48", "skip"),
     "a bad first row": (IDS.replace("a,", "A,blank,BLQ\na,"), "A,blank,BLQ", "skip"),
 }
@@ -238,6 +240,13 @@ def test_or_it_is_refused(fit, saved, odd):
     line = fit("x,y\n" + B)
     with pytest.raises(pf.InputError, match=r"ine [45] .*skip="):
         line.predict(saved(f"x,id\n1,a\n2,b\n{odd}\n"))
+
+
+def test_one_unit_over_new_points_may_be_a_row(fit, saved):
+    line, path = fit("x,y\n" + B), saved("x,z\n,V\n1,2\n3,4\n")
+    with pytest.raises(pf.InputError, match="may be units") as error:
+        line.predict(path)
+    assert line.predict(path, **advised(error, "skip")).sizes == {"obs": 2}
 
 
 def test_a_very_long_cell_is_refused_at_once(fit):

@@ -25,7 +25,9 @@ NUMBER_LIKE = (
     r"(\s?[^\s\d]{0,5}|\s\w+/\S+|\s?(±|\+/?-|\(\d+\)).*)"
 )
 
+# For each decimal mark, the mark between thousands.
 _OTHER = {".": ",", ",": "."}
+# Thousands that are set off by spaces or apostrophes.
 _SPACED = "[+-]?\\d{1,3}([ '’\xa0\u202f\u2009]\\d{3})+([.,]\\d*)?"
 # 1.234 and 1,234 are numbers under either decimal mark, and differ by a factor of 1000.
 _EITHER = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
@@ -111,9 +113,8 @@ def numbers(
     decimal = given or max(fits, key=lambda mark: (fits[mark].sum(), signs == {mark}))
     if not fits[decimal].all():
         row = int(fits[decimal].argmin())
-        mark = f"The decimal mark in this column is {decimal!r}. " * bool(
-            fits[_OTHER[decimal]][row]
-        )
+        has_other_mark = fits[_OTHER[decimal]][row]
+        mark = f"The decimal mark in this column is {decimal!r}. " if has_other_mark else ""
         raise InputError(f"{quoted(text, row, place)}, which is not a number. {mark}{advice(row)}")
     if given is None:
         _check_unambiguous(plain, decimal, signs, not fits[_OTHER[decimal]].all(), place)
@@ -141,7 +142,7 @@ def _check_unambiguous(
     if not either.any():
         return
     doubtful = either & text.str.contains(_OTHER[decimal], regex=False).to_numpy()
-    # One slip of the finger must not turn every other cell into thousands.
+    # Only a cell such as 1,234.5 or 1,234,567 proves a thousands mark: a lone 3,4 may be a slip.
     if doubtful.any() and matching(text, r".*[.,]\d{3}[.,].*").any():
         return
     if not doubtful.any():

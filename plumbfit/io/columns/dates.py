@@ -27,10 +27,11 @@ _NAMED = (
     rf"^(?:[A-Za-z]+,? )??(?:(?P<before>\d\d?){_DAY}\.?[ -])?(?P<month>{MONTH})[ -]"
     rf"(?:(?P<after>\d\d?){_DAY},? )?(?P<year>\d{{4}})(?:(?:T|,? +)(?P<time>\d\d?:\d\d.*))?$"
 )
-_SHORT = r"^([0-9]{1,2})[./-]([0-9]{1,2})[./-]([0-9]{4})"
+_YEAR_LAST = r"^([0-9]{1,2})[./-]([0-9]{1,2})[./-]([0-9]{4})"
+# The ways to write a date that need no date_format=, and one that is refused without it.
 _STYLES = {
     "year first": rf"(\d{{4}}([./-]\d\d?[./-]\d\d?|-\d\d){_TIME}|\d{{8}}T\d{{4}}.*)",
-    "year last": rf"{_SHORT[1:]}{_TIME}",
+    "year last": rf"{_YEAR_LAST[1:]}{_TIME}",
     "month named": _NAMED[1:-1],
     "short year": rf"\d\d?([./-])(\d\d?|{MONTH})[./-]\d\d{_TIME}",
 }
@@ -65,7 +66,7 @@ def style_of(sample: Counter[str], reading: Reading) -> str | None:
     return max(shares, key=shares.__getitem__) if sum(shares.values()) >= 0.5 else None
 
 
-def settled(style: str, text: pd.Series, reading: Reading, place: Place) -> str:
+def with_day_order(style: str, text: pd.Series, reading: Reading, place: Place) -> str:
     """The style, with the order of day and month as the whole column shows it."""
     if style == "short year":
         row = int(matching(text, _STYLES[style]).argmax())
@@ -106,7 +107,7 @@ def durations(text: pd.Series, place: Place, minutes_first: bool = False) -> pd.
 
 
 def _day_order(text: pd.Series, reading: Reading, place: Place) -> str:
-    parts = text.str.extract(_SHORT).astype("float64")
+    parts = text.str.extract(_YEAR_LAST).astype("float64")
     dayfirst = reading.dayfirst
     if dayfirst is None and (parts[[0, 1]] > 12).any(axis=None):
         dayfirst = bool((parts[0] > 12).sum() >= (parts[1] > 12).sum())
@@ -124,13 +125,13 @@ def _parsed(text: pd.Series, style: str) -> pd.Series:
     if style in ("day first", "month first"):
         iso = r"\3-\2-\1" if style == "day first" else r"\3-\1-\2"
         text = text.where(matching(text, _STYLES["year last"]))
-        text, style = text.str.replace(_SHORT, iso, regex=True), "year first"
+        text, style = text.str.replace(_YEAR_LAST, iso, regex=True), "year first"
     if style in _STYLES:
         # The parser would guess at anything, so it is shown only cells with one reading.
         is_plain = matching(text, _STYLES["year first"])
-        text = text.where(is_plain) if is_plain.all() else text.where(is_plain, _year_first(text))
+        text = text if is_plain.all() else text.where(is_plain, _with_month_number(text))
         text = text.mask(matching(text, r"\d{4}[./-](1[3-9]|[2-9]\d).*"))
-        return _on_either_clock(text)
+        return _parsed_year_first(text)
     if style.startswith("%Y") and "%y" in style:  # A season counts from its first year.
         text, style = text.str.extract(r"^(\d{4})\D\d+$")[0], "%Y"
     elif "%V" in style and not re.search("%[uaAw]", style):  # A week counts from its Monday.
@@ -147,8 +148,8 @@ def _parsed(text: pd.Series, style: str) -> pd.Series:
     return pd.to_datetime(pd.DataFrame(first_days), utc=True, errors="coerce")
 
 
-def _on_either_clock(text: pd.Series) -> pd.Series:
-    """Dates that start with the year. With AM or PM, pandas would read them one by one."""
+def _parsed_year_first(text: pd.Series) -> pd.Series:
+    """AM and PM are applied here, since pandas would read such cells one by one, slowly."""
     twelve = matching(text, r"\S+ +(0?[1-9]|1[0-2]):[0-9:.]+ ?(?i:[ap]m)")
     if not twelve.any():
         return pd.to_datetime(text, format="mixed", utc=True, errors="coerce")
@@ -158,7 +159,7 @@ def _on_either_clock(text: pd.Series) -> pd.Series:
     return pd.Series(parsed + halves * np.timedelta64(12, "h"))
 
 
-def _year_first(text: pd.Series) -> pd.Series:
+def _with_month_number(text: pd.Series) -> pd.Series:
     """Dates with the name of a month, rewritten in the form that pandas reads quickly."""
     parts = pc.extract_regex(pa.array(text).cast(pa.string()), _NAMED)
     before, name, after, year, time = (pc.struct_field(parts, k) for k in range(5))

@@ -1,8 +1,7 @@
-"""Values that stand for a missing one: those that a file declares, and the customary ones."""
+"""Fill values stand for a missing one. A file may declare them, and some are customary."""
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,23 +10,26 @@ from plumbfit.arrays import Array
 from plumbfit.errors import InputError, Place
 from plumbfit.io.columns import cells
 from plumbfit.io.reading import Reading
+from plumbfit.io.table import Fills
 
 _NUMBER = r"(?<![\w.])[-−+]?\d{1,40}(?:\.\d+|,9+\b)?(?:[eE][-+]?\d+)?(?!\w|\.\d)"
-_ABOUT_GAPS = re.compile(
+_ABOUT_MISSING = re.compile(
     r"(?i:missing|fill.?val|no.?data|undefined|not (available|measured|observed)|invalid|na.?val"
     r"|\bgaps?\b.*\b(coded|marked|shown)|sentinel|bad.?(val|flag|data)|null.?val"
     r"|fehlwert|fehlend)|NaN"
 )
 _KIND = r"(?:missing|fill|null|no.?data)[ _]?(?:data |value )?"
-# A whole clause that defines one, for every column. "Missing values: 3" may be a count.
-_DEFINED = re.compile(
+# A clause that declares a fill value for every column. "Missing values: 3" may be a count.
+_DECLARATION = re.compile(
     rf"(?i)[^\w-]*_?(?:(?:{_KIND}(?:values(?= *[:=] *-)|value|code|flag|indicator)|nodata)(?: is)?"
     rf"""[\s:=,;|"']*({_NUMBER})|({_NUMBER}) ?= ?(?:missing|no data))[\s,;|"'.)]*"""
 )
+# A number that a clause about missing values may be declaring, as in "coded as 0".
 _HINTED = re.compile(
     rf"(?i)(?:[:=,|]|\b(?:as|by|is|are|to)\b)\s*({_NUMBER})"
     rf"|({_NUMBER})\s*(?:=|means|denotes|indicates|marks)"
 )
+# Runs of 9, 8 or 7, the extremes of integer types, and the defaults of loggers and libraries.
 _CUSTOMARY = re.compile(
     r"-?9{2,}(\.9+)?|-9(\.9+)?|-?(7{4,}|8{4,})(\.[78]+)?|-(777|888)(\.[78]+)?"
     r"|-999\.25|-9{2,}[78]|-?9{3,}0{5,}|-?3276\.?[78]|6553\.?5|-6999|7999|-?10{10}|4294967295"
@@ -37,41 +39,19 @@ _CUSTOMARY = re.compile(
 DOUBTFUL_LABELS = ("NA", "na", "null")
 
 
-class Fills(NamedTuple):
-    """What a file shows about its missing values.
-
-    Attributes:
-        declared: The numbers that it says are missing.
-        hinted: Other numbers in what it says of missing values. They may be counts, or hold for
-            one column only, so alone they never drop a row.
-        marks: The words that it writes among numbers for a missing one.
-        is_label_doubted: Whether NA could be a label.
-    """
-
-    declared: frozenset[float] = frozenset()
-    hinted: frozenset[float] = frozenset()
-    marks: frozenset[str] = frozenset()
-    is_label_doubted: bool = True
-
-    def merged(self, other: "Fills") -> "Fills":
-        return Fills(
-            self.declared | other.declared, self.hinted | other.hinted, self.marks | other.marks
-        )
-
-
-def declared_in(lines: Iterable[str]) -> Fills:
-    """From titles, comments and footers, such as "# missing value: -999"."""
-    declared, hinted = set[float](), set[float]()
+def declared_in(lines: Iterable[str], known: Fills) -> Fills:
+    """What is `known`, and what titles, comments and footers add, as "# missing: -999" does."""
+    declared, hinted = {*known.declared}, {*known.hinted}
     # A line that ends in a colon runs on into the next.
     text = re.sub(r":[ \t]*\n[#%/ \t]*", ": ", "\n".join(line[:1000] for line in lines))
-    for clause in filter(_ABOUT_GAPS.search, re.split(r"[;.] |\n", text)):
+    for clause in filter(_ABOUT_MISSING.search, re.split(r"[;.] |\n", text)):
         found = {*map(cells.rough_number, re.findall(_NUMBER, clause))}
         declared |= {n for n in found if n <= -99 and _is_customary(n)}
-        if defined := _DEFINED.fullmatch(clause):
+        if defined := _DECLARATION.fullmatch(clause):
             declared.add(cells.rough_number(defined[1] or defined[2]))
         hinted |= {n for n in found if n < 0 or _is_customary(n)}
         hinted |= {cells.rough_number(a or b) for a, b in _HINTED.findall(clause)}
-    return Fills(frozenset(declared), frozenset(hinted - declared))
+    return Fills(frozenset(declared), frozenset(hinted - declared), known.marks)
 
 
 def without_fills(values: Array, name: str, fills: Fills, reading: Reading, place: Place) -> Array:
@@ -94,7 +74,7 @@ def without_fills(values: Array, name: str, fills: Fills, reading: Reading, plac
 def without_missing_labels(
     text: pd.Series, fills: Fills, reading: Reading, place: Place
 ) -> pd.Series:
-    """NA is a gap if the file writes it among numbers too, and no other label is a short code."""
+    """NA is missing if the file has it among numbers too, and no other label is a short code."""
     for mark in DOUBTFUL_LABELS:
         if mark not in reading.real_marks and (found := (text == mark).to_numpy()).any():
             codes = cells.matching(text, r"[A-Z][A-Za-z]|[A-Z]{3,5}|[a-z]{2}") & ~found

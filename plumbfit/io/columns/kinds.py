@@ -22,9 +22,10 @@ _ROUNDING = 1e-6
 
 
 class Kind(NamedTuple):
-    """`codes` are numbers in a pandas categorical.
+    """What a column holds.
 
     Attributes:
+        holds: "truths" are true and false as text, and "codes" are numbers in a categorical.
         style: How a date is written.
         may_be_labels: Whether `C()` is a way out for cells that are not numbers.
     """
@@ -69,7 +70,7 @@ def kind_of(table: Table, name: str, reading: Reading, declared_labels: bool = F
         periods.refuse_periods(sample, column, table.place)
     if found := dates.style_of(sample, reading):
         text = _text(column, reading, cells.MISSING)
-        return Kind("dates", dates.settled(found, text, reading, table.place))
+        return Kind("dates", dates.with_day_order(found, text, reading, table.place))
     distinct = Counter(set(sample))
     is_numeric = (
         cells.share(sample, cells.NUMBER_LIKE) >= 0.5
@@ -139,11 +140,9 @@ def typed(
             _text(column.where(column.notna() & is_text), reading, ""), known, table.place
         )
     values = _without_marks(_numbers(column, table, kind, reading), reading)
-    return (
-        fills.without_fills(values, name, table.fills, reading, table.place)
-        if table.file
-        else values
-    )
+    if table.file:
+        return fills.without_fills(values, name, table.fills, reading, table.place)
+    return values
 
 
 def filled(table: Table, reading: Reading) -> np.ndarray:
@@ -157,7 +156,7 @@ def filled(table: Table, reading: Reading) -> np.ndarray:
 
 
 def _native(column: pd.Series) -> pd.Series:
-    """The column in NumPy's or pandas' own type, where it is boxed in another."""
+    """The column in NumPy's or pandas' own type, if it holds Python objects or an Arrow type."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
         return column
     if column.dtype.kind == "c":
@@ -182,7 +181,8 @@ def _native(column: pd.Series) -> pd.Series:
     return column
 
 
-def _spread(column: pd.Series) -> pd.Series:
+def _thinned(column: pd.Series) -> pd.Series:
+    """At most `_SAMPLE` cells, evenly spaced along the column."""
     return column.iloc[:: 1 + len(column) // _SAMPLE]
 
 
@@ -190,22 +190,23 @@ def _sample(column: pd.Series, reading: Reading) -> Counter[str]:
     """Stripped cells from all along the column that are not missing."""
     marks = reading.missing_marks
     found: Counter[str] = Counter()
-    for cell, count in Counter(map(_cell_text, _spread(column.dropna()).tolist())).items():
+    for cell, count in Counter(map(_cell_text, _thinned(column.dropna()).tolist())).items():
         if not re.fullmatch(cells.MISSING, cell := cell.strip()) and cell not in marks:
             found[cell] += count
     if len(column) > _SAMPLE and found.total() < _SAMPLE / 10:
-        return Counter(_spread(_text(column, reading, cells.MISSING).dropna()))
+        return Counter(_thinned(_text(column, reading, cells.MISSING).dropna()))
     return found
 
 
 def _kind_of_numbers(column: pd.Series, table: Table, name: str, reading: Reading) -> Kind:
-    """`column` has the numbers, or a sample of them."""
+    """Plain numbers, or dates such as 20200403. `column` has the numbers, or a sample."""
+    # The first number is usually enough to show that none starts with a year.
     first = column.array[0] if len(column) else np.nan
     if not (reading.date_format or reading.missing or pd.isna(first) or abs(first) > 1700):
         return NUMBERS
-    sample = _spread(column).to_numpy(np.float64, na_value=np.nan)
+    sample = _thinned(column).to_numpy(np.float64, na_value=np.nan)
     if np.isnan(sample).all():
-        sample = _spread(column.dropna()).to_numpy(np.float64)
+        sample = _thinned(column.dropna()).to_numpy(np.float64)
     sample = _without_marks(sample, reading)
     sample = sample[np.isfinite(sample)]
     if np.abs(sample).max(initial=0) > 2**53:
@@ -225,7 +226,7 @@ def _require_digits(table: Table, name: str, reading: Reading) -> None:
     """Refuse integers whose differences are lost, in part, in the 16 digits of a float."""
     if table.frame[name].dtype.kind == "f":
         return
-    text = _text(_spread(table.frame[name].dropna()), reading, cells.MISSING)
+    text = _text(_thinned(table.frame[name].dropna()), reading, cells.MISSING)
     exact = [int(cell) for cell in text[cells.matching(text, r"[+-]?[0-9]{1,300}")]]
     lost = max((abs(int(float(number)) - number) for number in exact), default=0)
     if lost and lost > _ROUNDING * (max(exact) - min(exact)) > 0:
@@ -255,10 +256,9 @@ def _cell_text(cell: object) -> str:
 
 def _numbers(column: pd.Series, table: Table, kind: Kind, reading: Reading) -> Array:
     if column.dtype.kind in "iufb":
-        plain = isinstance(column.dtype, np.dtype)
-        return (
-            column.to_numpy(np.float64) if plain else column.to_numpy(np.float64, na_value=np.nan)
-        )
+        if isinstance(column.dtype, np.dtype):
+            return column.to_numpy(np.float64)
+        return column.to_numpy(np.float64, na_value=np.nan)
     # Among cells of text, those that are numbers already have no decimal mark to doubt.
     ready = column.map(lambda c: isinstance(c, int | float)) if column.dtype == object else None
     text = _text(column if ready is None else column.mask(ready), reading, "")
@@ -266,15 +266,13 @@ def _numbers(column: pd.Series, table: Table, kind: Kind, reading: Reading) -> A
         text = text.mask(text.str.lower().isin(_TRUTH), text.str.lower().map(_TRUTH))
 
     def advice(row: int) -> str:
-        mark = (
-            reading.adding("missing", text.iloc[row]) if len(text.iloc[row]) < 120 else "missing="
-        )
+        cell = text.iloc[row]
+        mark = reading.adding("missing", cell) if len(cell) < 120 else "missing="
         ways = [f"give {mark} to count it as missing"]
         if table.lines is not None:
-            ways += [
-                f"give {reading.adding('skip', table.lines.loc[text.index[row]])} to drop the line"
-            ]
-        if kind.may_be_labels and text.iloc[row][0] not in "<>≤≥":
+            line = table.lines.loc[text.index[row]]
+            ways += [f"give {reading.adding('skip', line)} to drop the line"]
+        if kind.may_be_labels and cell[0] not in "<>≤≥":
             ways += [f"write C({column.name}) if the column holds labels"]
         return f"Mend the cell, or {', or '.join(ways)}."
 

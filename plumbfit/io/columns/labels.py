@@ -18,7 +18,7 @@ def folded(label: str) -> str:
 
 
 def twins(labels: Iterable[str]) -> list[str]:
-    """Two labels that differ in no more than that, if there are any."""
+    """Two labels that differ as written and are the same when `folded`, if there are any."""
     seen: dict[str, str] = {}
     for label in (unicodedata.normalize("NFC", label) for label in labels):
         if seen.setdefault(folded(label), label) != label:
@@ -49,11 +49,8 @@ def are_distinct_numbers(labels: Iterable[str]) -> bool:
     is_long = (label.isdigit() and len(label) > 15 for label in labels)
     if any(is_code) or any(is_long) or not all(map(cells.is_number, labels)):
         return False
-    return (
-        len({cells.rough_number(label.lower().replace("d", "e")) for label in labels})
-        == len(labels)
-        > 0
-    )
+    values = {cells.rough_number(label.lower().replace("d", "e")) for label in labels}
+    return len(values) == len(labels) > 0
 
 
 def require_known_spelling(text: pd.Series, known: Sequence[str], place: Place) -> None:

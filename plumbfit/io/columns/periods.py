@@ -14,14 +14,15 @@ from plumbfit.io.columns.cells import matching, quoted
 
 # A year and then the number of a period in it: the format, its digits, and how many a year has.
 _PERIODS = (("%Y%m", 2, 12), ("%Y%q", 1, 4), ("%G%V", 2, 53), ("%Y%j", 3, 366))
-_CLOCKED = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# A date and a time as one number, by its count of digits.
+_TIMESTAMPS = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 # Other runs of digits: their pattern, their format, and how many values its group must take.
 _DIGITS = (
     (r"([01]\d|2[0-3])[0-5]\d", "%H%M", 3),
     (r"(0?[1-9]|1[0-2])\.(?:19|20)\d\d", "%m.%Y", 3),
     (r"\d\d(0[1-9]|1[0-2])(?:[0-2]\d|3[01])", "%y%m%d", 2),
 )
-# Formats whose cells are numbers too, with their length.
+# Formats whose cells could pass for numbers, with the length of a cell.
 _STEADY = {"%H%M": 4, "%H%M%S": 6, "%y": 2, "%y%m": 4, "%Y.%q": 6, "%d%m%Y": 8, "%m%d%Y": 8}
 _OR_NUMBERS = "date_format='none' if they are plain numbers"
 # The parts of a cell such as "Jan-20" or "2020 Q1", and what each is in a format.
@@ -50,7 +51,7 @@ def refuse_packed(values: Array, text: pd.Series, place: Place) -> None:
 
 
 def refuse_digits(sample: Counter[str], text: pd.Series, place: Place) -> None:
-    """Numbers whose zeros or rhythm show them to be times: 0100, 01.2021, 201231 then 210101."""
+    """Numbers whose leading zeros or jumps show them to be times: 0100, 01.2021, 201231, 210101."""
     for pattern, style, varying in _DIGITS if len(sample) > 3 else ():
         if not all(re.fullmatch(pattern, cell) for cell in sample):
             continue
@@ -120,12 +121,12 @@ def _packing(values: Array) -> str | None:
         whole = np.round(values * 100)
         return "%Y.%m" if {12, 1} <= {*whole % 100} and _packing(whole) == "%Y%m" else None
     digits = len(f"{values[0]:.0f}")
-    if digits in _CLOCKED and len(values) > 2:
+    if digits in _TIMESTAMPS and len(values) > 2:
         days, times = np.divmod(values * 10 ** (14 - digits), 1e6)
         is_time = (times < 24e4) & (times % 1e4 < 6000) & (times % 100 < 60)
         # Seconds since 1970 have ten digits too, and stay below 1900000000 until 2030.
         is_stamp = days[0] > 1900e4 and is_time.all() and dates.looks_compact(days, 1.0)
-        return _CLOCKED[digits] if is_stamp else None
+        return _TIMESTAMPS[digits] if is_stamp else None
     for style, places, count in _PERIODS:
         year, period = np.divmod(values, 10**places)
         in_range = 1700 < year[0] < year[-1] < 2300 and ((period >= 1) & (period <= count)).all()
@@ -138,6 +139,7 @@ def _packing(values: Array) -> str | None:
 
 
 def _format_of(cell: str) -> str | None:
+    """The format that the parts of a cell suggest, such as "%b-%y" for Jan-20."""
     for pattern, code in _PARTS:
         cell = re.sub(pattern, code, cell, count=1)
     number = "%y" if "%Y" not in cell else "%d" if re.search("%[bB]", cell) else "%m"
@@ -148,6 +150,7 @@ def _format_of(cell: str) -> str | None:
 
 
 def _giving(style: str) -> str:
+    """The option that reads this format, for a message."""
     if not re.search("%[YyG]", style):
         return f"date_format={style!r} for times of day (add the date if they pass midnight)"
     may_be_day = re.fullmatch(r"%[bBy]\W?%[bBy]", style)

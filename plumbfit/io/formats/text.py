@@ -42,6 +42,7 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
         )
     sep, layout = found
     layout.require_sure(file.name)
+    # Semicolons with no other sign leave the decimal mark open.
     marked = (c for r in layout.sample for c in r.cells[:50] if {*".,"} & {*c} and is_value(c))
     decimals = frozenset().union(*(m for m in map(decimals_of, marked) if len(m) == 1))
     decimals = decimals or frozenset(".," if sep == ";" and layout.names[1:] else "")
@@ -54,11 +55,10 @@ def open_text(file: File, wanted: Wanted, reading: Reading) -> Source:
             lines = pd.Series(lines, index, dtype=np.int64)
             yield Table(frame, file.name, lines, decimals, body.fills, body.skipped, progress)
 
-    decimal = reading.decimal_mark or ("," if decimals == {","} else ".")
-    how = (
-        f"Cells are separated by {'spaces' if sep in SPACINGS else _SEPARATORS.get(sep, repr(sep))}"
-    )
-    notes = (f"{how}{', with decimal commas' * (decimal == ',')}.",) if sep != "," else ()
+    named = "spaces" if sep in SPACINGS else _SEPARATORS.get(sep, repr(sep))
+    has_commas = reading.decimal_mark == "," if reading.decimal_mark else decimals == {","}
+    note = f"Cells are separated by {named}{', with decimal commas' * has_commas}."
+    notes = (note,) if sep != "," else ()
     return Source(layout.names, read, file.name, (*notes, *layout.notes), units=layout.units)
 
 
@@ -84,7 +84,9 @@ def _head(file: File, encoding: str, reading: Reading) -> list[Line]:
 def _best_layout(
     head: Sequence[Line], wanted: Wanted, reading: Reading
 ) -> tuple[str, Layout] | None:
+    """The separator and the layout with the best score. Of equal ones, the first."""
     text, found = "".join(text for _, text in head), dict[str, Layout]()
+    # In a file of one column, ";" stands for no separator, and leaves decimal commas whole.
     seps = [sep for sep in _SEPARATORS if sep in text or sep in ",;"] + [*SPACINGS]
     for sep in [*SPACINGS] if reading.sep == " " else [reading.sep] if reading.sep else seps:
         if sep in SPACINGS and any(_splits_all(*pair, wanted) for pair in found.items()):
@@ -123,18 +125,16 @@ def _has_other_separator(sep: str, layout: Layout) -> bool:
     """Whether rows such as 1;2,5 were split at their decimal commas."""
     if sep != "," or (layout.header and "," in layout.header.text):
         return False
-    return 2 * sum(bool(re.search(r"\d[;\t|]-?\d", r.text)) for r in layout.sample) > len(
-        layout.sample
-    )
+    rows = [record for record in layout.sample if re.search(r"\d[;\t|]-?\d", record.text)]
+    return 2 * len(rows) > len(layout.sample)
 
 
 def _splits_all(sep: str, layout: Layout, wanted: Wanted) -> bool:
     """Whether `sep` splits the header and most rows, so that spaces are only parts of cells."""
-    has_names = (
-        layout.header and sep in layout.header.text and layout.names_found == len(wanted.names) > 1
-    )
-    split_rows = sum(len(r.cells) > 1 and all(r.cells) for r in layout.sample)
-    return bool(has_names) and split_rows > 0.7 * len(layout.sample)
+    rows = [record for record in layout.sample if len(record.cells) > 1 and all(record.cells)]
+    splits_header = layout.header is not None and sep in layout.header.text
+    has_names = layout.names_found == len(wanted.names) > 1
+    return splits_header and has_names and len(rows) > 0.7 * len(layout.sample)
 
 
 def _parts(
@@ -148,11 +148,8 @@ def _parts(
             *above, block = block.split("\n", min(body.layout.start - line, len(block)))
             line += len(above)
         count, columns = block.count("\n"), None
-        if (
-            not is_last
-            and not (body.gap or body.next_header)
-            and reading.takes(line, line + count - 1)
-        ):
+        is_among_rows = not (is_last or body.gap or body.next_header)
+        if is_among_rows and reading.takes(line, line + count - 1):
             columns = bulk.columns(block, count, sep, body, picked)
         if columns is not None:
             body.skipped, body.last_row = Counter(), line + count - 1
@@ -175,23 +172,19 @@ def _parts(
 
 
 def _with_tail(blocks: Iterator[tuple[str, float]]) -> Iterator[tuple[str, float, bool]]:
-    """The last lines of the file make a block of their own, the only one that is marked."""
-    tail = ""
+    """The blocks and their progress, and whether each is the last: that has only the last lines."""
+    text = ""
     for block, progress in blocks:
-        block = tail + block
-        if block.count("\n") < bulk.LEAST_LINES + TAIL_LINES and len(block) < 2 * _HEAD_SIZE:
-            tail = block
-            continue
-        end = len(block) - 1
-        for _ in range(TAIL_LINES):
-            if len(block) - end > _HEAD_SIZE // 4 or (end := block.rfind("\n", 0, end)) < 0:
-                break
-        yield block[: end + 1], progress, False
-        tail = block[end + 1 :]
-    yield tail, 1.0, True
+        text += block
+        if text.count("\n") >= bulk.LEAST_LINES + TAIL_LINES or len(text) >= 2 * _HEAD_SIZE:
+            tail = "\n".join(text[-_HEAD_SIZE // 4 :].rsplit("\n", TAIL_LINES + 1)[1:])
+            yield text.removesuffix(tail), progress, False
+            text = tail
+    yield text, 1.0, True
 
 
 def _pieces(block: str, size: int = 1 << 19) -> Iterator[tuple[str, bool]]:
+    """Whole lines of about this many characters, and whether they end the block."""
     start = 0
     while end := block.find("\n", start + size) + 1:
         yield block[start:end], False

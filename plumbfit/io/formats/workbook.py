@@ -34,11 +34,10 @@ class _Sheet(NamedTuple):
 def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
     """The sheet that was named, or else the one visible sheet that has the wanted columns."""
     with file.reading(CalamineError, zipfile.BadZipFile), file.path.open("rb") as stream:
-        _check_size(file)
+        has_unread_merges = zipfile.is_zipfile(file.path) and _inspect_archive(file)
         book = CalamineWorkbook.from_filelike(stream)
         name, grid, layout = _chosen(book, file.name, wanted, reading)
     layout.require_sure(file.name)
-    has_unread_merges = _merges_rows_in_ods(file)
 
     def read(picked: Mapping[str, int]) -> Iterator[Table]:
         body = Body(layout, file.name, wanted, picked, reading)
@@ -63,21 +62,14 @@ def open_workbook(file: File, wanted: Wanted, reading: Reading) -> Source:
     return Source(layout.names, read, file.name, (*notes, *layout.notes), units=layout.units)
 
 
-def _check_size(file: File) -> None:
-    if zipfile.is_zipfile(file.path):
-        with zipfile.ZipFile(file.path) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-        if size > MAX_WORKBOOK_BYTES:
+def _inspect_archive(file: File) -> bool:
+    """Refuse one that is too large. Returns whether it is an ods file with merged rows."""
+    with zipfile.ZipFile(file.path) as archive:
+        if (size := sum(part.file_size for part in archive.infolist())) > MAX_WORKBOOK_BYTES:
             raise InputError(
                 f"{file.name} unpacks to {size // 10**6:,} MB, and the limit for a workbook is "
                 f"{MAX_WORKBOOK_BYTES // 10**6} MB. Save the sheet as CSV, which is streamed."
             )
-
-
-def _merges_rows_in_ods(file: File) -> bool:
-    if not zipfile.is_zipfile(file.path):
-        return False
-    with file.reading(zipfile.BadZipFile), zipfile.ZipFile(file.path) as archive:
         content = archive.read("content.xml") if "content.xml" in archive.namelist() else b""
     return bool(re.search(rb'number-rows-spanned="(?!1")', content))
 

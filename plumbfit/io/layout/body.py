@@ -16,7 +16,7 @@ from plumbfit.io.layout.headers import has_names, may_be_header
 from plumbfit.io.layout.layout import Layout
 from plumbfit.io.layout.records import Record, has_numbers, is_value, is_word, pattern_of, width_of
 from plumbfit.io.reading import Reading
-from plumbfit.io.table import Wanted
+from plumbfit.io.table import Fills, Wanted
 
 # Such as "Source: Smith", or a database's "(6 rows)".
 _REMARK = re.compile(r"[^\W\d_]+( [^\W\d_]+)*:( .*)?")
@@ -35,6 +35,7 @@ class Body:
         skipped: How many lines of each kind were dropped from the last block.
         fills: What the lines so far say about missing values.
         gap: The lines since the last row. They are a footer, unless another row follows.
+        last_row: The line of the last row so far, or 0.
         next_header: That of a table with other columns, once it has ended this one.
     """
 
@@ -48,11 +49,12 @@ class Body:
         self.number_column = next(with_digit, min(layout.numeric, default=0))
         self.summaries = summaries.Summaries(layout, self.used, reading, file)
         self.skipped: Counter[str] = Counter()
-        self.fills = fills.declared_in(record.text for record in layout.above)
-        self.fills = self.fills._replace(marks=layout.missing_marks)
+        known = Fills(marks=layout.missing_marks)
+        self.fills = fills.declared_in((record.text for record in layout.above), known)
         self.gap: list[Record] = []
         self.next_header: Record | None = None
-        self.last_row, self._has_title = 0, False
+        self.last_row = 0
+        self._has_title = False  # Whether the first row is a label alone, as a block's title is.
         self._unseen_labels = {*reading.skipped_labels}
 
     def rows(self, records: Iterable[Record], is_last: bool) -> list[Record]:
@@ -121,6 +123,9 @@ class Body:
             return False
         if record.mark and (0 in numeric or any(is_word(row[j]) for j in numeric)):
             self._refuse_unless_real(record, "a comment", record.mark)
+        words = [row[j] for j in self.layout.numeric if is_word(row[j])]
+        if words and self.width > 1 and not (self.last_row or has_numbers(row)):
+            self._refuse_unless_real(record, "units", words[0])
         return True
 
     def _is_text(self, record: Record, first: str) -> bool:
@@ -234,10 +239,9 @@ class Body:
         if header and wanted.names and not (self.reading.names or any(map(self._has_names, lines))):
             for line in (r for r in lines[-2:] if not has_numbers(r.unmarked)):
                 is_gnuplot = line.mark and header.mark and blanks > 1 and not wanted.every_row
-                is_new = is_gnuplot and not self._is_like_title(line)
-                if may_be_header(line, width_of(row.cells)) and (
-                    is_new or not self.layout.fits(row.cells)
-                ):
+                is_new = bool(is_gnuplot) and not self._is_like_title(line)
+                is_new |= not self.layout.fits(row.cells)
+                if is_new and may_be_header(line, width_of(row.cells)):
                     return line
         return None
 
@@ -268,8 +272,7 @@ class Body:
         for record in lines:
             kind = "comment line" if record.mark else "line of text"
             self.skipped["repeat of the header" if self._is_repeat(record) else kind] += 1
-        if lines:
-            self.fills = self.fills.merged(fills.declared_in(record.text for record in lines))
+        self.fills = fills.declared_in((record.text for record in lines), self.fills)
 
     def _refusal(self, lines: Sequence[Record]) -> InputError:
         """It offers no option that would put these names or units on rows that have others."""

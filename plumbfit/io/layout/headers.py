@@ -11,7 +11,7 @@ _BRACKETED = re.compile(r"[(\[](.*)[)\]]")
 # "Data:" or "columns:" before the names.
 _PREFIX = re.compile(r"^[^\W\d]+( \w+)?:(\s+|$)")
 # Between spaces, these may name no column: words of a title, a prefix, or the end of a name.
-PROSE = re.compile(r"vs\.?|versus|against|and|of|by|over|from|the|[=~]")
+_PROSE = re.compile(r"vs\.?|versus|against|and|of|by|over|from|the|[=~]")
 _OPENING = re.compile(r"(?i)col(umn)?s|fields|format|names|variables|header|data|plot")
 _ENDING = re.compile(r"(?i)id|name|no\.?|number|code")
 # Units that start as numbers do, such as 1/s and 10^3 kg.
@@ -65,7 +65,7 @@ def misplaced_name(header: Record, names: Sequence[str], row: Record, used: Set[
             is_prefix = j == 0 and (_OPENING.fullmatch(name) or re.match(r"#[A-Z!] ", header.text))
             is_ending = j and j - 1 not in used and _ENDING.fullmatch(name)
             shifts_others = is_prefix or (is_ending and f"{before} {name}" in header.text)
-            if PROSE.fullmatch(name) or (shifts_others and j < max(used, default=0)):
+            if _PROSE.fullmatch(name) or (shifts_others and j < max(used, default=0)):
                 return name
     # In an aligned table, a name of two words can make up for a column that has no name.
     text, covered = header.text.lstrip("#%/ "), set[int]().union(*(at for _, at in _words(header)))
@@ -93,12 +93,14 @@ def is_subheading(record: Record, names: Sequence[str], numeric: Set[int], every
     if len(row) == 1 < len(names):
         return is_word(row[0]) and (0 in numeric or (bool(numeric) and not every_row))
     units = [c for j, c in enumerate(row) if j in numeric and (is_word(c) or _UNIT.fullmatch(c))]
+    # A label has no unit, so a line with one may be a row.
+    others = (cell for j, cell in enumerate(row[: len(names)]) if j not in numeric)
+    if any(is_name(cell) and cell not in names for cell in others):
+        return len({*units}) > 1 and (has_brackets or len(row) < len(names))
     if has_brackets or len(row) < len(names):
         return bool(units)
-    # A label has no unit, so a line with one is a row. So is a new point with one unknown value.
-    others = (cell for j, cell in enumerate(row[: len(names)]) if j not in numeric)
-    has_label = any(is_name(cell) and cell not in names for cell in others)
-    return len(names) > 1 and len(units) > every_row and not has_label
+    # Among new points, one word alone may stand for an unknown value.
+    return len(names) > 1 and len(units) >= (2 if every_row else 1)
 
 
 def units_in(header: Record, lines: Sequence[Record], names: Sequence[str]) -> dict[str, str]:

@@ -34,7 +34,17 @@ def find_layout(records: Sequence[Record], wanted: Wanted, reading: Reading) -> 
         return layout.names_found, not layout.doubt, -layout.start, *header
 
     search = _Search([record for record in records if any(record.cells)], wanted, reading)
-    return max(search.layouts(), key=rank, default=None)
+    layouts = sorted(search.layouts(), key=rank, reverse=True)
+    if not layouts:
+        return None
+    best, *others = layouts
+    for other in others if best.header and best.header.mark and not best.doubt else ():
+        is_moved = any(matches(n, best.names) != matches(n, other.names) for n in wanted.names)
+        if is_moved and best.header and other.header and rank(other)[:3] == rank(best)[:3]:
+            line, own = other.header.line, best.header.line
+            doubt = f"and line {line} name the columns differently. Give the right one, as"
+            return replace(best, doubt=f"{doubt} header={line} or header={own}.")
+    return best
 
 
 @dataclass(frozen=True)
@@ -109,6 +119,7 @@ class _Search:
         below = [r for r in usable if reading.takes(r.line, r.line)][: 5 * _SAMPLE_ROWS]
         labelled = {j for name in wanted.labels for j in matches(name, names)}
         rows = _first_rows(below, labelled)
+        # An empty column after the names sets off what stands beside the table.
         is_padded = len(names) > width or 2 * sum(len(r.cells) > width for r in rows) < len(rows)
         if is_padded and not any("".join(r.cells[width : width + 1]) for r in rows):
             rows = _first_rows([record.within(width) for record in below], labelled)
@@ -126,7 +137,7 @@ class _Search:
         start = max(start, reading.first_line)
         # Of comments, only the one straight after the header may hold units.
         comment = [r for r in [r for r in after[:2] if not r.is_ruler][:1] if r.is_comment]
-        among_numbers = (c for r in below for j, c in enumerate(r.cells) if j in numeric)
+        among_numbers = (c for r in below for j, c in _first_cells(r) if j in numeric)
         layout = Layout(
             names=tuple(names),
             header=header,
@@ -180,7 +191,7 @@ class _Search:
         self, layout: Layout, header: Record, under: Sequence[Record], row: Record, used: Set[int]
     ) -> Iterator[str]:
         """Why a line with a name for each cell may still not be the header of these rows."""
-        names, wanted, width = layout.names, self.wanted.names, len(layout.names)
+        names, width = layout.names, len(layout.names)
         name = headers.misplaced_name(header, names, row, used)
         if name and headers.is_spaced(header, names):
             yield f"has {name!r}, which may not be the name of the column in its place"
@@ -195,12 +206,6 @@ class _Search:
         for record in reversed([*dropwhile(lambda r: r.mark or r in under, passed)]):
             if headers.may_be_header(record, width) and not has_numbers(record.unmarked):
                 yield f"is not the nearest header above those lines: line {record.line} is"
-        comments = takewhile(lambda r: r.mark and header.mark, reversed(layout.above))
-        for record in (r for r in islice(comments, _MOST_TRIED) if headers.has_names(r, wanted)):
-            other = headers.name_lists(record)[-1]
-            is_rival = len(other) == width and not any(map(headers.PROSE.fullmatch, other))
-            if is_rival and any(matches(n, other) not in ([], matches(n, names)) for n in wanted):
-                yield f"and line {record.line} name the columns differently"
 
 
 def _is_no_comment(record: Record) -> bool:
@@ -208,12 +213,15 @@ def _is_no_comment(record: Record) -> bool:
     return not record.is_comment and (record.is_quoted or not record.cells[0].startswith("# "))
 
 
+def _first_cells(record: Record) -> Iterator[tuple[int, str]]:
+    return enumerate(record.cells[:_SAMPLE_COLUMNS])
+
+
 def _first_rows(below: Sequence[Record], labelled: Set[int]) -> list[Record]:
     """The lines with values, down to where another table may start; in a table of labels, all."""
     rows: list[Record] = []
     for record in below:
-        cells = enumerate(record.cells[:_SAMPLE_COLUMNS])
-        if has_numbers(cell for j, cell in cells if j not in labelled):
+        if has_numbers(cell for j, cell in _first_cells(record) if j not in labelled):
             rows.append(record)
         elif rows[1:] and record.line > rows[-1].line + 1:
             break

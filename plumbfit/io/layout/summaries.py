@@ -55,13 +55,14 @@ class Summaries:
 
     Attributes:
         numeric: The columns of numbers that are fitted.
+        labels: The columns of text.
         columns: Those in which a summary's name may stand, with the cells of their first rows.
     """
 
     def __init__(self, layout: Layout, used: Set[int], reading: Reading, file: str) -> None:
         self.used, self.reading, self.file = used, reading, file
         self.numeric, self.columns = layout.numeric & used, dict[int, list[str]]()
-        labels = {*range(len(layout.names))} - layout.numeric
+        self.labels = labels = {*range(len(layout.names))} - layout.numeric
         self._id_column = min(labels | ({0} - self.numeric), default=None)
         for j in sorted({0, *used, *labels}):
             cells = [c for r in layout.sample for c in r.cells[j : j + 1] if not is_missing(c)]
@@ -89,29 +90,33 @@ class Summaries:
         for j in reversed(self.columns):
             if words := self.names_in(pa.array([row.cells[j] for row in rows], pa.string()), j):
                 named |= {i: j for i, row in enumerate(rows) if row.cells[j] in words}
-        sums, data = Sums(rows, sorted(self.numeric)), np.setdiff1d(range(len(rows)), [*named])
+        sums, data = Sums(rows, sorted(self.numeric)), np.delete(np.arange(len(rows)), [*named])
+        footer = range(data.max(initial=-1) + 1, len(rows)) if is_last else range(0)
+        has_word = any(re.fullmatch(_WORD, rows[i].cells[named[i]]) for i in footer)
         for i, j in sorted(named.items()):
             cell, equals = rows[i].cells[j], _equalled(sums, i, data, is_whole)
             is_total = re.search(rf"(?i)(?<![^\W_])({_TOTAL})(?![^\W_])", cell)
-            is_plain, is_phrase = is_total or re.fullmatch(_WORD, cell), re.fullmatch(_PHRASE, cell)
-            is_footer = is_last and (not len(data) or i > data[-1])
-            is_apart = is_footer and i > 0 and rows[i].line > rows[i - 1].line + 1
-            is_alone = all(map(is_name, self.columns[j]))  # The other rows have no label there.
-            if (
-                (j in self.numeric and (is_phrase or is_apart or i - 1 in found))
-                or (is_plain and equals & ({"sum"} if is_total else {"mean", "median", "sd"}))
-                or (is_plain and is_footer and is_alone)
-                or (equals and i - 1 in found)
+            is_word, is_phrase = is_total or re.fullmatch(_WORD, cell), re.fullmatch(_PHRASE, cell)
+            is_apart = i in footer and i > 0 and rows[i].line > rows[i - 1].line + 1
+            is_only_label = i in footer and all(map(is_name, self.columns[j]))
+            is_confirmed = equals & ({"sum"} if is_total else {"mean", "median", "sd"})
+            # In a column that the model uses, Average may be a level, between Low and High.
+            may_be_level = j in self.used and is_whole and not (is_total or equals)
+            if j in self.numeric:  # A word that is left there is refused as not a number.
+                found |= {i} if is_phrase or is_apart or i - 1 in found else set()
+            elif (is_word and (is_confirmed or is_only_label)) or (
+                equals and (i - 1 in found or (i in footer and has_word and not is_word))
             ):
                 found.add(i)
-            elif j not in self.numeric and (
-                (is_total or is_apart or i - 1 in found)
-                or (is_phrase and (equals or (j not in self.used and (is_plain or is_footer))))
-                or (is_footer and (equals or is_alone))
+            elif (
+                (is_word and not may_be_level)
+                or (is_phrase and (equals or (i in footer and j not in self.used)))
+                or (i in footer and (equals or is_apart or is_only_label or j not in self.labels))
                 or (equals & _SPREADS and len(self.numeric) > 1)
-                or (is_plain and not is_whole)
             ):
                 unclear[i] = cell
+        beside = (i for i in named if i not in found and {i - 1, i + 1} & found)
+        unclear |= {i: rows[i].cells[named[i]] for i in beside}
         for i in self._unnamed(sums, data, found, is_whole) if is_last and self.numeric else ():
             label = rows[i].cells[self._id_column or 0] or next(filter(None, rows[i].cells))
             if i not in found and not self._is_real(label):

@@ -27,13 +27,13 @@ class Sums:
 
         If more than one column is asked for, those that are constant do not count.
         """
-        found = []
-        for value, within, column in zip(
-            self.values[i], self._rounding(i), self.values[others].T, strict=True
-        ):
-            known = _statistics(column[np.isfinite(column)])
-            if np.isfinite(value) and (min_columns == 1 or known.get("sd")):
-                found.append({name for name, x in known.items() if abs(x - value) <= within})
+        found = list[set[str]]()
+        for k in np.flatnonzero(np.isfinite(self.values[i])).tolist():
+            known = _statistics(self.values[others, k])
+            if min_columns == 1 or known.get("sd"):
+                found.append({name for name, x in known.items() if self._rounds_to(x, i, k)})
+                if not found[-1]:
+                    break
         return set.intersection(*found) if len(found) >= min_columns else set()
 
     def is_huge(self, i: int, others: np.ndarray) -> bool:
@@ -46,28 +46,32 @@ class Sums:
 
         The last row may be left over, as a grand total.
         """
-        values, within = self.values, np.array([*map(self._rounding, range(len(self.rows)))])
         for rows in (among, among[::-1], among[:-1], among[-2::-1]):
             found, sizes = list[int](), list[int]()
-            while len(rows) > 1:
-                errors = abs(np.nancumsum(values[rows[:-1]], axis=0) - values[rows[1:]])
-                if not (ends := np.flatnonzero((errors <= within[rows[1:]]).all(axis=1))).size:
-                    break
-                found, sizes = [*found, int(rows[ends[0] + 1])], [*sizes, int(ends[0]) + 1]
-                rows = rows[ends[0] + 2 :]
+            while size := self._first_group(rows):
+                found, sizes, rows = [*found, rows[size]], [*sizes, size], rows[size + 1 :]
             if not len(rows) and sum(size > 1 for size in sizes) > 1:
                 return found + [among[-1]] * ("sum" in self.equalled(among[-1], np.array(found)))
         return []
 
-    def _rounding(self, i: int) -> list[float]:
-        """One in the last digit of each number in a row, but no more than a fiftieth of it."""
-        digits = (re.sub(r"^[^.,]*[.,]?|[.,].*", "", self.rows[i].cells[j]) for j in self.columns)
-        pairs = zip(digits, map(abs, self.values[i].tolist()), strict=True)
-        return [min(0.99 * 0.1 ** len(decimals), 0.02 * x) + 1e-12 * x for decimals, x in pairs]
+    def _first_group(self, rows: np.ndarray) -> int:
+        """How many of the first rows add up to the next one; 0 if none do."""
+        totals = np.nancumsum(self.values[rows[:-1]], axis=0)
+        is_near = np.isclose(totals, self.values[rows[1:]], rtol=0.03, atol=0).all(axis=1)
+        for n in np.flatnonzero(is_near):
+            if all(self._rounds_to(total, rows[n + 1], k) for k, total in enumerate(totals[n])):
+                return int(n) + 1
+        return 0
+
+    def _rounds_to(self, x: float, i: int, k: int) -> bool:
+        """Whether x is within one in the last digit of a number, and within a fiftieth of it."""
+        error, size = abs(x - self.values[i, k]), abs(self.values[i, k])
+        decimals = re.sub(r"^[^.,]*[.,]?|[.,].*", "", self.rows[i].cells[self.columns[k]])
+        return bool(error <= min(0.99 * 0.1 ** len(decimals), 0.02 * size) + 1e-12 * size)
 
 
 def _statistics(x: Array) -> dict[str, float]:
-    if len(x) < 2:
+    if len(x := x[np.isfinite(x)]) < 2:
         return {}
     with np.errstate(all="ignore"):
         sd = x.std(ddof=1) * bool(np.ptp(x))
