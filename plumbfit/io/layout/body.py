@@ -272,7 +272,8 @@ class Body:
         for record in lines:
             kind = "comment line" if record.mark else "line of text"
             self.skipped["repeat of the header" if self._is_repeat(record) else kind] += 1
-        self.fills = fills.declared_in((record.text for record in lines), self.fills)
+        if lines:
+            self.fills = fills.declared_in((record.text for record in lines), self.fills)
 
     def _refusal(self, lines: Sequence[Record]) -> InputError:
         """It offers no option that would put these names or units on rows that have others."""

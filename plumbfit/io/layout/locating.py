@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, takewhile
 from statistics import mode
 
 from plumbfit.errors import counted
@@ -55,28 +55,31 @@ class _Search:
 
     def layouts(self) -> Iterator[Layout]:
         """Under the header that was given; or those with the model's names; or else by shape."""
-        wanted, reading, end = self.wanted.names, self.reading, math.inf
-        for k, names in islice(self._candidates(), _MOST_TRIED):
-            if self.records[k].line >= end:
+        end, tried = math.inf, 0
+        for k, record in enumerate(self.records):
+            if record.line >= end or tried > _MOST_TRIED:
                 break
-            yield (layout := self._under(k, names))
-            if layout.names_found == len(wanted) and not layout.doubt:
-                end = layout.start
-        if end == math.inf and not reading.header:
+            for names in self._names_in(record):
+                layout, tried = self._under(k, names), tried + 1
+                yield layout
+                if layout.names_found == len(self.wanted.names) and not layout.doubt:
+                    end = layout.start
+        if end == math.inf and not self.reading.header:
             yield from self._by_shape()
 
-    def _candidates(self) -> Iterator[tuple[int, Sequence[str]]]:
-        """Each record that may be the header, with each way to read its names."""
+    def _names_in(self, record: Record) -> list[Sequence[str]]:
+        """Each way to read the record as names, if it may be the header."""
         some, reading = self.wanted.names[:5], self.reading
-        by_name = some and reading.header is None and not reading.names
-        sought = re.compile("|".join(map(letters, some)))
-        for k, record in enumerate(self.records):
-            if record.line == reading.header:
-                yield from ((k, reading.names or names) for names in headers.name_lists(record))
-            elif by_name and sought.search(letters(record.text)):
-                has_words = any(is_word(c) or c in some for c in record.cells[:_SAMPLE_COLUMNS])
-                lists = headers.name_lists(record) if has_words else []
-                yield from ((k, names) for names in lists if any(matches(n, names) for n in some))
+        if record.line == reading.header:
+            return [reading.names or names for names in headers.name_lists(record)]
+        if reading.header is not None or reading.names:
+            return []
+        text = letters(record.text)
+        if not any(letters(name) in text for name in some):
+            return []
+        has_words = any(is_word(cell) or cell in some for _, cell in _first_cells(record))
+        lists = headers.name_lists(record) if has_words else []
+        return [names for names in lists if any(matches(name, names) for name in some)]
 
     def _by_shape(self) -> Iterator[Layout]:
         """Without help from the names: the rows start with the first line like most others."""
@@ -192,8 +195,8 @@ class _Search:
     ) -> Iterator[str]:
         """Why a line with a name for each cell may still not be the header of these rows."""
         names, width = layout.names, len(layout.names)
-        name = headers.misplaced_name(header, names, row, used)
-        if name and headers.is_spaced(header, names):
+        is_spaced = headers.is_spaced(header, names)
+        if is_spaced and (name := headers.misplaced_name(header, names, row, used)):
             yield f"has {name!r}, which may not be the name of the column in its place"
         for j in (j for j in used if names[j + 1 : j + 2] == ("",)):
             for record in (r for r in under if any(map(headers.is_name, r.cells[j + 1 : j + 2]))):
