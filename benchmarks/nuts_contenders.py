@@ -32,7 +32,8 @@ def plumbfit() -> Sampler:
     import plumbfit as pf
     import plumbfit.design.formula.side
     import plumbfit.fitting
-    import plumbfit.models
+    import plumbfit.sampler.private
+    import plumbfit.sampler.sampling
 
     def fit(job: Job) -> pf.Fit:
         if job.family == "log_sigma":

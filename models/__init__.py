@@ -1,18 +1,46 @@
-"""The PyMC models, and the sampler that draws from them.
+"""A collection of plain PyMC models, and the two forms in which a fit is built from it.
 
-A model takes one family from each row, and `forms` puts the three together:
-
-    prior on w     weights, ard
-    size of σ_n    gaussian, scatter, log_sigma
-    tails          normal, student
-
-Each family has a `textbook` function, which declares its variables as a book would. The rest of
-its file gives the fast form the same density as plain formulas. `pilot`, `frame`, `precisions` and
-`warp` choose the fast form's coordinates; `target`, `compiling` and `nuts` sample any model.
+README.md is the table of the collection. `textbook` calls its functions with a fit's own numbers,
+and `fast` has the same density in coordinates that suit NUTS.
 """
 
-from plumbfit.models.forms import Form, build
-from plumbfit.sampler.diagnostics import Diagnostics, SamplingWarning, diagnose
-from plumbfit.sampler.sampling import sample
+from typing import Literal
 
-__all__ = ["Diagnostics", "Form", "SamplingWarning", "build", "diagnose", "sample"]
+import pymc as pm
+
+from plumbfit.errors import InputError, SamplingWarning
+from plumbfit.models import ard, error_bars, log_sigma, student  # noqa: F401  They register.
+from plumbfit.models.effects import register
+from plumbfit.models.fast.form import fast
+from plumbfit.models.fast.graphs import using_pytensor
+from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.textbook.form import textbook
+from plumbfit.models.textbook.start import start_at, starting_point
+from plumbfit.spec import Problem
+
+__all__ = ["Form", "SamplingWarning", "build", "register", "source"]
+
+type Form = Literal["fast", "textbook"]
+
+
+@using_pytensor()
+def build(problem: Problem, form: Form = "textbook") -> pm.Model:
+    """The PyMC model of a problem, in either form."""
+    if check_form(form) == "fast":
+        return fast(Pilot.of(problem))
+    model = textbook(problem).model
+    start_at(model, starting_point(model, Pilot.of(problem)))
+    return model
+
+
+@using_pytensor()
+def source(problem: Problem) -> str:
+    """A script that builds the textbook form, as `model`, without plumbfit."""
+    script = textbook(problem)
+    return script.text(starting_point(script.model, Pilot.of(problem)))
+
+
+def check_form(form: Form) -> Form:
+    if form not in ("fast", "textbook"):
+        raise InputError(f"form= must be 'fast' or 'textbook', not {form!r}.")
+    return form

@@ -1,109 +1,19 @@
-"""Hyperpriors: as PyMC's own distributions, and as one formula in the log of the precision."""
-
-import math
-from dataclasses import dataclass, replace
-from typing import Any, Self
+"""Linear regression that learns the precision of the prior and that of the noise."""
 
 import pymc as pm
-import pytensor.tensor as pt
-
-from plumbfit import spec
-from plumbfit.models.symbolic import Tensor, held
-
-# PyMC's name for each distribution, and for its parameters in order.
-_IN_PYMC = {
-    spec.Gamma: (pm.Gamma, "alpha", "beta"),
-    spec.Exponential: (pm.Exponential, "lam"),
-    spec.LogNormal: (pm.LogNormal, "mu", "sigma"),
-    spec.HalfNormal: (pm.HalfNormal, "sigma"),
-    spec.HalfCauchy: (pm.HalfCauchy, "beta"),
-    spec.HalfStudentT: (pm.HalfStudentT, "nu", "sigma"),
-    spec.HalfFlat: (pm.HalfFlat,),
-    spec.Jeffreys: (pm.HalfFlat,),
-}
+from pytensor.tensor import TensorLike as Tensor
 
 
-def textbook(name: str, given: float | spec.Hyperprior, dims: str | None = None) -> Tensor:
-    """A positive number: data if it is known, else a variable with that hyperprior."""
-    if not isinstance(given, spec.Hyperprior):
-        return pm.Data(name, float(given))
-    distribution, *keywords = _IN_PYMC[type(given)]
-    parameters = {
-        keyword: pm.Data(f"{name}_{field}", value)
-        for keyword, (field, value) in zip(keywords, vars(given).items(), strict=True)
-    }
-    variable = distribution(name, **parameters, dims=dims)
-    if isinstance(given, spec.Jeffreys):
-        pm.Potential(f"{name}_jeffreys", -pt.log(variable))
-    return variable
-
-
-@dataclass(frozen=True)
-class LogDensity:
-    """The density of x, the log of a variable with any hyperprior. With d = x - centre,
-
-        log p(x) = constant + power d - exp(rate d) - (curvature d)² / 2 - tail log(1 + exp(bend d))
-
-    One formula for all means that a change of hyperprior needs no new compilation.
+def hyperpriors(phi: Tensor, y: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> pm.Model:
+    """α ~ Gamma(a, b)      w ~ N(0, I/α)
+    β ~ Gamma(c, d)      y_n ~ N(w·φ_n, 1/β)
     """
-
-    centre: float = 0.0
-    constant: float = 1.0
-    power: float = 0.0
-    rate: float = 0.0
-    curvature: float = 0.0
-    tail: float = 0.0
-    bend: float = 0.0
-
-    @classmethod
-    def of(cls, unknown: spec.Unknown) -> Self:
-        """For x = log precision. The log of an sd is -x / 2."""
-        own = cls._of_log(unknown.hyperprior)
-        if unknown.on == "precision":
-            return own
-        slopes = {name: -getattr(own, name) / 2 for name in ("power", "rate", "curvature", "bend")}
-        return replace(own, centre=-2 * own.centre, constant=own.constant - math.log(2), **slopes)
-
-    @classmethod
-    def _of_log(cls, hyperprior: spec.Hyperprior) -> Self:
-        # Where `rate` is 0 its term is -1, which the constant makes up for.
-        match hyperprior:
-            case spec.Gamma(shape, rate):
-                return cls(-math.log(rate), -math.lgamma(shape), power=shape, rate=1.0)
-            case spec.Exponential(rate):
-                return cls._of_log(spec.Gamma(1, rate))
-            case spec.LogNormal(mu, sigma):
-                return cls(mu, 1 - math.log(sigma * math.sqrt(2 * math.pi)), curvature=1 / sigma)
-            case spec.HalfNormal(scale):
-                centre = math.log(scale * math.sqrt(2))
-                return cls(centre, math.log(2 / math.sqrt(math.pi)), power=1.0, rate=2.0)
-            case spec.HalfCauchy(scale):
-                return cls._of_log(spec.HalfStudentT(1, scale))
-            case spec.HalfStudentT(nu, scale):
-                log_beta = math.lgamma(0.5) + math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2)
-                centre, constant = math.log(scale * math.sqrt(nu)), 1 + math.log(2) - log_beta
-                return cls(centre, constant, power=1.0, tail=(nu + 1) / 2, bend=2.0)
-            case spec.HalfFlat():
-                return cls(power=1.0)
-            case spec.Jeffreys():
-                return cls()
-        raise TypeError(f"no density for {hyperprior!r}")
-
-    def __call__(self, xp: Any, x: Tensor) -> Tensor:
-        d = x - self.centre
-        return (
-            self.constant
-            + self.power * d
-            - xp.exp(self.rate * d)
-            - 0.5 * (self.curvature * d) ** 2
-            - self.tail * xp.log1p(xp.exp(self.bend * d))
-        )
-
-
-def fast(name: str, given: spec.Precision, x: Tensor, dims: str | None = None) -> Tensor:
-    """log p(x), where x is the log of a precision. If that is unknown, it gets its name."""
-    if not isinstance(given, spec.Unknown):
-        return 0.0
-    pm.Deterministic(name, pt.exp(x), dims=dims)
-    parameters = vars(LogDensity.of(given)).items()
-    return pt.sum(LogDensity(*(held(value, f"{name}_{key}") for key, value in parameters))(pt, x))
+    with pm.Model() as model:
+        alpha = pm.Gamma("alpha", a, b)
+        beta = pm.Gamma("beta", c, d)
+        w = pm.Normal("w", 0, alpha**-0.5, shape=phi.shape[1], dims="term")
+        phi = pm.Data("phi", phi, dims=("obs", "term"))
+        y = pm.Data("y_data", y, dims="obs")
+        mu = pm.Deterministic("mu", phi @ w, dims="obs")
+        pm.Normal("y", mu, beta**-0.5, observed=y, shape=mu.shape, dims="obs")
+    return model

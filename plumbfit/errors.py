@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Data or options that cannot be used. The message names the cause and the place."""
 
 
+class SamplingWarning(UserWarning):
+    """NUTS diverged, or its chains disagree."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Quote the first `most` names for a message, and count the rest."""
     quoted = [repr(str(name)) for name in names]

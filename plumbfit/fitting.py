@@ -354,7 +354,7 @@ class Fit:
 
     # The PyMC twin
 
-    def model(self, form: Literal["fast", "textbook"] = "fast") -> "pm.Model":
+    def model(self, form: Literal["fast", "textbook"] = "textbook") -> "pm.Model":
         """A new PyMC model of this fit.
 
         Args:
@@ -365,6 +365,12 @@ class Fit:
         from plumbfit.models import build
 
         return build(self.problem, form)
+
+    def source(self) -> str:
+        """A script that builds `fit.model()`, as `model`, in plain PyMC. It holds the rows."""
+        from plumbfit.models import source
+
+        return source(self.problem)
 
     def sample(
         self,
@@ -395,7 +401,7 @@ class Fit:
             progress: Whether to show progress on stderr, where that is a terminal.
             pointwise: Whether to add `observed_data`, `log_likelihood` and `posterior_predictive`,
                 which have draws × N numbers. By default they are added up to 4 million.
-            model: A model to sample instead, such as an edited `fit.model("textbook")`. All of its
+            model: A model to sample instead, such as an edited `fit.model()`. All of its
                 variables are kept, and it has per-row groups only with `pointwise=True`.
             warn: Whether poor chains give a warning. The `attrs` tell of them either way.
 
@@ -406,7 +412,7 @@ class Fit:
         Warns:
             plumbfit.models.SamplingWarning: If a draw diverged, or an R-hat is above 1.01.
         """
-        from plumbfit.models import sample
+        from plumbfit.sampler.sampling import sample
         from plumbfit.verdict.origin import stamped
 
         tree = sample(

@@ -19,6 +19,11 @@ _SAMPLE_CELLS = 1 << 21
 _FAN_IN = 4  # How many results each task of Dask merges.
 
 
+def sample_size(width: int) -> int:
+    """How many rows a streamed fit keeps, if it has as many."""
+    return min(SAMPLE_ROWS, _SAMPLE_CELLS // width)
+
+
 class _Kept(NamedTuple):
     """Each row draws a random key, and those with the smallest keys are a uniform sample."""
 
@@ -28,7 +33,7 @@ class _Kept(NamedTuple):
 
     def thinned(self) -> "_Kept":
         """With the sample cut to size. It is a copy, so the rows that it came from can be freed."""
-        size = min(SAMPLE_ROWS, _SAMPLE_CELLS // self.summary.width, len(self.keys))
+        size = min(sample_size(self.summary.width), len(self.keys))
         picked = np.sort(np.argpartition(self.keys, size - 1)[:size])
         return _Kept(self.summary, self.sample[picked], self.keys[picked])
 

@@ -89,8 +89,10 @@ def _properties(value: Any) -> dict[str, Any]:
     """What PyTensor compares to decide that two operations, or two types, are the same."""
     names = list(getattr(value, "__props__", ()))
     if isinstance(value, OpFromGraph):
-        names += ["fgraph", "pullback_overrides", "pushforward_overrides", "_connection_pattern"]
-    elif not (hasattr(value, "__props__") or isinstance(value, ScalarOp)):
+        names += ["fgraph", "pullback_overrides", "pushforward_overrides"]
+        found = {name: getattr(value, name) for name in names}
+        return found | {"connections": value.connection_pattern(None)}
+    if not (hasattr(value, "__props__") or isinstance(value, ScalarOp)):
         return dict(vars(value))
     return {name: getattr(value, name) for name in names}
 

@@ -4,8 +4,10 @@ import functools
 import secrets
 import warnings
 from dataclasses import asdict
+from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pymc as pm
@@ -14,21 +16,24 @@ from pytensor.compile import Mode
 
 import plumbfit
 from plumbfit.arrays import Array, check_count
-from plumbfit.draws import MARK, WORKING, as_dataset
-from plumbfit.errors import InputError
-from plumbfit.models import forms
-from plumbfit.models import pointwise as by_row
-from plumbfit.models.families import flattened
-from plumbfit.models.pilot import Pilot
-from plumbfit.models.symbolic import using_pytensor
+from plumbfit.draws import MARK, as_dataset
+from plumbfit.errors import InputError, SamplingWarning
+from plumbfit.models import Form, check_form
+from plumbfit.models.fast.form import fast
+from plumbfit.models.fast.graphs import using_pytensor
+from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.textbook.form import textbook
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.sampler import nuts
-from plumbfit.sampler.diagnostics import Diagnostics, SamplingWarning, diagnose
+from plumbfit.sampler import pointwise as by_row
+from plumbfit.sampler.diagnostics import Diagnostics, diagnose
 from plumbfit.sampler.target import Target
 from plumbfit.spec import Problem
 
 # Per-row groups are built unasked while each has at most this many numbers, which is 32 MB.
 POINTWISE_CELLS = 4_000_000
+# The minor versions that `private` was tested with. With any other, sampling goes through `public`.
+TESTED = {"nutpie": "0.16", "pymc": "6.5", "pytensor": "3.4"}
 _NOT_THE_CALLER = (
     *(str(Path(path).parent) for path in (__file__, plumbfit.__file__)),
     str(Path(functools.__file__).with_suffix("")),
@@ -42,7 +47,7 @@ def sample(
     seed: int | None = None,
     *,
     tune: int = 400,
-    form: forms.Form = "fast",
+    form: Form = "fast",
     target_accept: float | None = None,
     progress: bool = True,
     pointwise: bool | None = None,
@@ -50,12 +55,9 @@ def sample(
     warn: bool = True,
 ) -> xr.DataTree:
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
-    problem = flattened(problem)
     if not isinstance(model, pm.Model | None):
         raise InputError(f"model= must be a PyMC model, not {type(model).__name__}.")
-    is_plain = (
-        forms.check_form(form) == "fast" and model is None and problem.sampled_because is None
-    )
+    is_plain = check_form(form) == "fast" and model is None and problem.sampled_because is None
     settings = nuts.Settings(
         check_count("draws", draws),
         check_count("tune", tune),
@@ -64,8 +66,8 @@ def sample(
         _check_seed(seed),
         progress,
     )
+    is_small = draws * chains * problem.summary.n <= POINTWISE_CELLS
     if pointwise is None:
-        is_small = draws * chains * problem.summary.n <= POINTWISE_CELLS
         pointwise = model is None and problem.has_all_rows and is_small
     elif pointwise and model is None:
         problem.all_rows("pointwise=True")
@@ -74,22 +76,41 @@ def sample(
 
     with using_pytensor(), single_threaded_blas():
         pilot = Pilot.of(problem)
-        own = functools.partial(forms.fast, pilot=pilot) if form == "fast" else forms.textbook
-        target = Target.of(own(problem) if model is None else model, pilot)
-        density = target.compile()
-    positions, statistics = nuts.run(density, target.start, settings)
+        if model is not None:
+            target = Target.of(model, pilot)
+        else:
+            own = fast(pilot) if form == "fast" else textbook(problem, reusable=True).model
+            target = Target.of(own, pilot)
+        route = _route()
+    positions, statistics = route.run(target, settings)
 
     with using_pytensor():
         if model is None:
-            names = ("w", *problem.hyperparameters, *WORKING.values())
-            tree = _own_tree(problem, target.evaluate(positions, names), settings.seed, pointwise)
+            tree = _own_tree(pilot, target, positions, settings.seed, pointwise)
         else:
-            values = target.evaluate(positions, target.named)
-            tree = _edited_tree(model, values, settings.seed, pointwise)
+            # The curve has a number for each row and draw, as the per-row groups do.
+            names = target.named.keys() - (() if pointwise or is_small else {"mu"})
+            tree = _edited_tree(model, target.evaluate(positions, names), settings.seed, pointwise)
         diagnostics = _describe(tree, statistics, settings, form if model is None else "edited")
     if warn and diagnostics.complaint:
         warn_user(diagnostics.complaint)
     return tree
+
+
+def _route() -> ModuleType:
+    """The module whose `run` makes the chains."""
+    if _installed() == TESTED:
+        from plumbfit.sampler import private
+
+        return private
+    from plumbfit.sampler import public
+
+    return public
+
+
+@functools.cache
+def _installed() -> dict[str, str]:
+    return {name: ".".join(version(name).split(".")[:2]) for name in TESTED}
 
 
 def warn_user(message: str) -> None:
@@ -132,25 +153,28 @@ def _check_seed(seed: int | None) -> int:
 
 
 def _own_tree(
-    problem: Problem, values: dict[str, Array], seed: int, pointwise: bool
+    pilot: Pilot, target: Target, positions: Array, seed: int, pointwise: bool
 ) -> xr.DataTree:
     """The draws, named as in `plumbfit.draws`."""
-    posterior = as_dataset(
-        problem, {name: values[name] for name in ("w", *problem.hyperparameters)}
-    )
-    bases = {"w": problem.basis, "gamma": problem.design.noise_basis}
-    working = {
-        short: posterior[name].copy(
-            data=values[short] if short in values else basis.working(values[name])
-        )
-        for name, short in WORKING.items()
-        if (basis := bases[name])
+    problem = pilot.guess.problem
+    names = ("w", *problem.hyperparameters)
+    formulas = {"v": ("w", problem.basis)} | {
+        p.working: (p.name, p.basis) for p in problem.parameters.values() if p.working and p.basis
     }
-    groups = {"posterior": posterior}
-    if working.keys() & values.keys():
-        groups["working"] = xr.Dataset(working)
+    values = target.evaluate(positions, (*names, *formulas))
+    posterior = as_dataset(problem, {name: values[name] for name in names})
+    groups, has_working = {"posterior": posterior}, bool(formulas.keys() & values.keys())
+    for short, (name, basis) in formulas.items():
+        values[short] = values[short] if short in values else basis.working(values[name])
+    if has_working:
+        groups["working"] = xr.Dataset(
+            {
+                short: posterior[name].copy(data=values[short])
+                for short, (name, _) in formulas.items()
+            }
+        )
     if pointwise:
-        groups |= by_row.groups(problem, posterior.assign(working), seed)
+        groups |= by_row.groups(pilot.guess, values, seed)
     return xr.DataTree.from_dict(groups)
 
 

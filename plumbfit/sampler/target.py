@@ -8,20 +8,14 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
-from pymc.initial_point import make_initial_point_expression
-from pymc.pytensorf import replace_rng_nodes
-from pytensor.compile import Mode
 from pytensor.graph import graph_replace, vectorize_graph
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError, listing
-from plumbfit.models.pilot import Pilot
-from plumbfit.models.start import guesses
-from plumbfit.models.symbolic import Tensor, held
-from plumbfit.sampler.compiling import Density
-
-# NumPy runs the graph as it stands, which for a single call is quicker than compiling it.
-INTERPRETED = Mode(linker="py", optimizer=None)
+from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.graphs import INTERPRETED, shared
+from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.textbook.start import guesses
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +51,7 @@ class Target:
             free = moved = value.type.clone(dtype="float64")()
             starts[free] = centre
             if scale is not None:
-                moved = held(centre, "centre") + held(scale, "scale") @ free
+                moved = shared(centre, "centre") + shared(scale, "scale") @ free
                 starts[free] = np.zeros_like(centre)
             replaced[value] = moved.astype(value.dtype)
         variables = [*model.free_RVs, *model.deterministics]
@@ -68,9 +62,6 @@ class Target:
     @property
     def start(self) -> Array:
         return np.concatenate([start.ravel() for start in self.starts.values()])
-
-    def compile(self) -> Density:
-        return Density.of(self.log_p, {x: start.shape for x, start in self.starts.items()})
 
     def evaluate(self, positions: Array, wanted: Container[str]) -> dict[str, Array]:
         """The named variables that are wanted, at positions of shape (chain, draw, size)."""
@@ -98,13 +89,7 @@ class Target:
 
 
 def _initial_point(model: pm.Model) -> dict[Tensor, Array]:
-    """As `model.initial_point`, which would build a C module and trust PyTensor's copy of it."""
-    starts = make_initial_point_expression(
-        free_rvs=model.free_RVs,
-        rvs_to_transforms=model.rvs_to_transforms,
-        initval_strategies=model.rvs_to_initial_values,
-        return_transformed=True,
-    )
-    mode = Mode(linker="py", optimizer="fast_compile")
-    values = pm.compile([], replace_rng_nodes(starts), random_seed=0, mode=mode)()
-    return {x: np.asarray(v, np.float64) for x, v in zip(model.value_vars, values, strict=True)}
+    """In a mode that neither builds a C module nor trusts PyTensor's cached copy of one."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        point = model.initial_point(random_seed=0)
+    return {x: np.asarray(point[x.name], np.float64) for x in model.value_vars}

@@ -49,7 +49,7 @@ class Target:
 
     def model(self) -> "pm.Model":
         """The PyMC model as written, with none of the geometry taken out."""
-        return self.fit.model(form="textbook")
+        return self.fit.model()
 
     def log_density(self, x: ArrayLike) -> float:
         """log p(y, w, log α, log β), up to a constant."""

@@ -9,11 +9,11 @@ import pytest
 from scipy import stats
 
 import plumbfit as pf
-from plumbfit.models import forms
-from plumbfit.models.families import flattened
-from plumbfit.models.hyperpriors import LogDensity
-from plumbfit.models.pilot import Pilot
-from plumbfit.sampler.target import INTERPRETED
+from plumbfit.models import build
+from plumbfit.models.fast.form import fast as fast_form
+from plumbfit.models.fast.graphs import INTERPRETED
+from plumbfit.models.fast.hyperpriors import LogDensity
+from plumbfit.models.fast.pilot import Pilot
 from plumbfit.spec import Unknown
 from tests.analytic.reference import scipy_logpdf
 from tests.models.cases import FORMULA, NOISES, PRIORS, fit_of, table, wide
@@ -38,9 +38,7 @@ PAIRS = sorted(
 def scipy_gaussian(prior, basis, w, alpha):
     """On the working weights, where the prior is stated, then mapped to those named."""
     root = prior.root * np.sqrt(np.reshape(alpha, (-1, 1)))
-    root = (
-        root if prior.intercept is None else np.vstack([root, prior.intercept])
-    ) @ np.linalg.inv(basis.to_named)
+    root = np.vstack([root, prior.stacked[len(root) :]]) @ np.linalg.inv(basis.to_named)
     if not len(root):
         return 0.0
     log_det = np.linalg.slogdet(root @ root.T)[1] / 2
@@ -49,28 +47,28 @@ def scipy_gaussian(prior, basis, w, alpha):
 
 def unknowns(problem):
     """The variables that have a hyperprior on themselves."""
-    problem = flattened(problem)
-    alpha, beta, nu = problem.prior.alpha, problem.noise.beta, problem.noise.nu
-    found = {"alpha": alpha.hyperprior} if isinstance(alpha, Unknown) else {}
-    if isinstance(beta, Unknown):
-        found["sigma" if beta.on == "sd" else "beta"] = beta.hyperprior
-    return found | ({"nu": nu} if "nu" in problem.hyperparameters else {})
+    priors = {p.name: p.prior for p in problem.parameters.values()}
+    return {
+        "sigma" if prior.on == "sd" else name: prior.hyperprior
+        for name, prior in priors.items()
+        if isinstance(prior, Unknown)
+    }
 
 
 def scipy_density(problem, at):
     """log p(y, w, γ, and the log of each unknown)."""
-    given, problem = problem, flattened(problem)
-    rows, prior, noise, basis = problem.rows, problem.prior, problem.noise, problem.basis
-    total = scipy_gaussian(prior, basis, at["w"], at.get("alpha", prior.alpha))
-    for name, hyperprior in unknowns(given).items():
+    rows, basis, parameters = problem.rows, problem.basis, problem.parameters
+    at = {p.name: p.prior for p in parameters.values()} | at
+    total = scipy_gaussian(problem.prior, basis, at["w"], at["alpha"])
+    for name, hyperprior in unknowns(problem).items():
         total += np.sum(scipy_logpdf(hyperprior, at[name]) + np.log(at[name]))
-    err, beta = 1.0 if rows.err is None else rows.err, at.get("beta", noise.beta)
-    sd = np.sqrt(err**2 + 1 / beta if noise.kind == "scatter" else err**2 / beta)
-    if noise.gamma:
+    err, beta = 1.0 if rows.err is None else rows.err, at["beta"]
+    sd = np.sqrt(err**2 + 1 / beta if "scatter" in parameters else err**2 / beta)
+    if "gamma" in parameters:
         noise_basis = problem.design.noise_basis
-        total += scipy_gaussian(noise.gamma, noise_basis, at["gamma"], 1.0)
+        total += scipy_gaussian(parameters["gamma"].prior, noise_basis, at["gamma"], 1.0)
         sd = np.exp(rows.psi @ np.linalg.solve(noise_basis.to_named, at["gamma"]))
-    curve, nu = rows.phi @ np.linalg.solve(basis.to_named, at["w"]), at.get("nu", noise.nu)
+    curve, nu = rows.phi @ np.linalg.solve(basis.to_named, at["w"]), at.get("nu")
     shape = stats.norm if nu is None else stats.t(nu)
     return total + np.sum(shape.logpdf((rows.y - curve) / sd) - np.log(sd))
 
@@ -106,7 +104,7 @@ class Fast:
 
 
 def assert_one_density(problem, fast_model):
-    fast, textbook = Fast(problem, fast_model), forms.build(problem, "textbook")
+    fast, textbook = Fast(problem, fast_model), build(problem, "textbook")
     log_p = pytensor.function(textbook.value_vars, textbook.logp(), mode=INTERPRETED)
     for t in np.random.default_rng(1).normal(size=(2, sum(fast.sizes))):
         value, at = fast(t)
@@ -118,43 +116,45 @@ def assert_one_density(problem, fast_model):
 @pytest.mark.parametrize(("prior", "noise"), PAIRS)
 def test_both_forms_have_scipys_density(prior, noise):
     fit = fit_of(prior, noise)
-    assert_one_density(fit.problem, fit.model())
+    assert_one_density(fit.problem, fit.model("fast"))
 
 
 @pytest.mark.parametrize("keyword", ["sigma", "beta"])
 @pytest.mark.parametrize("hyperprior", HYPERPRIORS, ids=str)
 def test_every_hyperprior_in_both_forms(keyword, hyperprior):
     fit = pf.fit(FORMULA, table(), **{keyword: hyperprior})
-    assert_one_density(fit.problem, fit.model())
+    assert_one_density(fit.problem, fit.model("fast"))
 
 
 @pytest.mark.parametrize("options", [{}, {"nu": 4}, {"prior": "ard"}], ids=str)
 def test_more_weights_than_rows(options):
     fit = pf.fit(*wide(5, 8), beta=pf.Gamma(2, 1), **options)
-    assert_one_density(fit.problem, fit.model())
+    assert_one_density(fit.problem, fit.model("fast"))
 
 
 def test_many_rows_let_log_sigma_keep_a_fixed_l():
     fit = fit_of("shrink", "log_sigma", n=600)
-    assert_one_density(fit.problem, fit.model())
+    assert_one_density(fit.problem, fit.model("fast"))
 
 
 def test_a_wrong_m_and_l_leave_the_density_as_it_is():
     problem, other = (fit_of("shrink", seed=seed).problem for seed in (0, 1))
     pilot, rng = Pilot.of(problem), np.random.default_rng(0)
-    frame = replace(pilot.frame, basis=rng.normal(size=(4, 4)) / 20, centre=rng.normal(size=4))
-    wrong = replace(pilot, frame=frame, precisions=Pilot.of(other).precisions)
-    assert_one_density(problem, forms.fast(problem, wrong))
+    wrong = replace(
+        pilot.coordinates, basis=rng.normal(size=(4, 4)) / 20, centre=rng.normal(size=4)
+    )
+    pilot = replace(pilot, coordinates=wrong, joint=Pilot.of(other).joint)
+    assert_one_density(problem, fast_form(pilot))
 
 
 @pytest.mark.parametrize("hyperprior", HYPERPRIORS[:6], ids=str)
 def test_a_hyperprior_on_an_sd_integrates_to_one_in_log_precision(hyperprior):
     x = np.linspace(-80, 80, 20_001)
-    density = np.exp(LogDensity.of(Unknown(hyperprior, "sd"))(np, x))
+    density = np.exp(LogDensity.of(Unknown(hyperprior, "sd"))(x))
     assert np.trapezoid(density, x) == pytest.approx(1, abs=1e-9)
 
 
 def test_the_fast_form_declares_nothing_normal():
-    model = fit_of("shrink").model()
+    model = fit_of("shrink").model("fast")
     assert [x.name for x in model.potentials] == ["prior", "likelihood", "jacobian"]
     assert all(isinstance(x.owner.op, pm.Flat) for x in model.free_RVs)

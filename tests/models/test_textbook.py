@@ -8,7 +8,7 @@ from pytensor.compile import Mode
 from scipy.stats import linregress
 
 import plumbfit as pf
-from plumbfit.sampler.target import INTERPRETED
+from plumbfit.models.fast.graphs import INTERPRETED
 from tests.models.cases import fit_of, table
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -18,7 +18,7 @@ QUICK = {"compile_kwargs": {"mode": INTERPRETED}, "random_seed": 1}
 
 def test_weights_and_rows_have_their_names():
     fit = fit_of("ard", "log_sigma")
-    model = fit.model("textbook")
+    model = fit.model()
     assert model.coords["term"] == fit.terms
     assert model.named_vars_to_dims["w"] == ("term",)
     assert model.named_vars_to_dims["alpha"] == ("shrunk",)
@@ -28,7 +28,7 @@ def test_weights_and_rows_have_their_names():
 
 
 def test_prior_predictive_draws_have_the_prior_covariance():
-    model = fit_of("correlated", "known").model("textbook")
+    model = fit_of("correlated", "known").model()
     draws = pm.sample_prior_predictive(2000, model, **QUICK)
     white = np.linalg.solve(np.linalg.cholesky(np.eye(4) + 0.5), (draws.prior["w"][0] - 1).T)
     assert np.abs(white.mean(axis=1)).max() < 4 / np.sqrt(2000)
@@ -38,7 +38,7 @@ def test_prior_predictive_draws_have_the_prior_covariance():
 
 def test_set_data_predicts_at_new_points():
     fit = fit_of("shrink")
-    model, x = fit.model("textbook"), np.array([0.0, 3.0, 7.0])
+    model, x = fit.model(), np.array([0.0, 3.0, 7.0])
     pm.set_data({"phi": np.c_[x**0, x, x**2, 0 * x]}, model, coords={"obs": range(3)})
     draws = pm.sample_posterior_predictive(
         fit.draw(2000, seed=1), model, predictions=True, progressbar=False, **QUICK
@@ -69,7 +69,7 @@ def find_map(model):
 def test_the_mode_of_a_default_line_is_nearly_least_squares(x_unit, x_origin, y_unit, y_origin):
     x = x_origin + x_unit * np.arange(1.0, 7)
     y = y_origin + y_unit * np.array([3.1, 4.9, 7.2, 8.8, 11.1, 12.9])
-    mode, line = find_map(pf.fit("y ~ x", {"x": x, "y": y}).model("textbook")), linregress(x, y)
+    mode, line = find_map(pf.fit("y ~ x", {"x": x, "y": y}).model()), linregress(x, y)
     assert abs(mode["w"][0] - line.intercept) < 0.01 * line.intercept_stderr
     assert abs(mode["w"][1] - line.slope) < 0.01 * line.stderr
     # Under p(σ) ∝ 1/σ the mode has σ² = RSS / (N + 1). Badly scaled weights can stop the search
@@ -101,14 +101,14 @@ def test_the_mode_of_every_family_is_near_least_squares_in_any_units(options, un
     x = np.linspace(1, 5, 60)
     y = unit * (1 + 2 * x + 0.3 * np.random.default_rng(0).normal(size=60))
     data = {"x": x / unit, "y": y, "err": np.full(60, 0.2 * unit)}
-    mode = find_map(pf.fit("y ~ x", data, **options).model("textbook"))
+    mode = find_map(pf.fit("y ~ x", data, **options).model())
     line = linregress(data["x"], y)
     assert abs(mode["w"][0] - line.intercept) < line.intercept_stderr
     assert abs(mode["w"][1] - line.slope) < line.stderr
 
 
 def test_it_can_be_copied_pickled_and_intervened_on_and_keeps_its_start():
-    model = fit_of("shrink", "student log_sigma").model("textbook")
+    model = fit_of("shrink", "student log_sigma").model()
     start = model.initial_point()
     for copy in (model.copy(), cloudpickle.loads(cloudpickle.dumps(model))):
         np.testing.assert_equal(copy.initial_point(), start)

@@ -25,9 +25,9 @@ LINE = {"x": np.arange(6.0), "y": np.array([1.1, 2.9, 5.2, 6.8, 9.1, 10.9])}
 # It prints whether the density was compiled, the verdict, and a digest of the draws.
 SCRIPT = """
 import sys, plumbfit as pf
-from plumbfit.sampler import compiling
-define, compiled = compiling._log_density, []
-compiling._log_density = lambda *given: compiled.append(1) or define(*given)
+from plumbfit.sampler import private
+define, compiled = private._log_density, []
+private._log_density = lambda *given: compiled.append(1) or define(*given)
 data = {"x": [0, 1, 2, 3], "y": [1e9 + 1.1, 1e9 + 2.9, 1e9 + 5.2, 1e9 + 6.8]}
 fit = pf.fit("y ~ x", data, sigma=0.2, prior="flat")
 draws = fit.sample(seed=1, warn=False)
@@ -101,7 +101,7 @@ def test_nothing_is_written_to_the_install_and_a_change_to_it_is_compiled(first,
     environment = {"HOME": str(tmp_path / "home"), "PYTHONDONTWRITEBYTECODE": "1"}
     before = files(copy)
     # NUTS is to see each position as it is, and record twice that.
-    source = copy / "models" / "nuts.py"
+    source = copy / "sampler" / "private.py"
     source.write_text(source.read_text().replace("= position[i]", "= 2 * position[i]"))
     assert run(cache, **environment)[1][0] == "fail"
     assert files(copy) == before

@@ -17,8 +17,9 @@ import xarray as xr
 from scipy import stats
 
 import plumbfit as pf
-from plumbfit.models import SamplingWarning, diagnose
-from plumbfit.sampler import compiling
+from plumbfit.models import SamplingWarning
+from plumbfit.sampler import private, sampling
+from plumbfit.sampler.diagnostics import diagnose
 from tests.models.cases import FORMULA, fit_of, table, wide
 
 pytestmark = pytest.mark.filterwarnings("error::plumbfit.models.SamplingWarning")
@@ -29,6 +30,14 @@ fit = pf.fit("y ~ x", {"x": [0, 1, 2, 3, 4], "y": [1.1, 2.9, 5.2, 6.8, 9.1]})
 fit.sample(seed=1)
 print(*{"arviz", "matplotlib"} & set(sys.modules), "ready", flush=True)
 """
+
+
+@pytest.fixture
+def route(request, monkeypatch):
+    """With a version of nutpie that the private route was not tested with, or as installed."""
+    if request.param == "public":
+        monkeypatch.setitem(sampling.TESTED, "nutpie", "0.0")
+    assert sampling._route().__name__ == f"plumbfit.sampler.{request.param}"
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +61,17 @@ def draws():
 def test_draws_pass_verification(prior, noise, form):
     fit = fit_of(prior, noise)
     assert fit.verify(fit.sample(seed=1, form=form), seed=1).status == "pass"
+
+
+@pytest.mark.parametrize("route", ["public"], indirect=True)
+@pytest.mark.parametrize(("prior", "form"), [("shrink", "fast"), ("weak", "textbook")])
+def test_the_public_route_gives_the_same_kind_of_draws(draws, route, prior, form, capfd):
+    fit = fit_of(prior)
+    public = fit.sample(seed=1, form=form)
+    assert fit.verify(public, seed=1).status == "pass"
+    assert public.attrs.keys() == draws.attrs.keys()
+    assert public["sample_stats"].to_dataset().dtypes == draws["sample_stats"].to_dataset().dtypes
+    assert capfd.readouterr() == ("", "")
 
 
 def test_ard_crosses_between_two_columns_that_can_each_carry_the_signal():
@@ -108,7 +128,7 @@ def test_a_seed_is_recorded_and_repeats_the_draws(draws):
 
 
 def test_other_data_and_hyperpriors_need_no_compilation(draws, monkeypatch):
-    monkeypatch.setattr(compiling, "_log_density", None)
+    monkeypatch.setattr(private, "_log_density", None)
     other = pf.fit("y ~ powers(x, 4)", table(500), sigma=pf.HalfCauchy(1))
     assert other.sample(seed=1).posterior["w"].shape == (4, 1000, 5)
 
@@ -123,6 +143,13 @@ def test_an_edited_model_is_sampled_as_edited():
     assert fit.verify(draws, seed=1).status == "fail"
     noisier = pf.fit(FORMULA, table(), prior=pf.Normal(1, cov=np.eye(4) + 0.5), sigma=4.0)
     assert noisier.verify(draws, seed=1).status == "pass"
+
+
+def test_an_edited_model_keeps_its_curve_only_while_that_is_small(monkeypatch):
+    fit = fit_of("correlated", "known")
+    assert fit.sample(seed=1, model=fit.model()).posterior["mu"].shape == (4, 1000, 30)
+    monkeypatch.setattr(sampling, "POINTWISE_CELLS", 1000)
+    assert "mu" not in fit.sample(seed=1, model=fit.model()).posterior
 
 
 def test_arviz_reads_the_draws(draws, tmp_path):
@@ -157,6 +184,13 @@ def test_diagnostics_are_those_of_arviz(draws):
         table, ours = az.summary(tree, round_to="none"), diagnose(tree)
         assert ours.r_hat == pytest.approx(table["r_hat"].max(), abs=1e-6)
         assert ours.ess_bulk == pytest.approx(table["ess_bulk"].min(), rel=0.02)
+
+
+def test_a_single_chain_that_drifts_has_a_large_r_hat(draws):
+    one = draws.isel(chain=[0]).copy(deep=True)
+    assert diagnose(one).r_hat < 1.02
+    one.posterior["w"].values[0] = np.sort(one.posterior["w"].values[0], axis=0)
+    assert diagnose(one).r_hat > 1.5
 
 
 def test_bad_chains_are_reported_at_the_callers_line():
@@ -221,7 +255,8 @@ def test_progress_is_shown_on_a_terminal():
     assert b"Divergences" in shown
 
 
-def test_a_model_with_no_finite_density_is_refused():
+@pytest.mark.parametrize("route", ["private", "public"], indirect=True)
+def test_a_model_with_no_finite_density_is_refused(route):
     fit = fit_of("correlated", "known")
     with fit.model("textbook") as model:
         pm.set_data({"sigma": -1.0})

@@ -1,16 +1,23 @@
-"""A model's log density and gradient as a C function, compiled once for each shape of graph.
+"""The quick route to NUTS, and every call below the public interfaces of nutpie and PyTensor.
 
-The numbers that a model holds as data are arguments of that function, so it serves every data set
+`sampling` imports this file only with versions that it was tested with.
+
+A model's log density and gradient become a C function, which NUTS calls without the GIL. The
+numbers that the model holds as data are arguments of that function, so it serves every data set
 of a family. It is kept on disk under a digest of the graph itself: on a hit nothing is
-differentiated, rewritten or compiled, and any edit to a model is a miss. NUTS calls it without
-the GIL.
+differentiated, rewritten or compiled, and any edit to a model is a miss.
 """
 
+import sys
 from dataclasses import dataclass
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any, Self
 
 import numba
 import numpy as np
+import pyarrow
 import pymc as pm
 import pytensor
 from numba import types
@@ -19,9 +26,13 @@ from pytensor.graph import FunctionGraph, graph_inputs, graph_replace
 from pytensor.link.numba.cache import compile_numba_function_src
 from pytensor.link.numba.dispatch.basic import numba_njit
 
-from plumbfit.models.symbolic import Tensor
+from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.graphs import using_pytensor
+from plumbfit.parallel import single_threaded_blas
 from plumbfit.sampler.cache import CFunction, c_function
 from plumbfit.sampler.digest import graph_digest
+from plumbfit.sampler.nuts import STATISTICS, Chains, Settings, stopping
+from plumbfit.sampler.target import Target
 
 DOUBLES = types.CPointer(types.float64)
 # nutpie's log density: (size, position, gradient, log density, arguments) to a status.
@@ -114,3 +125,73 @@ def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
     with pm.Model(model=None):  # `pm.compile` takes `check_bounds` from any model that is open.
         function = pm.compile(inputs, [log_p, *gradients], mode="NUMBA", on_unused_input="ignore")
     return numba_njit(function.vm.jit_fn.py_func)
+
+
+def run(target: Target, settings: Settings) -> Chains:
+    """As `public.run`."""
+    with using_pytensor(), single_threaded_blas():
+        density = Density.of(target.log_p, {x: start.shape for x, start in target.starts.items()})
+        nutpie, recorder, start = _engine(), _recorder(), target.start
+    size = len(start)
+    options = nutpie.PyNutsSettings.Diag(settings.seed)
+    options.update(
+        {
+            "num_tune": settings.tune,
+            "num_draws": settings.draws,
+            "num_chains": settings.chains,
+            "target_accept": settings.target_accept,
+        }
+    )
+    sizes: dict[str, int] = {}
+    model = nutpie.PyMcModel(
+        nutpie.LogpFunc(density.function.address, density.table.ctypes.data, density),
+        nutpie.ExpandFunc(size, size, recorder.address, 0, recorder),
+        nutpie.PyVariable.new_variables(["position"], ["float64"], [(size,)], sizes, {}),
+        size,
+        sizes,
+        {},
+        lambda seed: start + np.random.default_rng(seed).uniform(-1, 1, size),
+        None,
+    )
+    bars = nutpie.ProgressType
+    progress = bars.indicatif(100) if settings.shows_progress else bars.none()
+    threads, store = settings.threads, nutpie.PyStorage.arrow()
+    with single_threaded_blas():
+        sampler = nutpie.PySampler.from_pymc(options, threads, model, progress, None, 100, store)
+        with stopping(sampler.abort):
+            sampler.wait(None)
+    positions, statistics = (
+        pyarrow.concat_batches([pyarrow.record_batch(chain)[settings.tune :] for chain in part])
+        for part in sampler.take_results().get_arrow_trace()
+    )
+    shape = (settings.chains, settings.draws)
+    return positions["position"].flatten().to_numpy().reshape(*shape, size), {
+        name: np.array(statistics[name]).reshape(shape) for name in STATISTICS
+    }
+
+
+def _recorder() -> CFunction:
+    """What nutpie calls to record a draw: here, the position as it is."""
+    signature = types.int64(types.uint64, types.uint64, DOUBLES, DOUBLES, types.voidptr)
+    return c_function(signature, lambda: _copy, "copy")
+
+
+def _copy(size: int, _: int, position: Any, stored: Any, __: Any) -> int:
+    for i in range(size):
+        stored[i] = position[i]
+    return 0
+
+
+@cache
+def _engine() -> Any:
+    """nutpie's compiled half, without its package, whose import loads ArviZ and matplotlib."""
+    name = "nutpie._lib"
+    if name not in sys.modules:
+        package = find_spec("nutpie")
+        assert package is not None
+        spec = PathFinder.find_spec(name, package.submodule_search_locations)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]

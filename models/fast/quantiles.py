@@ -1,8 +1,8 @@
 """Smooth maps that turn a standard normal t into a log precision with a given, awkward density.
 
-The posterior of log α or log β can be a long plateau that ends in a wall, where no one step size
-suits NUTS. A map close to x = F⁻¹(Φ(t)) straightens it. Its Jacobian is that of the map as built,
-so a poor guess at F only slows the sampler.
+The posterior of log α or log β can be flat for a long way and then fall steeply, so that no one
+step size suits NUTS. A map close to x = F⁻¹(Φ(t)) straightens it. Its Jacobian is that of the map
+as built, so a poor guess at F only slows the sampler.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,8 @@ import pytensor.tensor as pt
 from scipy.special import ndtri
 
 from plumbfit.arrays import Array
-from plumbfit.models.symbolic import Part, Tensor, held, softplus
+from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.graphs import Transformed, shared, softplus
 
 type LogP = Callable[[Array], Array]
 
@@ -26,7 +27,7 @@ _REACH = 300.0
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class QuantileMap:
     """The broken line through `values` at evenly spaced t, with its corners rounded."""
 
     values: Array
@@ -39,7 +40,7 @@ class Warp:
         return cls(np.interp(_KNOTS, ndtri(np.clip(below, 1e-15, 1 - 1e-15)), x) + 1e-9 * _KNOTS)
 
     @classmethod
-    def fitted(cls, log_p: LogP, near: float) -> Self:
+    def fitted(cls, log_p: LogP, near: Array | float) -> Self:
         """The quantiles of a density that has its mass somewhere around `near`."""
         return cls.of(*locate(log_p, np.array(near), 129))
 
@@ -47,14 +48,14 @@ class Warp:
     def median(self) -> float:
         return float(self.values[len(_KNOTS) // 2])
 
-    def __call__(self, t: Tensor, name: str) -> Part:
+    def __call__(self, t: Tensor, name: str) -> Transformed:
         """x(t) and log dx/dt, in a graph. Beyond the knots the line runs straight on."""
         slopes = np.diff(self.values) / _STEP
-        slope, bends = held(slopes[0], f"{name}_slope"), held(np.diff(slopes), f"{name}_bends")
-        offset = held(self.values[0] - slopes[0] * _KNOTS[0], f"{name}_offset")
+        slope, bends = shared(slopes[0], f"{name}_slope"), shared(np.diff(slopes), f"{name}_bends")
+        offset = shared(self.values[0] - slopes[0] * _KNOTS[0], f"{name}_offset")
         past = (t - _KNOTS[1:-1]) / _ROUNDING
         x = offset + slope * t + _ROUNDING * pt.sum(bends * softplus(past))
-        return Part(x, log_jacobian=pt.log(slope + pt.sum(bends * (1 + pt.tanh(past / 2)) / 2)))
+        return Transformed(x, pt.log(slope + pt.sum(bends * (1 + pt.tanh(past / 2)) / 2)))
 
 
 def locate(log_p: LogP, near: Array, points: int) -> tuple[Array, Array]:

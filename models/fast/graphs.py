@@ -1,18 +1,21 @@
-"""What the families share: numbers as inputs of a graph, and their parts of a fast density."""
+"""Small tools for building PyTensor graphs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from threading import RLock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pytensor.compile import Mode
 
-# A PyTensor variable. Functions that take `xp`, either NumPy or `pytensor.tensor`, take arrays too.
-type Tensor = Any
+from plumbfit.models.effects import Tensor
+from plumbfit.spec import Problem
+
+# NumPy runs the graph as it stands, which for a few calls is quicker than compiling it.
+INTERPRETED = Mode(linker="py", optimizer=None)
 
 _LOCK = RLock()
 
@@ -28,20 +31,24 @@ def using_pytensor() -> Iterator[None]:
         yield
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """An unknown as a function of the free variables, and what it adds to the log density."""
+class Transformed(NamedTuple):
+    """A function of the free variables, and the log of its Jacobian's determinant."""
 
     value: Tensor
-    log_prior: Tensor = 0.0
     log_jacobian: Tensor = 0.0
 
 
-def held(value: ArrayLike, name: str) -> Tensor:
+def shared(value: ArrayLike, name: str, dtype: Any = np.float64) -> Tensor:
     """Numbers as an input of free shape, so that one compiled graph serves every data set."""
-    return pytensor.shared(np.asarray(value, np.float64, order="C"), name, borrow=True)
+    return pytensor.shared(np.asarray(value, dtype, order="C"), name, borrow=True)
 
 
 def softplus(x: Tensor) -> Tensor:
     """log(1 + exp(x)). Unlike `pt.softplus`, this is quick when NumPy runs the graph."""
     return pt.switch(x > 40, x, pt.log1p(pt.exp(x)))
+
+
+def dimensions(problem: Problem) -> dict[str, Any]:
+    """The labels of the weights, and of each parameter that is a vector."""
+    vectors = {p.dim: p.elements for p in problem.parameters.values() if p.dim}
+    return {"term": problem.basis.terms, **vectors}

@@ -15,18 +15,19 @@ from scipy import linalg
 
 from plumbfit.arrays import EPS, Array
 from plumbfit.design.summary import Summary
-from plumbfit.models.symbolic import Tensor, held
-from plumbfit.spec import Prior, Problem
+from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.graphs import shared
+from plumbfit.spec import Prior
 
 
-class Spring(NamedTuple):
-    """A sum of squares along each u_i alone: stiffness u² - 2 pull u + a constant."""
+class Factor(NamedTuple):
+    """A Gaussian factor in each u_i alone: exp(information u - precision u² / 2)."""
 
-    stiffness: Tensor
-    pull: Tensor
+    precision: Tensor
+    information: Tensor
 
-    def held(self, name: str) -> "Spring":
-        return Spring(held(self.stiffness, f"{name}_stiffness"), held(self.pull, f"{name}_pull"))
+    def as_input(self, name: str) -> "Factor":
+        return Factor(*(shared(x, f"{name}_{field}") for field, x in self._asdict().items()))
 
 
 class Linear(NamedTuple):
@@ -36,51 +37,52 @@ class Linear(NamedTuple):
     slopes: Array
 
     def __call__(self, u: Tensor, name: str) -> Tensor:
-        return held(self.at_centre, f"{name}_at_centre") + held(self.slopes, f"{name}_slopes") @ u
+        return (
+            shared(self.at_centre, f"{name}_at_centre") + shared(self.slopes, f"{name}_slopes") @ u
+        )
 
-    def spring(self, precision: Array | float = 1.0) -> Spring:
-        """That of the sum of its squares, each multiplied by its precision."""
+    def factor(self, precision: Array | float = 1.0) -> Factor:
+        """The diagonal of the factor in which each entry is N(0, 1/precision)."""
         weighted = self.slopes.T * precision
-        return Spring(np.einsum("ij,ji->i", weighted, self.slopes), -weighted @ self.at_centre)
+        return Factor(np.einsum("ij,ji->i", weighted, self.slopes), -weighted @ self.at_centre)
 
 
-def whitening(
-    xp: Any, data: Spring, root: Spring, level: Spring, a: Tensor, b: Tensor
+def mean_and_scale(
+    xp: Any, data: Factor, root: Factor, intercept: Factor, a: Tensor, b: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """m and log L, when the prior's precision has grown by exp(a) and the data's by exp(b)."""
+    """m and log L, when the prior's precision has grown by exp(a) and the data's by exp(b).
+
+    `xp` is NumPy for arrays, or `pytensor.tensor` for variables.
+    """
     alpha, beta = xp.exp(a), xp.exp(b)
-    precision = beta * data.stiffness + (alpha * root.stiffness + level.stiffness)
-    pull = beta * data.pull + (alpha * root.pull + level.pull)
-    return pull / precision, -0.5 * xp.log(precision)
+    precision = beta * data.precision + (alpha * root.precision + intercept.precision)
+    information = beta * data.information + (alpha * root.information + intercept.information)
+    return information / precision, -0.5 * xp.log(precision)
 
 
 def whiten_in_full(squares: dict[str, tuple[Linear, Tensor]], e: Tensor) -> tuple[Tensor, Tensor]:
-    """m + L e and log det L by a Cholesky factorisation, for precisions that do not keep in step.
+    """m + L e and log det L by a Cholesky factorisation, where precisions change by unlike factors.
 
     `squares` has the linear functions that are normal about zero, each with its precisions.
     """
-    stiffness, pull = 0.0, 0.0
+    total, information = 0.0, 0.0
     for name, (linear, precision) in squares.items():
-        slopes = held(linear.slopes, f"{name}_slopes")
+        slopes = shared(linear.slopes, f"{name}_slopes")
         weighted = slopes.T * precision
-        stiffness += weighted @ slopes
-        pull -= weighted @ held(linear.at_centre, f"{name}_at_centre")
-    lower = pt.linalg.cholesky(stiffness)
-    half = pt.linalg.solve_triangular(lower, pull, lower=True, b_ndim=1)
+        total += weighted @ slopes
+        information -= weighted @ shared(linear.at_centre, f"{name}_at_centre")
+    lower = pt.linalg.cholesky(total)
+    half = pt.linalg.solve_triangular(lower, information, lower=True, b_ndim=1)
     u = pt.linalg.solve_triangular(lower.T, half + e, lower=False, b_ndim=1)
-    diagonal = pt.sum(held(np.eye(linear.slopes.shape[1]), "identity") * lower, axis=0)
+    diagonal = pt.sum(shared(np.eye(linear.slopes.shape[1]), "identity") * lower, axis=0)
     return u, -pt.sum(pt.log(diagonal))
 
 
-def is_affordable(problem: Problem) -> bool:
-    """Whether `whiten_in_full` takes under a millisecond or so."""
-    width = problem.summary.width
-    return (width + (problem.summary.n if problem.needs_rows else width)) * width**2 < 5e6
-
-
 @dataclass(frozen=True, eq=False)
-class Frame:
-    """Coordinates u, made for one guess at the precisions. Here a and b are offsets from it.
+class Coordinates:
+    """Coordinates u, made for one guess at the precisions.
+
+    a and b are the logs of the factors by which the prior's and the data's precisions exceed it.
 
     Attributes:
         summary: The rows, each divided by its guessed σ_n.
@@ -95,8 +97,8 @@ class Frame:
     centre: Array
 
     @classmethod
-    def of(cls, summary: Summary, prior: Prior, log_alpha: Array) -> Self:
-        root = prior.root * np.exp(log_alpha / 2).reshape(-1, 1)
+    def of(cls, summary: Summary, prior: Prior, precision: Array) -> Self:
+        root = prior.root * np.sqrt(precision)[:, None]
         basis = _diagonalise(summary.least_squares.factor, root)
         return cls(summary, prior, root, basis, prior.mean)
 
@@ -116,34 +118,40 @@ class Frame:
         return self.misfit(matrix, matrix @ self.prior.mean)
 
     @cached_property
-    def springs(self) -> list[Spring]:
-        """Those of the data, of the prior's root and of its level."""
+    def factors(self) -> list[Factor]:
+        """Those of the data, of the prior's root and of the prior on the intercept."""
         factor, target, _ = self.summary.least_squares
-        level = np.zeros(len(self.centre)) if self.prior.intercept is None else self.prior.intercept
-        parts = [self.misfit(factor, target), *map(self.from_prior_mean, (self.root, level[None]))]
-        return [part.spring() for part in parts]
+        intercept = self.prior.stacked[len(self.root) :]
+        parts = [self.misfit(factor, target), *map(self.from_prior_mean, (self.root, intercept))]
+        return [part.factor() for part in parts]
 
-    def conditional(self, a: float, b: float) -> tuple[Array, Array]:
+    def conditional(self, a: Array, b: Array) -> tuple[Array, Array]:
         """The mean of v given the precisions, and a square root of its covariance."""
-        data, root, level = self.springs
-        m, log_l = whitening(np, data, root, level, a, b)
+        data, root, intercept = self.factors
+        m, log_l = mean_and_scale(np, data, root, intercept, a, b)
         return self.centre + self.basis @ m, self.basis * np.exp(log_l)
 
-    def centred(self, a: float, b: float) -> Self:
+    def centred(self, a: Array, b: Array) -> Self:
         """The same coordinates, with the conditional mean as their origin."""
         return replace(self, centre=self.conditional(a, b)[0])
 
-    def log_evidence(self, ratio: Array, b: Array) -> Array:
-        """log p(y | a, b) at a = ratio + b, up to a constant. The level's prior is taken as flat.
+    def log_volume(self, a: Array, b: Array) -> Array:
+        """log det L, for each pair of a and b."""
+        data, root, intercept = self.factors
+        log_l = mean_and_scale(np, data, root, intercept, a[..., None], b[..., None])[1]
+        return np.asarray(log_l.sum(axis=-1))
 
-        The centre must still be the prior's mean.
+    def log_evidence(self, ratio: Array, b: Array) -> Array:
+        """log p(y | a, b) at a = ratio + b, up to a constant.
+
+        The intercept's prior is taken as flat. The centre must still be the prior's mean.
         """
-        (c2, pull), (s2, _), _ = self.springs
+        (c2, information), (s2, _), _ = self.factors
         n, (_, target, rss) = self.summary.n, self.summary.least_squares
         shrunk, width = self.root.shape
         s2 = np.where(np.arange(width) < width - shrunk, 0.0, s2)
         c2 = np.where(np.arange(width) < len(target), c2, 0.0)
-        squares = np.divide(pull**2, c2, out=np.zeros(width), where=c2 > 0)
+        squares = np.divide(information**2, c2, out=np.zeros(width), where=c2 > 0)
         prior = np.exp(ratio)[..., None] * s2
         misfit = rss + (prior / (c2 + prior)) @ squares
         log_det = np.log(c2 + prior).sum(axis=-1) - shrunk * ratio
@@ -157,7 +165,8 @@ def _diagonalise(data: Array, prior: Array) -> Array:
     q = np.empty_like(stack)
     q[largest_first], r, pivots = linalg.qr(stack[largest_first], mode="economic", pivoting=True)
     _, lengths, axes = np.linalg.svd(q[: len(data)])
-    # Lengths near 1 all look alike. The prior's along the same axes are small, and differ.
+    # Singular values near 1 are too close to tell their axes apart. The prior's are then small,
+    # so its SVD can.
     alike = axes[: np.count_nonzero(lengths > 0.7)]
     alike[:] = np.linalg.svd(q[len(data) :] @ alike.T)[2][::-1] @ alike
     return np.asarray(linalg.solve_triangular(r, axes.T)[np.argsort(pivots)])

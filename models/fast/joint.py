@@ -10,46 +10,22 @@ import pytensor.tensor as pt
 from scipy.special import softmax
 
 from plumbfit.arrays import Array
-from plumbfit.models.symbolic import Part, held
-from plumbfit.models.warp import Warp, locate
+from plumbfit.models.fast.graphs import Transformed
+from plumbfit.models.fast.quantiles import QuantileMap, locate
 
 
 @dataclass(frozen=True, eq=False)
-class Separate:
-    """Each of a and b is known, or has a warp of its own."""
-
-    a: Warp | Array
-    b: Warp | Array
-
-    @property
-    def median(self) -> tuple[Array, Array]:
-        a, b = (np.asarray(x.median if isinstance(x, Warp) else x) for x in (self.a, self.b))
-        return a, b
-
-    @property
-    def least_shrunk(self) -> tuple[Array, Array]:
-        """The plausible a and b at which the prior matters least."""
-        a = self.a.values[0] if isinstance(self.a, Warp) else self.a
-        return a, self.b.values[-1] if isinstance(self.b, Warp) else self.b
-
-    def declare(self) -> Part:
-        """The pair (a, b), from free variables of the current model."""
-        a, b = _declare("alpha", self.a), _declare("beta", self.b)
-        return Part((a.value, b.value), log_jacobian=a.log_jacobian + b.log_jacobian)
-
-
-@dataclass(frozen=True, eq=False)
-class Joint:
+class JointMap:
     """The ratio a - b, then b given that ratio: b = middle + exp(log_width) shape.
 
     With more weights than rows, signal and noise can each explain y, and the posterior is an L
     with two long arms. The ratio runs along it, and b is near normal across it.
     """
 
-    ratio: Warp
-    middle: Warp
-    log_width: Warp
-    shape: Warp
+    ratio: QuantileMap
+    middle: QuantileMap
+    log_width: QuantileMap
+    shape: QuantileMap
 
     @classmethod
     def fitted(cls, log_p: Callable[[Array, Array], Array], a: float, b: float) -> Self:
@@ -62,13 +38,13 @@ class Joint:
             x, values = across(ratio, 33)
             return np.asarray(np.logaddexp.reduce(values, axis=1) + np.log(x[:, 1] - x[:, 0]))
 
-        ratio = Warp.fitted(marginal, a - b)
+        ratio = QuantileMap.fitted(marginal, a - b)
         x, values = across(ratio.values, 129)
         p = softmax(values, axis=1)
         middle = np.sum(p * x, axis=1, keepdims=True)
         width = np.sqrt(np.sum(p * (x - middle) ** 2, axis=1, keepdims=True))
-        shape = Warp.of(((x - middle) / width)[len(x) // 2], values[len(x) // 2])
-        return cls(ratio, Warp(middle[:, 0]), Warp(np.log(width[:, 0])), shape)
+        shape = QuantileMap.of(((x - middle) / width)[len(x) // 2], values[len(x) // 2])
+        return cls(ratio, QuantileMap(middle[:, 0]), QuantileMap(np.log(width[:, 0])), shape)
 
     @property
     def median(self) -> tuple[Array, Array]:
@@ -79,18 +55,11 @@ class Joint:
         """The plausible a and b at which the prior matters least."""
         return self.ratio.values[0] + self.middle.values[0], self.middle.values[0]
 
-    def declare(self) -> Part:
-        """The pair (a, b), from free variables of the current model."""
+    def declare(self, name: str) -> Transformed:
+        """The pair (a, b), from free variables of the current model. `name` is that of exp(b)."""
         t = pm.Flat("t_ratio")
-        ratio, shape = self.ratio(t, "ratio"), _declare("beta", self.shape)
+        ratio, shape = self.ratio(t, "ratio"), self.shape(pm.Flat(f"t_{name}"), name)
         log_width = self.log_width(t, "log_width").value
         b = self.middle(t, "middle").value + pt.exp(log_width) * shape.value
         log_jacobian = ratio.log_jacobian + log_width + shape.log_jacobian
-        return Part((ratio.value + b, b), log_jacobian=log_jacobian)
-
-
-def _declare(name: str, x: Warp | Array) -> Part:
-    """The log of `name`: a warped free variable, or the known number."""
-    if isinstance(x, Warp):
-        return x(pm.Flat(f"t_{name}"), name)
-    return Part(held(x, f"log_{name}"))
+        return Transformed((ratio.value + b, b), log_jacobian)

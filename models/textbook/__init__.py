@@ -1,0 +1,1 @@
+"""The textbook form: the collection's functions, called with a fit's own numbers."""

@@ -1,0 +1,138 @@
+"""Build a model by calls that are recorded, so that the same calls can be printed as a script."""
+
+import dis
+import functools
+import inspect
+import keyword
+import operator
+import re
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from types import CodeType, ModuleType
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from plumbfit.errors import InputError
+
+_OPERATORS: dict[Any, str] = {
+    operator.mul: "{} * {}",
+    operator.pow: "{} ** {}",
+    operator.getitem: "{}[{}]",
+}
+_IMPORTS = """from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy import inf"""
+# What the imports provide, and the names of types, which only annotations use.
+_NEEDLESS = ("np", "pm", "pt", "Any", "Array", "Tensor")
+
+
+class Script:
+    """A new model, and the calls that were made within it."""
+
+    def __init__(self, coords: Mapping[str, Any]) -> None:
+        self.coords, self.model = coords, pm.Model(coords=coords, model=None)
+        self.calls: list[tuple[str | None, Any, Any, tuple[Any, ...], dict[str, Any]]] = []
+
+    def let(self, name: str | None, function: Callable[..., Any], /, *args: Any, **kw: Any) -> Any:
+        """`name = function(*args, **kw)`."""
+        with self.model:
+            value = function(*args, **kw)
+        self.calls.append((name, value, function, args, kw))
+        return value
+
+    def text(self, start: Mapping[str, Any]) -> str:
+        """The script. `start` has the initial value of each free variable."""
+        printer, lines = _Printer({id(self.model): "model"}), []
+        for name, value, function, args, keywords in self.calls:
+            call = printer.call(function, args, keywords, name or "array")
+            if name:
+                printer.names[id(value)] = printer.new_name(name)
+            lines.append(f"    {printer.names[id(value)]} = {call}" if name else f"    {call}")
+        block = "\n".join([f"with pm.Model(coords={self.coords!r}) as model:", *lines])
+        starts = "\n".join(
+            f"model.set_initval(model[{name!r}], np.array({value.tolist()!r}))"
+            for name, value in start.items()
+        )
+        parts = [_IMPORTS, *printer.definitions.values(), "\n".join(printer.arrays), block, starts]
+        return "\n\n\n".join(parts) + "\n"
+
+
+class _Printer:
+    """Python for the values in calls, with the functions and arrays that it refers to."""
+
+    def __init__(self, names: dict[int, str]) -> None:
+        self.names = names
+        self.definitions: dict[str, str] = {}
+        self.arrays: list[str] = []
+
+    def new_name(self, wanted: str) -> str:
+        name = re.sub(r"\W|^(?=\d)", "_", wanted)
+        while name in (*self.names.values(), *self.definitions) or keyword.iskeyword(name):
+            name += "_"
+        return name
+
+    def call(self, function: Any, args: Any, keywords: Mapping[str, Any], hint: str) -> str:
+        parts = [self.value(x, f"{hint}_values") for x in args]
+        if function in _OPERATORS:
+            return _OPERATORS[function].format(*parts)
+        parts += [f"{name}={self.value(x, name)}" for name, x in keywords.items()]
+        return f"{self.value(function, hint)}({', '.join(parts)})"
+
+    def value(self, x: Any, hint: str) -> str:
+        if isinstance(x, int | float | np.number):
+            return repr(np.asarray(x).item())
+        if id(x) in self.names:
+            return self.names[id(x)]
+        if isinstance(x, np.ndarray):
+            name = self.names[id(x)] = self.new_name(hint)
+            numbers = textwrap.fill(repr(x.tolist()), 96, break_on_hyphens=False)
+            self.arrays.append(f"{name} = np.array(\n{textwrap.indent(numbers, '    ')}\n)")
+            return name
+        if isinstance(x, dict):
+            return f"{{{', '.join(f'{k!r}: {self.value(v, k)}' for k, v in x.items())}}}"
+        if isinstance(x, partial):
+            return self.call(partial, (x.func, *x.args), x.keywords, hint)
+        if callable(x):
+            return self.function(x)
+        if isinstance(x, str | tuple | None):
+            return repr(x)
+        raise InputError(f"fit.source() cannot write {hint}, a {type(x).__name__}, as Python.")
+
+    def function(self, function: Any) -> str:
+        """Its name. Unless it is a library's, its source is copied, with what that refers to."""
+        for prefix, module in (("pm.", pm), ("pt.", pt), ("np.", np), ("", functools)):
+            if names := [name for name, x in vars(module).items() if x is function]:
+                return prefix + names[0]
+        name = str(getattr(function, "__name__", function))
+        if name in self.definitions:
+            return name
+        if not (inspect.isfunction(function) and name == function.__qualname__ != "<lambda>"):
+            raise InputError(f"fit.source() cannot copy {name}: define it at the top of a file.")
+        self.definitions[name] = inspect.getsource(function).rstrip()
+        for used in _names_in(function.__code__):
+            if used in function.__globals__ and used not in _NEEDLESS:
+                self.define(used, function.__globals__[used])
+        return name
+
+    def define(self, name: str, value: Any) -> None:
+        if isinstance(value, ModuleType):
+            self.definitions[name] = f"import {value.__name__} as {name}"
+        elif (text := self.value(value, name)) != name:
+            self.definitions[name] = f"{name} = {text}"
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """The global names that the code reads, in its inner functions too."""
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)
