@@ -93,7 +93,13 @@ def _source(free: list[Tensor], data: list[Tensor], count: int) -> str:
 
     arguments = [f"x[sizes[{i}]:sizes[{i + 1}]].reshape({shape(x)})" for i, x in enumerate(free)]
     arguments += [f"carray(table[{i}], {shape(x)}, np.{x.dtype})" for i, x in enumerate(data, 1)]
-    stores = [f"total += store(outputs[{i + 1}], gradient, sizes[{i}])" for i in range(len(free))]
+    # Numba's `flat` goes wrong on an array of no dimensions whose layout it does not know.
+    stores = [
+        f"total += store(outputs[{i + 1}], gradient, sizes[{i}])"
+        if x.ndim
+        else f"gradient[sizes[{i}]] = outputs[{i + 1}][()]; total += gradient[sizes[{i}]]"
+        for i, x in enumerate(free)
+    ]
     return _SOURCE.format(
         count=count,
         arguments="; ".join(f"a{i} = {argument}" for i, argument in enumerate(arguments)),
