@@ -193,7 +193,7 @@ class _Parts:
         """w0 and V0 where those say it all, and otherwise the variable w."""
         w = priors.prior_on_weights(self.problem)
         changes = [effect.prior_precision for effect in self.effects if effect.prior_precision]
-        has_alpha = self.problem.prior.kind in ("alpha", "shrink")
+        has_alpha = self.problem.prior.kind in ("alpha", "shrink") and len(w.shrunk) > 0
         if not (changes or has_alpha):
             is_plain = w.V0 is not None
             return self.numbers(w0=w.w0, V0=w.V0) if is_plain else {"w": self._weights("w", w)}

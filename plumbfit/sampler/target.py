@@ -8,6 +8,9 @@ import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
+from pymc.initial_point import make_initial_point_expression
+from pymc.pytensorf import replace_rng_nodes
+from pytensor.compile import Mode
 from pytensor.graph import graph_replace, vectorize_graph
 
 from plumbfit.arrays import Array, blocks
@@ -89,7 +92,13 @@ class Target:
 
 
 def _initial_point(model: pm.Model) -> dict[Tensor, Array]:
-    """In a mode that neither builds a C module nor trusts PyTensor's cached copy of one."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        point = model.initial_point(random_seed=0)
-    return {x: np.asarray(point[x.name], np.float64) for x in model.value_vars}
+    """As `model.initial_point`, which would build a C module and trust PyTensor's copy of it."""
+    starts = make_initial_point_expression(
+        free_rvs=model.free_RVs,
+        rvs_to_transforms=model.rvs_to_transforms,
+        initval_strategies=model.rvs_to_initial_values,
+        return_transformed=True,
+    )
+    mode = Mode(linker="py", optimizer="fast_compile")
+    values = pm.compile([], replace_rng_nodes(starts), random_seed=0, mode=mode)()
+    return {x: np.asarray(v, np.float64) for x, v in zip(model.value_vars, values, strict=True)}

@@ -132,6 +132,11 @@ def test_more_weights_than_rows(options):
     assert_one_density(fit.problem, fit.model("fast"))
 
 
+def test_a_constant_has_nothing_to_shrink_and_so_no_alpha():
+    fit = pf.fit("y ~ 1", table(), prior="ard", alpha=pf.Gamma(2, 1))
+    assert_one_density(fit.problem, fit.model("fast"))
+
+
 def test_many_rows_let_log_sigma_keep_a_fixed_l():
     fit = fit_of("shrink", "log_sigma", n=600)
     assert_one_density(fit.problem, fit.model("fast"))
