@@ -9,4 +9,5 @@ from tests.toy.spec import Power
 @effect_of(Power)
 class PowerEffect(Effect):
     def variance(self, theta, points, variance):
-        return variance ** np.exp(theta["exponent"].clip(max=4.0))
+        # The quadrature looks far into the tails, where a power could overflow.
+        return np.exp(np.clip(np.exp(theta["exponent"].clip(max=9)) * np.log(variance), -300, 300))
