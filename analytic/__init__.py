@@ -8,11 +8,12 @@ The rest computes the same things without forming an inverse, and with α, β an
     components/    what each θ does to Σ and V0
     linear/        the Gaussian posterior of w, at many values of α, β and θ at once
     integrand      p(y, θ, α, β), with w integrated out
-    integrate      the quadrature over θ, α and β
+    integrate      the quadrature over θ, α and β, on a `grid` that is laid through their `modes`
     posterior      the result: one mixture of Gaussians, a term for each node of the quadrature
     predict/, validate/, estimates, draws    what is computed from it
 
-Arithmetic is on working weights v, with w = T v. See `plumbfit.design.basis`.
+Arithmetic is on working weights v, those of a better-conditioned basis, with w = T v. A prior is
+held as a root of its precision: V0⁻¹ = α rootᵀ root. `docs/maths.md` has a table of the symbols.
 """
 
 from plumbfit.analytic.interface import Marginals, Posterior

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import logsumexp
 
-from plumbfit.analytic.components import Theta, log_prior_precision
-from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
+from plumbfit.analytic.components import log_prior_precision
+from plumbfit.analytic.grid import Grid
+from plumbfit.analytic.hyperpriors import Link, bounded_exp, coordinate_prior
 from plumbfit.analytic.integrand import Integrand
-from plumbfit.analytic.integrate import Grid
 from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError
 from plumbfit.spec import Parameter, Prior, Problem, Unknown
@@ -27,7 +28,9 @@ def draw_from_grid(grid: Grid, count: int, rng: np.random.Generator) -> Array:
     """
     supports = [_support(grid.log_marginal(k)) for k in range(len(grid.axes))]
     # Draws that fell in the same cells so far form a group, and share a table over the other axes.
-    tables = np.maximum(grid.log_weight, grid.log_weight.max() - 60)[None, *supports]
+    tables = np.maximum(grid.log_weight, grid.log_weight.max() - min(60, grid.accuracy.depth + 5))[
+        None, *supports
+    ]
     group, x = np.zeros(count, dtype=np.intp), np.empty((len(grid.axes), count))
     for k, (axis, support) in enumerate(zip(grid.axes, supports, strict=True)):
         if axis.fixed:
@@ -48,30 +51,36 @@ def draw_from_grid(grid: Grid, count: int, rng: np.random.Generator) -> Array:
 
 
 def draw_weights(integrand: Integrand, x: Array, rng: np.random.Generator) -> Array:
-    """A draw of v from N(w_N, V_N) at each column of coordinates.
+    """A draw of v from N(w_N, V_N) at each column of coordinates, as `Integrand.unsheared` gives.
 
     Each θ costs a pass over the rows, so it is rounded to 0.01 for the rows' relative weights,
     though not for their common scale. That errs high or low at random, and changes a moment of the
     draws by under 1e-5.
     """
     outer, width = x[:-2].T, len(integrand.problem.basis)
-    is_unknown = np.isin(integrand.keys[:-2], list(integrand.hyperpriors))
-    rounded, which = np.unique(
-        np.where(is_unknown, outer.round(2), outer), axis=0, return_inverse=True
-    )
+    z = rng.standard_normal((len(outer), width))
+    if not integrand.has_unknown_theta:
+        at = slice(None) if integrand.hyperpriors else slice(1)
+        gaussians = Gaussians.at(integrand.typical_spectrum, x[None, -2, at], x[None, -1, at])
+        return _weights(gaussians, z.T[None]).squeeze(0).T
+    is_rounded = np.isin(integrand.keys[:-2], integrand.problem.outer)
     log_beta = x[-1] - integrand.reducer.log_unit(integrand.theta(outer))
-    sharing = np.split(np.argsort(which, kind="stable"), np.bincount(which).cumsum()[:-1])
-    v = rng.standard_normal((len(outer), width))
-    for part in blocks(len(rounded), width**2, 1 << 20):
-        spectra = (integrand.diagonalise if is_unknown.any() else integrand.spectra)(rounded[part])
-        for k, draws in enumerate(sharing[part]):
-            one = spectra[k : k + 1]
-            at = draws if integrand.hyperpriors else draws[:1]
-            gaussians = Gaussians(one, x[None, -2, at], log_beta[None, at])
-            u = gaussians.unwhiten(v[draws].T[None])[0]
-            u[: one.moved] += gaussians.mean[0]
-            v[draws] = one.origin + u.T @ one.basis[0].T
-    return v
+    outer = np.where(is_rounded, outer.round(2), outer)
+    order = np.lexsort(outer.T)
+    for part in blocks(len(order), width**2, 1 << 20):
+        draws = order[part]
+        distinct, which = np.unique(outer[draws], axis=0, return_inverse=True)
+        spectra = integrand.diagonalise(distinct)[which]
+        gaussians = Gaussians(spectra, x[-2, draws, None], log_beta[draws, None])
+        z[draws] = _weights(gaussians, z[draws, :, None])[..., 0]
+    return z
+
+
+def _weights(gaussians: Gaussians, z: Array) -> Array:
+    """v, from standard normals of shape (K, D, P)."""
+    spectra, u = gaussians.spectra, gaussians.unwhiten(z)
+    u[:, : spectra.moved] += gaussians.mean
+    return np.asarray(spectra.origin[:, None] + spectra.basis @ u)
 
 
 def draw_prior(problem: Problem, count: int, rng: np.random.Generator) -> dict[str, Array]:
@@ -88,7 +97,11 @@ def named_draws(problem: Problem, theta: Theta) -> dict[str, Array]:
     found = {}
     for name, (key, power, _) in problem.hyperparameters.items():
         parameter, x = problem.parameters[key], theta[key]
-        values = parameter.basis.named(x) if parameter.basis else bounded_exp(power * x)
+        values = (
+            parameter.basis.named(x)
+            if parameter.basis
+            else Link.of(parameter.prior, power).value(x)
+        )
         found[name] = values if parameter.elements else values[:, 0]
     return found
 
@@ -106,7 +119,7 @@ def coordinates(problem: Problem, draws: Mapping[str, Array], count: int) -> dic
             theta[key] = np.reshape(draws[p.working], (count, -1))
         elif p.name in draws:
             values = np.reshape(draws[p.name], (count, -1))
-            theta[key] = p.basis.working(values) if p.basis else np.log(values)
+            theta[key] = p.basis.working(values) if p.basis else Link.of(p.prior).coordinate(values)
     return theta
 
 
@@ -116,7 +129,7 @@ def _draw_parameter(parameter: Parameter, count: int, rng: np.random.Generator) 
         return _draw_gaussian(prior, np.zeros((count, 1)), rng)
     if not isinstance(prior, Unknown):
         return np.full((count, 1), math.log(prior))
-    if (draw := log_precision(prior).draw) is None:
+    if (draw := coordinate_prior(prior).draw) is None:
         raise InputError(f"Cannot draw from an improper prior: {prior.hyperprior}.")
     return draw(rng, count * parameter.size).reshape(count, -1)
 

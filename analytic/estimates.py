@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from plumbfit.analytic.components import Theta, noise_variance
+from plumbfit.analytic.grid import Grid, LogFunction
+from plumbfit.analytic.hyperpriors import Link
 from plumbfit.analytic.integrand import Integrand, combinations
-from plumbfit.analytic.integrate import Grid, LogFunction, scanned
+from plumbfit.analytic.linear.reducer import Reducer
 from plumbfit.analytic.linear.spectra import Spectra
-from plumbfit.analytic.linear.squares import Reducer, Squares
+from plumbfit.analytic.linear.squares import Squares
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.modes import scanned
 from plumbfit.analytic.nodes import Nodes
 from plumbfit.analytic.posterior import ExactPosterior, solve
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
 from plumbfit.design.summary import Summary
@@ -28,7 +31,7 @@ _FAR = 40.0
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class PointEstimate:
     """One value of v, α, β and θ.
 
     Attributes:
@@ -48,7 +51,10 @@ class Point:
     def values(self) -> dict[str, float]:
         """α, β and each θ, by their names in a summary."""
         parameters = self.problem.parameters
-        return {p.name: math.exp(self.theta[key].item()) for key, p in parameters.items()}
+        own = ((p, self.theta[key][0, 0]) for key, p in parameters.items())
+        return {
+            p.name: float(Link(p.support).value(x)) if p.support else math.exp(x) for p, x in own
+        }
 
     @property
     def alpha(self) -> float:
@@ -82,20 +88,19 @@ class Point:
     @property
     def log_likelihood(self) -> float:
         """log p(y | w, β, θ)."""
-        squares = Reducer(self.problem).squares(self.theta)
-        total = np.sum((squares.factor @ self.v - squares.target) ** 2) + squares.rss
-        return _log_likelihood(squares, total, self.theta["beta"][:, 0]).item()
+        return Reducer(self.problem).log_likelihood(self.theta, self.v[None]).item()
 
     def reading(self, points: Points) -> Mixture:
         """The plug-in predictive, N(w·φ, σ²), plus φᵀ V_N φ if there is a `node`."""
-        variance = noise_variance(self.problem, self.theta, points).T
+        phi, offset, variance, is_fitted = Reducer(self.problem).readings(self.theta, points)
+        variance = variance.T * (math.exp(-self.theta["beta"].item()) if is_fitted else 1.0)
         if self.node is not None:
-            variance = variance + self.node.curve(points.phi)[1]
+            variance = variance + self.node.curve(phi)[1]
         sd, offsets = np.sqrt(variance[:, 0]), np.zeros((len(points), 1))
-        return Mixture(np.ones(1), points.phi @ self.v, sd, offsets, variance)
+        return Mixture(np.ones(1), (phi @ self.v + offset)[0], sd, offsets, variance)
 
 
-def maximum_likelihood(problem: Problem) -> Point:
+def maximum_likelihood(problem: Problem) -> PointEstimate:
     """w_ML by least squares, and 1/β_ML, the mean squared residual, whatever noise was given.
 
     Any θ is that at which the likelihood is greatest, with w_ML refitted at each.
@@ -107,47 +112,52 @@ def maximum_likelihood(problem: Problem) -> Point:
             "Fit without it for fit.ml."
         )
     integrand = Integrand(problem, _wide_for_theta(problem))
+    _refuse_pinned(integrand)
     fits_beta = not any(component.replaces_beta for component in problem.components)
 
     def fitted(outer: Array) -> tuple[Squares, Array]:
-        squares = integrand.reducer.squares(integrand.theta(outer))
+        squares = integrand.reducer.squares(integrand.theta(integrand.unsheared_theta(outer)[0]))
         with np.errstate(divide="ignore"):
             log_beta = np.log(squares.n / squares.rss) + squares.log_unit
         return squares, log_beta if fits_beta else np.zeros(len(outer))
 
     def profile(*axes: Array) -> Array:
         squares, log_beta = fitted(combinations(axes))
-        return _log_likelihood(squares, squares.rss, log_beta).reshape([*map(len, axes)])
+        return squares.log_likelihood(squares.rss, log_beta).reshape([*map(len, axes)])
 
-    spans, outer = integrand.outer_spans, np.empty(0)
+    spans, outer = integrand.theta_spans, np.empty(0)
     if spans:
         axes, free = scanned(spans, 1.0), np.array([isinstance(span, tuple) for span in spans])
         outer = _climb(profile, combinations(axes)[profile(*axes).argmax()], 1.0 * free)
         outer[_endless(profile, outer, free, problem.summary.n)] = np.inf
     squares, log_beta = fitted(outer[None])
-    theta = _by_key(integrand, np.r_[outer, -np.inf, log_beta])
+    theta = _by_key(
+        integrand, np.r_[integrand.unsheared_theta(outer[None])[0][0], -np.inf, log_beta]
+    )
     v = _least_squares(problem, squares.factor[0], squares.target[0])
-    return Point(problem, v, theta, float(squares.target.shape[1]))
+    return PointEstimate(problem, v, theta, float(squares.target.shape[1]))
 
 
-def posterior_mode(posterior: ExactPosterior) -> Point:
+def posterior_mode(posterior: ExactPosterior) -> PointEstimate:
     """w_MAP given α, β and θ. Where unknown, they are at the mode of their logs' posterior."""
     integrand = posterior.integrand
+    _refuse_pinned(integrand)
     return replace(_given(integrand, _maximise(integrand.log_density, posterior.grid)), node=None)
 
 
-def maximum_evidence(problem: Problem) -> Point:
+def maximum_evidence(problem: Problem) -> PointEstimate:
     """The α, β and θ that maximise p(y | α, β, θ), whatever α and noise were given."""
     if reason := problem.sampled_because:
         raise InputError(f"Empirical Bayes needs the evidence, and a model with {reason} has none.")
+    _refuse_pinned(Integrand(problem))
     # A grid under very wide hyperpriors has nodes on every peak of the evidence.
     posterior = solve(problem, _wide_for_theta(problem) | _wide_for_precisions(problem))
     integrand, free = posterior.integrand, np.array([not a.fixed for a in posterior.grid.axes])
-    x = _maximise(integrand.log_evidence, posterior.grid)
-    endless = _endless(integrand.log_evidence, x, free, problem.summary.n)
+    x = _maximise(integrand.relative_log_evidence, posterior.grid)
+    endless = _endless(integrand.relative_log_evidence, x, free, problem.summary.n)
     # Once α is infinite the weights are at the prior mean, whatever the rest.
     pushed = np.arange(len(x)) == len(x) - 2 if endless[-2] else endless
-    best = integrand.log_evidence(*x[:, None]).item() + integrand.constant
+    best = integrand.relative_log_evidence(*x[:, None]).item() + integrand.constant
     point = _given(integrand, x + _FAR * pushed)
     limits = {key: np.full((1, 1), np.inf) for key in np.array(integrand.keys)[endless]}
     return replace(
@@ -169,16 +179,25 @@ def turning_points(problem: Problem) -> Array:
     return (spectra.c[0, spectra.both] / spectra.s[0, spectra.both]) ** 2
 
 
-def _given(integrand: Integrand, x: Array) -> Point:
+def _given(integrand: Integrand, x: Array) -> PointEstimate:
     """w_N, V_N and γ = β tr(Φᵀ Φ V_N) at one node."""
     node = integrand.nodes(x[:, None])
     gaussians, spectra = node.gaussians, node.gaussians.spectra
     v = spectra.origin + gaussians.mean_of(spectra.basis)[0, :, 0]
     trace = gaussians.variance_of(np.diag(spectra.c[0])[None]).sum()
+    x = np.array(integrand.unsheared(x))
     log_alpha = x[-2] if len(integrand.problem.prior.root) else -np.inf
     theta = _by_key(integrand, np.r_[x[:-2], log_alpha, x[-1]])
     effective = math.exp(gaussians.log_beta.item()) * float(trace)
-    return Point(integrand.problem, v, theta, effective, node=node)
+    return PointEstimate(integrand.problem, v, theta, effective, node=node)
+
+
+def _refuse_pinned(integrand: Integrand) -> None:
+    if integrand.reducer.pinned and (coupling := integrand.problem.coupling):
+        raise InputError(
+            f"With {coupling.keyword} the noise depends on a weight, and there is no such point "
+            "estimate. Use fit.summary()."
+        )
 
 
 def _by_key(integrand: Integrand, x: Array) -> Theta:
@@ -219,13 +238,10 @@ def _endless(function: LogFunction, x: Array, free: np.ndarray, n: int) -> np.nd
 
 
 def _wide_for_theta(problem: Problem) -> dict[str, Precision]:
-    """For each θ that is unknown, or that is the size of the noise."""
-    if not problem.components:
-        return {}
-    integrand, parameters = Integrand(problem), problem.parameters
-    marks = {key: integrand.search_marks(key) or [0.0] for key in integrand.keys[:-2]}
-    free = (key for key in marks if not parameters[key].is_known or parameters[key].name == "beta")
-    return {key: Unknown(LogNormal(float(np.mean(marks[key])), 10.0)) for key in free}
+    """For a θ that is the size of the noise. Any other keeps its value or its hyperprior."""
+    keys = [key for key, p in list(problem.parameters.items())[2:] if p.name == "beta"]
+    marks = {key: Integrand(problem).search_marks(key) or [0.0] for key in keys}
+    return {key: Unknown(LogNormal(float(np.mean(marks[key])), 10.0)) for key in keys}
 
 
 def _wide_for_precisions(problem: Problem) -> dict[str, Precision]:
@@ -251,11 +267,3 @@ def _least_squares(problem: Problem, factor: Array, target: Array) -> Array:
 def _squares(summary: Summary, v: Array) -> float:
     factor, target, rss = summary.least_squares
     return float(np.sum((factor @ v - target) ** 2)) + rss
-
-
-def _log_likelihood(squares: Squares, total: Array, log_beta: Array) -> Array:
-    """From the `total` of the squares at some weights. It is infinite if β is."""
-    log_beta = log_beta - squares.log_unit
-    misfit = np.exp(np.where(np.isfinite(log_beta), log_beta, 0.0)) * total
-    spread = squares.n * (log_beta - math.log(2 * math.pi))
-    return np.asarray((spread - misfit) / 2 - squares.log_errors)

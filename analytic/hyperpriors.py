@@ -1,17 +1,21 @@
-"""Hyperpriors as densities of the log precision, which is what the quadrature runs over."""
+"""Hyperpriors as densities of a parameter's coordinate, which the quadrature runs over.
+
+That is the log of a positive number, or the logit of its place between a hyperprior's two ends.
+"""
 
 import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaln, expit, log_expit, logit
 
 from plumbfit import spec
 from plumbfit.arrays import Array
 
 
 class LogScale(NamedTuple):
-    """The distribution of u = log x.
+    """The distribution of the coordinate u.
 
     Attributes:
         log_density: Normalised, where the distribution is proper.
@@ -26,8 +30,38 @@ class LogScale(NamedTuple):
     draw: Callable[[np.random.Generator, int], Array] | None = None
 
 
-def log_precision(unknown: spec.Unknown) -> LogScale:
-    """The prior of log α or log β. The log of an sd is -1/2 of it."""
+class Link(NamedTuple):
+    """From a coordinate to a power of its parameter, and back."""
+
+    support: tuple[float, float] | None = None
+    power: float = 1.0
+
+    @classmethod
+    def of(cls, prior: object, power: float = 1.0) -> "Link":
+        return cls(prior.hyperprior.support if isinstance(prior, spec.Unknown) else None, power)
+
+    def value(self, u: Array) -> Array:
+        if self.support is None:
+            return bounded_exp(self.power * u)
+        return np.asarray(self.support[0] + (self.support[1] - self.support[0]) * expit(u))
+
+    def coordinate(self, value: Array) -> Array:
+        """Values beyond the support are taken to be very near its ends."""
+        if self.support is None:
+            return np.asarray(np.log(np.maximum(value, 1e-320)) / self.power)
+        place = (value - self.support[0]) / (self.support[1] - self.support[0])
+        return np.asarray(logit(np.clip(place, 1e-320, 1 - 1e-16)))
+
+    def log_slope(self, u: Array) -> Array:
+        """log |d value / du|."""
+        if self.support is None:
+            return self.power * u + math.log(abs(self.power))
+        width = self.support[1] - self.support[0]
+        return np.asarray(math.log(width) + log_expit(u) + log_expit(-u))
+
+
+def coordinate_prior(unknown: spec.Unknown) -> LogScale:
+    """The prior of a coordinate, such as log α or log β. The log of an sd is -1/2 of that."""
     given = log_scale(unknown.hyperprior)
     if unknown.on == "precision":
         return given
@@ -41,7 +75,7 @@ def log_precision(unknown: spec.Unknown) -> LogScale:
 
 
 def log_scale(hyperprior: spec.Hyperprior) -> LogScale:
-    """The distribution of the log of the variable that `hyperprior` is for."""
+    """The distribution of the coordinate of the variable that `hyperprior` is for."""
     match hyperprior:
         case spec.Gamma(shape, rate):
             return _gamma(shape, rate)
@@ -67,6 +101,10 @@ def log_scale(hyperprior: spec.Hyperprior) -> LogScale:
             return _half_t(1.0, scale)
         case spec.HalfStudentT(nu, scale):
             return _half_t(nu, scale)
+        case spec.Uniform():
+            return _beta(1.0, 1.0)
+        case spec.Beta(a, b):
+            return _beta(a, b)
         case spec.HalfFlat():
             return LogScale(lambda u: u, None, (1.0, -1.0))
         case spec.Jeffreys():
@@ -89,6 +127,17 @@ def _gamma(shape: float, rate: float) -> LogScale:
         lambda rng, n: (
             np.log(rng.gamma(shape + 1, size=n)) - rng.exponential(1 / shape, n) - log_rate
         ),
+    )
+
+
+def _beta(a: float, b: float) -> LogScale:
+    constant, first, second = -betaln(a, b), _gamma(a, 1.0).draw, _gamma(b, 1.0).draw
+    assert first and second  # noqa: PT018
+    return LogScale(
+        lambda u: constant + a * log_expit(u) + b * log_expit(-u),
+        math.log(a / b),
+        (a, b),
+        lambda rng, n: first(rng, n) - second(rng, n),
     )
 
 

@@ -1,25 +1,30 @@
 """p(y, θ, α, β): what is left to integrate once the weights are integrated out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from plumbfit.analytic.components import Theta, effects, log_prior_precision
-from plumbfit.analytic.hyperpriors import log_precision
-from plumbfit.analytic.integrate import LogFunction, Span
+from plumbfit.analytic.components import effects, log_prior_precision
+from plumbfit.analytic.components.coupled import PINNED
+from plumbfit.analytic.grid import UNSEEN, Grid, LogFunction, Span
+from plumbfit.analytic.hyperpriors import LogScale, coordinate_prior
+from plumbfit.analytic.integrate import integrate
 from plumbfit.analytic.linear.gaussians import Gaussians
+from plumbfit.analytic.linear.reducer import Reducer
 from plumbfit.analytic.linear.spectra import Spectra
-from plumbfit.analytic.linear.squares import Reducer
 from plumbfit.analytic.nodes import Nodes
 from plumbfit.analytic.tails import Tails
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array, blocks
 from plumbfit.spec import Precision, Problem, Unknown
 
 
 class Integrand:
     """A function of one coordinate for each of `keys`: each θ, then log α, then log β.
+
+    These are the grid's coordinates. They are the parameters' own, unless an effect shears them.
 
     Args:
         priors: Values or hyperpriors, by key, to use in place of the problem's own.
@@ -37,22 +42,53 @@ class Integrand:
     ) -> None:
         problem.prior.require_determined(problem.summary)
         own = {key: parameter.prior for key, parameter in problem.parameters.items()}
-        self.keys = [*list(own)[2:], "alpha", "beta"]
         self.problem, self.priors, self.reducer = (
             problem,
             own | dict(priors or {}),
             Reducer(problem),
         )
         self.hyperpriors = {
-            key: log_precision(p) for key, p in self.priors.items() if isinstance(p, Unknown)
+            key: coordinate_prior(p) for key, p in self.priors.items() if isinstance(p, Unknown)
         }
-        self._log_ratio = log_ratio
+        self.keys, self.effects = [*list(own)[2:], "alpha", "beta"], effects(problem)
+        if pinned := self.reducer.pinned:
+            # Its prior is that of the weights. All that is left is the change of variable.
+            self.hyperpriors[PINNED] = LogScale(pinned.log_slope, None, (0.0, 0.0))
+            self.keys.insert(0, PINNED)
+        self.has_unknown_theta = bool(self.hyperpriors.keys() - {"alpha", "beta"})
+        alpha, beta = self.priors["alpha"], self.priors["beta"]
+        if self.has_unknown_theta and isinstance(alpha, float) and isinstance(beta, float):
+            log_ratio = math.log(alpha / beta)
+        self.log_ratio = log_ratio
         self._spectra: Spectra | None = None
         self._positions: dict[bytes, int] = {}
 
     @cached_property
     def tails(self) -> Tails:
-        return Tails(self.problem, self.hyperpriors)
+        return Tails(self.problem, {k: p for k, p in self.hyperpriors.items() if k != PINNED})
+
+    def shifts(self, x: Sequence[Array]) -> dict[int, Array]:
+        """By axis, how far the parameters' coordinates are from the grid's, which are `x`."""
+        by_key = dict(zip(self.keys, x, strict=True))
+        shears = (item for e in self.effects for item in e.shear(self.problem, by_key).items())
+        return {self.keys.index(key): shift for key, shift in shears if key in self.hyperpriors}
+
+    def unsheared(self, x: Sequence[Array] | Array) -> list[Array]:
+        """The parameters' coordinates."""
+        shifts = self.shifts(list(x)) if self.effects else {}
+        return [each + shifts[k] if k in shifts else each for k, each in enumerate(x)]
+
+    def unsheared_theta(self, x: Array) -> tuple[Array, Array]:
+        """From K rows of the grid's coordinates of θ: θ unsheared, and the shift of log β."""
+        if not self.effects:
+            return x, np.zeros(len(x))
+        own = np.array(self.unsheared([*x.T, *np.zeros((2, len(x)))]))
+        return own[:-2].T, own[-1]
+
+    def mesh(self, *axes: Array) -> list[Array]:
+        """`unsheared` at every combination of the grid's coordinates, as arrays that broadcast."""
+        last = len(axes) - 1
+        return self.unsheared([x.reshape(-1, *[1] * (last - k)) for k, x in enumerate(axes)])
 
     def theta(self, outer: Array) -> Theta:
         """By key, from K rows of the coordinates of θ. α and β are 1."""
@@ -63,11 +99,12 @@ class Integrand:
         """At K rows of the coordinates of θ."""
         problem, theta = self.problem, self.theta(outer)
         factors = log_prior_precision(problem, theta)
-        return Spectra.of(self.reducer.squares(theta), problem.prior, factors, self._log_ratio)
+        squares = self.reducer.pin(self.reducer.squares(theta), theta)
+        return Spectra.of(squares, problem.prior, factors, self.log_ratio)
 
     def spectra(self, outer: Array) -> Spectra:
         """The same, remembered: each θ costs a pass over the rows."""
-        if not self.hyperpriors.keys() - {"alpha", "beta"}:
+        if not self.has_unknown_theta:
             return self.typical_spectrum
         rows = [row.tobytes() for row in outer]
         if new := {row: k for k, row in enumerate(rows) if row not in self._positions}:
@@ -79,6 +116,7 @@ class Integrand:
 
     def nodes(self, x: Array) -> Nodes:
         """At J columns of coordinates. Those that share a θ should be neighbours."""
+        x = np.array(self.unsheared(x))
         starts = np.flatnonzero(np.diff(x[:-2], prepend=np.nan).any(axis=0)) if len(x) > 2 else [0]
         outer, (log_alpha, log_beta), used = (
             x[:-2, starts].T,
@@ -90,7 +128,7 @@ class Integrand:
             used = np.arange(counts.max()) < counts[:, None]
             log_alpha, log_beta = x[-2:, np.array(starts)[:, None] + used * np.arange(counts.max())]
         gaussians = Gaussians.at(self.spectra(outer), log_alpha, log_beta)
-        return Nodes(self.problem, self.theta(outer), log_beta, gaussians, used)
+        return Nodes(self.reducer, self.theta(outer), log_beta, gaussians, used)
 
     @cached_property
     def constant(self) -> float:
@@ -99,34 +137,57 @@ class Integrand:
             return 0.0
         return -Gaussians.at(self.typical_spectrum, *self._middle[-2:, None, None]).misfit.item()
 
-    def log_evidence(self, *axes: Array) -> Array:
-        """log p(y | θ, α, β) less `constant`, at every combination of the coordinates."""
+    def relative_log_evidence(self, *axes: Array, where: np.ndarray | None = None) -> Array:
+        """log p(y | θ, α, β) less `constant`, at every combination of the coordinates.
+
+        Args:
+            where: A mask over the axes of θ. Elsewhere, the table is `UNSEEN`.
+        """
         *outer, a, b = axes
-        spectra, shape = self.spectra(combinations(outer)), [len(axis) for axis in axes]
-        a, b, varies = (
-            a.repeat(len(b)),
-            b[None].repeat(len(a), 0).ravel(),
-            self.hyperpriors.keys() - {"alpha"},
+        shape, varies = [len(axis) for axis in axes], self.hyperpriors.keys() - {"alpha"}
+        a, b = a.repeat(len(b)), b[None].repeat(len(a), 0).ravel()
+        theta, shift = self.unsheared_theta(
+            combinations(outer)[slice(None) if where is None else where.ravel()]
         )
+        spectra = self.spectra(theta)
         table, width = np.empty((len(spectra), len(a))), spectra.both.stop + 1
         for rows in blocks(len(spectra), width * len(a)):
             some = spectra if len(spectra) == 1 else spectra[rows]
             for part in blocks(len(a), width):
-                gaussians = Gaussians.at(some, a[None, part], b[None, part])
-                table[rows, part] = gaussians.log_evidence - (gaussians.misfit if varies else 0.0)
-        return table.reshape(shape)
+                gaussians = Gaussians.at(some, a[None, part], b[part] + shift[rows, None])
+                table[rows, part] = gaussians.log_evidence_without_rss - (
+                    gaussians.misfit if varies else 0.0
+                )
+        if where is None:
+            return table.reshape(shape)
+        whole = np.full(shape, UNSEEN)
+        whole[where] = table.reshape(-1, *shape[-2:])
+        return whole
 
     def log_hyperprior(self, *axes: Array, but: str | None = None) -> Array:
         """The log density of the unknown coordinates, which broadcasts to the same table."""
         total = np.zeros(())
-        for key, x in zip(self.keys, axes, strict=True):
-            is_unknown = key in self.hyperpriors and key != but
-            total = total[..., None] + (self.hyperpriors[key].log_density(x) if is_unknown else 0.0)
+        for key, x in zip(self.keys, self.mesh(*axes), strict=True):
+            if key in self.hyperpriors and key != but:
+                total = total + self.hyperpriors[key].log_density(x)
         return total
 
-    def log_density(self, *axes: Array) -> Array:
+    def log_density(self, *axes: Array, where: np.ndarray | None = None) -> Array:
         """The table of log p(y, θ, α, β), less `constant`."""
-        return self.log_evidence(*axes) + self.log_hyperprior(*axes)
+        return self.relative_log_evidence(*axes, where=where) + self.log_hyperprior(*axes)
+
+    def log_unit(self, *axes: Array) -> Array:
+        """`Squares.log_unit`, which broadcasts to the same table."""
+        if not self.effects:
+            return np.zeros(())
+        log_unit = self.reducer.log_unit(
+            self.theta(self.unsheared_theta(combinations(axes[:-2]))[0])
+        )
+        return log_unit.reshape([*map(len, axes[:-2]), 1, 1])
+
+    def integrate(self, log_density: LogFunction, means: Sequence[LogFunction] = ()) -> Grid:
+        """A grid for this function, or for one like it."""
+        return integrate(log_density, self.spans(), means, finer=0 if self.reducer.pinned else None)
 
     def spans(self) -> list[Span]:
         """Where modes can lie: among the hyperprior's mode and what the data favour."""
@@ -136,27 +197,29 @@ class Integrand:
         # Each direction favours the α that explains its own d. The noise is at most all of y.
         for_alpha = 2 * np.log(c / s + 1e-300) - np.log(squares)
         for_beta = np.log([free / (rss + squares.sum() or 1), n / (rss or squares.min(initial=1))])
-        inner = (
+        precisions = (
             self._span("alpha", [*for_alpha]),
             self._span("beta", [*for_beta + spectra.log_unit]),
         )
-        return [*self.outer_spans, *inner]
+        return [*self.theta_spans, *precisions]
 
     @cached_property
-    def outer_spans(self) -> list[Span]:
+    def theta_spans(self) -> list[Span]:
         """Those of θ."""
         return [self._span(key, self.search_marks(key)) for key in self.keys[:-2]]
 
     def search_marks(self, key: str) -> list[float]:
-        """From the effect of the component that has this θ."""
+        """Coordinates between which the data could put a mode of one θ."""
+        if key == PINNED and (pinned := self.reducer.pinned):
+            return [-pinned.reach, pinned.reach]
         design = self.problem.design
-        owner = next(e for e in effects(self.problem) if key in e.component.parameters(design))
+        owner = next(e for e in self.effects if key in e.component.parameters(design))
         return owner.search_marks(self.problem, key)
 
     @cached_property
     def typical_spectrum(self) -> Spectra:
         """At a θ in the middle of its span."""
-        return self.diagonalise(self._middle[None, :-2])
+        return self.diagonalise(np.array(self.unsheared(self._middle))[None, :-2])
 
     @cached_property
     def variances(self) -> list[LogFunction]:
@@ -165,17 +228,14 @@ class Integrand:
         flat, rank = len(prior.mean) - len(prior.root), self.problem.summary.least_squares.rank
 
         def noise(*axes: Array) -> Array:
-            if len(axes) == 2:
-                return -axes[1][None]
-            log_unit = self.reducer.log_unit(self.theta(combinations(axes[:-2])))
-            return log_unit.reshape([*map(len, axes[:-2]), 1, 1]) - axes[-1]
+            return self.log_unit(*axes) - self.mesh(*axes)[-1]
 
         found: list[LogFunction] = []
-        if finite[0] and self.hyperpriors.keys() - {"alpha"}:
+        if finite.data_only and self.hyperpriors.keys() - {"alpha"}:
             found.append(noise)
-        if finite[1] and not finite[0] and rank > flat:
+        if finite.both and not finite.data_only and rank > flat:
             found.append(lambda *axes: -np.logaddexp(axes[-2][:, None], -noise(*axes)))
-        if finite[2] and "alpha" in self.hyperpriors and rank < len(prior.mean):
+        if finite.prior_only and "alpha" in self.hyperpriors and rank < len(prior.mean):
             found.append(lambda *axes: -axes[-2][:, None])
         return found
 
@@ -186,6 +246,8 @@ class Integrand:
         row. However low that plateau, the hyperprior's tail can make it dominate a moment.
         """
         hyperprior, summary = self.hyperpriors.get(key), self.problem.summary
+        if key == PINNED or self.problem.parameters[key].support:
+            return -math.inf
         levels_off = key != "beta" or summary.n == summary.least_squares.rank
         if not (order and levels_off and hyperprior and hyperprior.centre is not None):
             return -math.inf
@@ -195,11 +257,11 @@ class Integrand:
     @cached_property
     def _middle(self) -> Array:
         """Coordinates with each θ at the middle of its span, and α and β at 1 unless known."""
-        spans = [*self.outer_spans, self._span("alpha", [0.0]), self._span("beta", [0.0])]
+        spans = [*self.theta_spans, self._span("alpha", [0.0]), self._span("beta", [0.0])]
         return np.array([sum(x) / 2 if isinstance(x, tuple) else x for x in spans])
 
     def _span(self, key: str, favoured: list[float]) -> Span:
-        if isinstance(value := self.priors[key], int | float):
+        if isinstance(value := self.priors.get(key), int | float):
             return math.log(value)
         centre = self.hyperpriors[key].centre
         marks = (favoured or [0.0]) if centre is None else [*favoured, centre]

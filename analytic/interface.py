@@ -62,14 +62,14 @@ class Posterior(Protocol):
         """The covariance matrix of the same quantities."""
 
     def reading(self, points: Points) -> Marginals:
-        """A new observation at each point.
+        """The predictive distribution of a new reading, y*, at each point.
 
         `points.err` is its error bar, which a model with error bars needs; in any other model it
         replaces the fitted noise.
         """
 
     def noise_variance(self, points: Points) -> Array:
-        """The noise term of the variance of `reading`; the rest is the variance of `curve`."""
+        """The noise's. With the curve's, it is the variance of a `reading` that has no `extras`."""
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Joint draws of `v` and of each hyperparameter, along the first axis."""

@@ -10,20 +10,21 @@ from functools import cached_property
 import numpy as np
 from scipy.special import logsumexp
 
-from plumbfit.analytic.axis_marginal import AxisMarginal
 from plumbfit.analytic.components import noise_terms
 from plumbfit.analytic.draws import draw_from_grid, draw_weights, named_draws
+from plumbfit.analytic.grid import Grid
+from plumbfit.analytic.hyperparameters import hyperparameter_marginals
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.integrand import Integrand
-from plumbfit.analytic.integrate import Grid, LogFunction, covering, integrate
 from plumbfit.analytic.interface import Hyperparameter
 from plumbfit.analytic.linear.gsvd import BEYOND_PRECISION
 from plumbfit.analytic.linear.moments import Moments
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.nodes import Nodes
+from plumbfit.analytic.smoothing import Smoothing
 from plumbfit.arrays import EPS, Array
 from plumbfit.design.rows import Points
-from plumbfit.errors import InputError
+from plumbfit.errors import Improper, InputError
 from plumbfit.spec import Precision, Problem, Unknown
 
 
@@ -35,9 +36,9 @@ def solve(problem: Problem, priors: Mapping[str, Precision] | None = None) -> "E
     if reason := problem.sampled_because:
         raise InputError(f"A model with {reason} has no exact posterior.")
     posterior = _integrated(Integrand(problem, priors))
-    if not posterior.integrand.typical_spectrum.resolved:
-        mode = posterior.mode
-        posterior = _integrated(Integrand(problem, priors, log_ratio=mode[-2] - mode[-1]))
+    if posterior.integrand.log_ratio is None and not posterior.integrand.typical_spectrum.resolved:
+        mode = posterior.integrand.unsheared(posterior.mode)
+        posterior = _integrated(Integrand(problem, priors, log_ratio=float(mode[-2] - mode[-1])))
     if weights_can_cancel(problem):
         to_named = problem.basis.to_named
         terms = np.abs(to_named) @ posterior.curve_sd(np.eye(len(to_named)))
@@ -54,13 +55,14 @@ def weights_can_cancel(problem: Problem) -> bool:
 def _integrated(integrand: Integrand) -> "ExactPosterior":
     if not integrand.tails.has_mean():
         summary = integrand.problem.summary
-        raise InputError(
+        raise Improper(
             "The posterior is improper: the data do not bound the noise under its improper prior, "
             f"{improper_hyperpriors(integrand)} ({summary.n:,} rows, {summary.width:,} weights). "
             "Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
         )
-    grid = integrate(integrand.log_density, integrand.spans(), integrand.variances)
-    return ExactPosterior(integrand, grid)
+    return ExactPosterior(
+        integrand, integrand.integrate(integrand.log_density, integrand.variances)
+    )
 
 
 def improper_hyperpriors(integrand: Integrand) -> str:
@@ -103,10 +105,9 @@ class ExactPosterior:
 
     @property
     def error(self) -> float:
-        """The quadrature's own bound on its error, in posterior sds, rounded up to one figure."""
+        """The quadrature's own bound on its error, in sds, rounded up to a power of ten."""
         error = max(self.grid.error, self.grid.accuracy.tolerance)
-        unit = 10 ** np.floor(np.log10(error))
-        return float(np.ceil(error / unit) * unit)
+        return float(10 ** np.ceil(np.log10(error)))
 
     @property
     def mode(self) -> Array:
@@ -118,7 +119,9 @@ class ExactPosterior:
         """log p(y), every constant included."""
         if reason := self.improper_prior:
             raise InputError(f"The evidence is undefined under an improper prior: {reason}.")
-        return self.grid.log_integral + self.integrand.constant
+        coupled = self.integrand.reducer.coupled
+        given = coupled.log_normaliser() if coupled else 0.0
+        return self.grid.log_integral + self.integrand.constant - given
 
     @property
     def improper_prior(self) -> str | None:
@@ -129,22 +132,13 @@ class ExactPosterior:
 
     @cached_property
     def hyperparameters(self) -> dict[str, Hyperparameter]:
-        """Their moments can lie far out in a tail, so the grid is taken there only for them."""
-        integrand, reported = self.integrand, self.problem.hyperparameters
-        finite = {name: integrand.tails.moments(r.key, r.power) for name, r in reported.items()}
-        axis = {name: integrand.keys.index(r.key) for name, r in reported.items()}
-        means = [_power(axis[n], finite[n] * r.power) for n, r in reported.items() if finite[n]]
-        orders = {r.key: finite[name] for name, r in reported.items() if r.power == 1}
-        far = [integrand.plateau_peak(key, orders.get(key, 0)) for key in integrand.keys]
-        grid, found = covering(self.grid, integrand.log_density, means, far), {}
-        for name, (_, power, labels) in reported.items():
-            along = grid.axes[axis[name]], grid.log_marginal(axis[name])
-            found[name] = Hyperparameter(labels, AxisMarginal(*along, power, finite[name]))
-        return found
+        return hyperparameter_marginals(self.integrand, self.grid)
 
     def log_marginal(self, at: Mapping[str, Array]) -> Array:
         """The log density of some coordinates, up to a constant, with an axis for each in `at`."""
         keys, grid = self.integrand.keys, self.grid
+        if any(keys[k] in at for k in self.integrand.shifts(list(self.mode))):
+            raise InputError("This model has no such surface, as its grid is sheared across it.")
         table = self.integrand.log_density(*map(at.get, keys, grid.x))
         for key, spacing in zip(keys, np.ix_(*(a.log_spacing for a in grid.axes)), strict=True):
             table = table if key in at else table + spacing
@@ -161,13 +155,9 @@ class ExactPosterior:
         nodes, moments = self.nodes, self.moments
         u = nodes.loadings(phi)
         offsets = u[moments.reference, :, : len(moments.mean)] @ moments.offsets
-        return Mixture(
-            self.weight,
-            phi @ self.mean,
-            moments.sd(u[moments.reference]),
-            nodes.listed(offsets),
-            nodes.listed(nodes.gaussians.variance_of(u)),
-        )
+        variances = nodes.listed(nodes.gaussians.variance_of(u))
+        spread = self._smoothed(nodes.listed(offsets), variances)
+        return Mixture(self.weight, phi @ self.mean, moments.sd(u[moments.reference]), *spread)
 
     def curve_sd(self, phi: Array) -> Array:
         """`curve(phi).sd`, at a cost free of the number of nodes."""
@@ -177,10 +167,29 @@ class ExactPosterior:
         return self.moments.covariance(self.nodes.loadings(phi, self.moments.reference))
 
     def reading(self, points: Points) -> Mixture:
+        if self.is_conditional(points):
+            return self.conditional_reading(points)[0]
         curve = self.curve(points.phi)
         sd = np.sqrt(curve.sd**2 + self.noise_variance(points))
         variances = curve.variances + self.nodes.noise_variance(points)
         return Mixture(self.weight, curve.mean, sd, curve.offsets, variances)
+
+    def is_conditional(self, points: Points) -> bool:
+        """Whether the rows say anything about the noise at these points."""
+        return bool(self.problem.coupling and points.extras)
+
+    def conditional_reading(self, points: Points) -> tuple[Mixture, Array]:
+        """A reading whose noise depends on that of the rows, and that noise's mean variance."""
+        means, from_weights, noise = self.nodes.reading(points)
+        mean = means @ self.weight
+        offsets, variances = means - mean[:, None], from_weights + noise
+        # Where a moment diverges, so does that of a reading far from every row.
+        infinite = np.where(
+            np.isinf(self.curve_sd(points.phi) + self.noise_variance(points)), np.inf, 0.0
+        )
+        sd = np.sqrt((offsets**2 + variances) @ self.weight) + infinite
+        reading = Mixture(self.weight, mean, sd, *self._smoothed(offsets, variances))
+        return reading, noise @ self.weight + infinite
 
     def noise_variance(self, points: Points) -> Array:
         variance, is_fitted = noise_terms(self.problem, self.nodes.theta, points)
@@ -188,7 +197,7 @@ class ExactPosterior:
 
     def draw(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
         """Independent draws: θ, α and β from their continuous posterior, then v given them."""
-        x = draw_from_grid(self.grid, count, rng)
+        x = np.array(self.integrand.unsheared(draw_from_grid(self.grid, count, rng)))
         theta = {key: row[:, None] for key, row in zip(self.integrand.keys, x, strict=True)}
         return {"v": draw_weights(self.integrand, x, rng), **named_draws(self.problem, theta)}
 
@@ -201,13 +210,17 @@ class ExactPosterior:
         log_weight = self.nodes.tabled(self.rule[1])
         return Moments.of(self.nodes.gaussians, log_weight, np.repeat(heavy, counts))
 
+    def _smoothed(self, offsets: Array, variances: Array) -> tuple[Array, Array]:
+        return self._smoothing(offsets, variances) if self._smoothing else (offsets, variances)
+
+    @cached_property
+    def _smoothing(self) -> Smoothing | None:
+        return Smoothing(self.grid, *self.rule) if self.integrand.reducer.pinned else None
+
     @cached_property
     def _mean_inverse_beta(self) -> Array:
         """Σ weight / β over the nodes of each θ. It is summed in logs, for heavy tails."""
         sums = bounded_exp(self.nodes.tabled(self.rule[1]) - self.nodes.log_beta).sum(axis=1)
-        return sums if self.integrand.tails.finite_variances[0] else np.full(len(sums), np.inf)
-
-
-def _power(axis: int, power: float) -> LogFunction:
-    """The log of a power of the parameter on one axis."""
-    return lambda *axes: power * np.ix_(*axes)[axis]
+        return (
+            sums if self.integrand.tails.finite_variances.data_only else np.full(len(sums), np.inf)
+        )

@@ -7,6 +7,7 @@ integral is finite if its log integrand falls along each of those directions.
 import math
 from collections.abc import Mapping
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from plumbfit.analytic.components import effects
 from plumbfit.analytic.hyperpriors import LogScale
 from plumbfit.arrays import Array
 from plumbfit.spec import Problem
+
+
+class FiniteVariances(NamedTuple):
+    """Whether the weights have a variance, by what constrains them in a direction.
+
+    Those variances go as 1/β, 1/(α + β) and 1/α. The first is also the noise's.
+    """
+
+    data_only: bool
+    both: bool
+    prior_only: bool
 
 
 class Tails:
@@ -51,10 +63,7 @@ class Tails:
         return sum(self.has_mean(order * power * self.directions[key]) for order in (1, 2))
 
     @property
-    def finite_variances(self) -> list[bool]:
-        """In directions that the data alone constrain, that both do, and that the prior alone does.
-
-        Those variances go as 1/β, 1/(α + β) and 1/α. The first is also the noise's.
-        """
+    def finite_variances(self) -> FiniteVariances:
         alpha = self.directions["alpha"]
-        return [self.has_mean(-x) for x in (self.noise, np.maximum(alpha, self.noise), alpha)]
+        rates = self.noise, np.maximum(alpha, self.noise), alpha
+        return FiniteVariances(*(self.has_mean(-rate) for rate in rates))

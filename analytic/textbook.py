@@ -16,7 +16,7 @@ from plumbfit.arrays import Array
 
 
 def posterior(
-    phi: Array, y: Array, sigma: Array | float, w0: Array, v0: Array
+    phi: Array, y: Array, sigma: Array | float, w0: Array, V0: Array
 ) -> tuple[Array, Array]:
     """w_N and V_N, the mean and the covariance of w given y, with Σ = diag(σ_n²):
 
@@ -24,19 +24,19 @@ def posterior(
     w_N = V_N (V0⁻¹ w0 + Φᵀ Σ⁻¹ y)
     """
     weighted = phi.T / sigma**2
-    v_n = inv(inv(v0) + weighted @ phi)
-    w_n = v_n @ (inv(v0) @ w0 + weighted @ y)
-    return w_n, v_n
+    V_N = inv(inv(V0) + weighted @ phi)
+    w_N = V_N @ (inv(V0) @ w0 + weighted @ y)
+    return w_N, V_N
 
 
-def log_evidence(phi: Array, y: Array, sigma: Array | float, w0: Array, v0: Array) -> float:
+def log_evidence(phi: Array, y: Array, sigma: Array | float, w0: Array, V0: Array) -> float:
     """log p(y), with w integrated out: y ~ N(Φ w0, Σ + Φ V0 Φᵀ)."""
-    covariance = sigma**2 * np.eye(len(y)) + phi @ v0 @ phi.T
+    covariance = sigma**2 * np.eye(len(y)) + phi @ V0 @ phi.T
     residual = y - phi @ w0
     log_det = np.linalg.slogdet(2 * np.pi * covariance)[1]
     return float(-(log_det + residual @ inv(covariance) @ residual) / 2)
 
 
-def predictive(phi: Array, sigma: Array | float, w_n: Array, v_n: Array) -> tuple[Array, Array]:
+def predictive(phi: Array, sigma: Array | float, w_N: Array, V_N: Array) -> tuple[Array, Array]:
     """The mean and the variance of a new y at each row of `phi`: N(w_N·φ, σ² + φᵀ V_N φ)."""
-    return phi @ w_n, sigma**2 + np.sum(phi @ v_n * phi, axis=1)
+    return phi @ w_N, sigma**2 + np.sum(phi @ V_N * phi, axis=1)

@@ -11,9 +11,12 @@ import pymc as pm
 from plumbfit.errors import InputError, SamplingWarning
 from plumbfit.models import ard, error_bars, log_sigma, student  # noqa: F401  They register.
 from plumbfit.models.effects import register
-from plumbfit.models.fast.form import fast
+from plumbfit.models.fast import correlated as _correlated  # noqa: F401
+from plumbfit.models.fast import covariance as _covariance  # noqa: F401
+from plumbfit.models.fast import errors_in_x as _errors_in_x  # noqa: F401
+from plumbfit.models.fast.form import fast as fast_form  # `fast` is the folder.
 from plumbfit.models.fast.graphs import using_pytensor
-from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.fast.pilot import pilot_of
 from plumbfit.models.textbook.form import textbook
 from plumbfit.models.textbook.start import start_at, starting_point
 from plumbfit.spec import Problem
@@ -27,9 +30,9 @@ type Form = Literal["fast", "textbook"]
 def build(problem: Problem, form: Form = "textbook") -> pm.Model:
     """The PyMC model of a problem, in either form."""
     if check_form(form) == "fast":
-        return fast(Pilot.of(problem))
+        return fast_form(pilot_of(problem))
     model = textbook(problem).model
-    start_at(model, starting_point(model, Pilot.of(problem)))
+    start_at(model, starting_point(model, pilot_of(problem)))
     return model
 
 
@@ -37,7 +40,7 @@ def build(problem: Problem, form: Form = "textbook") -> pm.Model:
 def source(problem: Problem) -> str:
     """A script that builds the textbook form, as `model`, without plumbfit."""
     script = textbook(problem)
-    return script.text(starting_point(script.model, Pilot.of(problem)))
+    return script.text(starting_point(script.model, pilot_of(problem)))
 
 
 def check_form(form: Form) -> Form:

@@ -38,6 +38,9 @@ def ard(
     return model
 
 
+# The rest tells plumbfit how this combines with other models. A copy does not need it.
+
+
 def relevance(theta: Tensors, data: Tensors, precision: Tensor) -> Tensor:
     return precision * theta["relevance"]
 

@@ -22,6 +22,7 @@ def relative_errors(
     with pm.Model() as model:
         phi = pm.Data("phi", phi, dims=("obs", "term"))
         y, err = pm.Data("y_data", y, dims="obs"), pm.Data("err", err, dims="obs")
+        # PyMC would start at the mean, which is huge under a wide prior.
         sigma = pm.LogNormal("sigma", m, s, initval=1.0)
         if w is None:
             w = pm.MvNormal("w", w0, V0, dims="term")
@@ -51,6 +52,9 @@ def scatter(
         sd = pm.math.sqrt(err**2 + sigma**2)
         pm.Normal("y", mu, sd, observed=y, shape=mu.shape, dims="obs")
     return model
+
+
+# The rest tells plumbfit how this combines with other models. A copy does not need it.
 
 
 def add_scatter(theta: Tensors, data: Tensors, variance: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from pytensor.tensor import TensorLike as Tensor
 def hyperpriors(phi: Tensor, y: Tensor, a: Tensor, b: Tensor, c: Tensor, d: Tensor) -> pm.Model:
     """α ~ Gamma(a, b)      w ~ N(0, I/α)
     β ~ Gamma(c, d)      y_n ~ N(w·φ_n, 1/β)
+
+    Each Gamma has a shape, then a rate.
     """
     with pm.Model() as model:
         alpha = pm.Gamma("alpha", a, b)

@@ -20,7 +20,7 @@ def linear(
 ) -> pm.Model:
     """w ~ N(w0, V0)        y_n ~ N(w·φ_n, σ_n²)
 
-    `sigma` is one sd, or one for each row. For another prior, pass your own variable as `w`.
+    `sigma` is one sd, or one for each row. Give `w0` and `V0`, or a variable of your own as `w`.
     """
     with pm.Model() as model:
         phi = pm.Data("phi", phi, dims=("obs", "term"))

@@ -31,6 +31,9 @@ def log_sigma(
     return model
 
 
+# The rest tells plumbfit how this combines with other models. A copy does not need it.
+
+
 def log_linear_variance(theta: Tensors, data: Tensors, variance: Tensor) -> Tensor:
     return variance * pm.math.exp(2 * (data["psi"] @ theta["gamma"]))
 

@@ -34,6 +34,9 @@ def student(
     return model
 
 
+# The rest tells plumbfit how this combines with other models. A copy does not need it.
+
+
 def student_noise(theta: Tensors, data: Tensors, mu: Tensor, sigma: Tensor) -> Tensor:
     return pm.StudentT.dist(theta["nu"], mu=mu, sigma=sigma)
 

@@ -13,6 +13,7 @@ from .errors import InputError as InputError
 from .fitting import Fit as Fit
 from .fitting import fit as fit
 from .fitting import load as load
+from .spec import Beta as Beta
 from .spec import Exponential as Exponential
 from .spec import Gamma as Gamma
 from .spec import HalfCauchy as HalfCauchy
@@ -22,6 +23,7 @@ from .spec import HalfStudentT as HalfStudentT
 from .spec import Jeffreys as Jeffreys
 from .spec import LogNormal as LogNormal
 from .spec import Normal as Normal
+from .spec import Uniform as Uniform
 from .verdict import Verdict as Verdict
 
 __version__: str

@@ -14,6 +14,14 @@ type Array = NDArray[np.float64]
 EPS = float(np.finfo(np.float64).eps)
 
 
+class WrongLength(InputError):
+    """Its `args` are the name of an array, its shape, and the number of rows."""
+
+    def __str__(self) -> str:
+        name, shape, length = self.args
+        return f"{name} has shape {shape}, but there are {length:,} rows."
+
+
 def as_floats(values: object, name: str) -> Array:
     """`values` as float64, without a copy if they are already. Masked entries become NaN."""
     try:
@@ -32,7 +40,7 @@ def as_vector(values: object, name: str, length: int) -> Array:
     """`values` as a vector of the given length. A single column counts as a vector."""
     array = as_floats(values, name)
     if array.shape not in ((length,), (length, 1)):
-        raise InputError(f"{name} has shape {array.shape}, but there are {length:,} rows.")
+        raise WrongLength(name, array.shape, length)
     return array.reshape(length)
 
 

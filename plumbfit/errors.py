@@ -15,6 +15,10 @@ class SamplingWarning(UserWarning):
     """NUTS diverged, or its chains disagree."""
 
 
+class Improper(InputError):
+    """The posterior has no finite integral."""
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Quote the first `most` names for a message, and count the rest."""
     quoted = [repr(str(name)) for name in names]

@@ -10,6 +10,7 @@ from plumbfit import answers, reports
 from plumbfit.analytic import ExactPosterior, Posterior, solve
 from plumbfit.analytic.integrate import Unsettled
 from plumbfit.arrays import check_count
+from plumbfit.design.covariance import blaming_cov, read_covariance
 from plumbfit.design.inputs import observe
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
@@ -53,6 +54,14 @@ def fit(
     errors: str = "absolute",
     nu: float | Hyperprior | None = None,
     log_sigma: str | None = None,
+    correlated: Any = None,
+    within: Any = None,
+    length: float | Hyperprior | None = None,
+    share: float | Hyperprior | None = None,
+    cov: Any = None,
+    x_sigma: Mapping[str, Any] | None = None,
+    x_rho: Any = None,
+    x_sd: float | Hyperprior | None = None,
     components: Sequence[Component] = (),
     seed: int = 0,
     **reading: Any,
@@ -74,6 +83,15 @@ def fit(
             or `"scatter"` (err_n² + 1/β).
         nu: The degrees of freedom of Student-t noise, or their hyperprior.
         log_sigma: A formula for log σ_n, such as `"bs(x, df=5)"`.
+        correlated: The times along which the noise is correlated, as a column or an array. Its
+            covariance is σ² [share · exp(-|Δt| / length) + (1 - share) I], plus any error bars.
+        within: The label of each row's series. Different series are independent.
+        length, share: Their values or hyperpriors, in place of the defaults.
+        cov: The covariance matrix of y, in place of error bars: an array, a frame or a file.
+        x_sigma: The error bars of one predictor that enters linearly, such as `{"x": "sx"}`: a
+            column, a number or an array. Its true values are taken to be Gaussian.
+        x_rho: The correlation of each row's errors in x and y, given in the same ways.
+        x_sd: The sd of the true x, or its hyperprior.
         components: Components of your own, as `docs/components.md` describes.
         seed: For the NUTS draws behind a fit with `nu`, `log_sigma` or `prior="ard"`.
         **reading: How to read a file, where it is ambiguous.
@@ -81,9 +99,17 @@ def fit(
     Raises:
         InputError: If the data or the options cannot be used, or the posterior is improper.
     """
-    options = Options(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of, components)
-    keywords = reading | {"sigma_of": sigma_of}
-    observed = observe(formula, data, options.error_bars, log_sigma, keywords, options.needs_rows)
+    options = Options(
+        *(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of, components),
+        *(correlated, within, length, share),
+        None if cov is None else read_covariance(cov, data),
+        *(x_sigma, x_rho, x_sd),
+    )
+    bars, keywords = options.error_bars, reading | {"sigma_of": sigma_of}
+    with blaming_cov(options.cov):
+        observed = observe(
+            formula, data, bars, log_sigma, keywords, options.needs_rows, options.extras
+        )
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))
@@ -195,6 +221,8 @@ class Fit:
         Returns:
             `mean`; `curve_sd`, `curve_lower` and `curve_upper` for the curve itself; `noise_sd`;
             and `sd`, `lower` and `upper` for a reading, with sd² = curve_sd² + noise_sd².
+            Under `correlated=`, `cov=` or `x_sigma=`, the rows also say something of a reading's
+            noise. Then `mean` is the reading's, `curve_mean` is the curve's, and no sds add up.
         """
         return answers.predictions.predict(self, self.points(new, sigma, **reading), prob)
 
@@ -330,7 +358,8 @@ class Fit:
             folds: Their number; or a label for each fitted row, to hold out groups together.
                 A column of the table is matched to the rows by its index.
             seed: For the shuffle.
-            shuffle: If False, each fold is a run of neighbouring rows.
+            shuffle: If False, each fold is a run of neighbouring rows. Under `correlated=`, each
+                is always a block in time.
 
         Returns:
             As for `loo`, with each row's `fold`.
@@ -397,7 +426,8 @@ class Fit:
             form: Which form of the model to sample. The textbook form, and `model`, get a dense
                 mass matrix for `w`, so they mix better here than under `pm.sample`.
             target_accept: Raise it towards 1 for smaller steps, if draws diverge. By default 0.8
-                for the fast form of a fit with an exact posterior, and otherwise 0.9.
+                for the fast form of a fit with an exact posterior, and otherwise 0.9; or 0.95,
+                where the parameters of coupled noise have a hard posterior.
             progress: Whether to show progress on stderr, where that is a terminal.
             pointwise: Whether to add `observed_data`, `log_likelihood` and `posterior_predictive`,
                 which have draws × N numbers. By default they are added up to 4 million.
@@ -552,7 +582,7 @@ class Fit:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one NetCDF file that `plumbfit.load` reads. An old file survives any failure.
 
-        It holds the rows only under `errors="scatter"`, `nu` or `log_sigma`. A fit with no closed
+        It holds the rows only where the noise needs more than their summary. A fit with no closed
         form is saved with its draws, so that it gives the same numbers when loaded.
 
         Raises:
@@ -693,6 +723,11 @@ class Fit:
         try:
             _ = self.posterior
         except Unsettled:
+            if coupling := self.problem.coupling:
+                raise InputError(
+                    f"With {coupling.keyword}, this posterior is too sharp or too spread out to "
+                    "integrate. Give one of its parameters a value or a firmer hyperprior."
+                ) from None
             if not self.problem.outer:
                 raise
             return replace(self, problem=replace(self.problem, unsettled=True))._checked()

@@ -32,7 +32,11 @@ def plot_residuals(fit: Fitted, x: str | None = None, *, ax: Axes | None = None)
         at = predictors.on_axis(name, predictors.frame[name].to_numpy()[shown])
     style.chance(ax, 2)
     style.dots(ax, at, residuals.z[shown])
-    return style.finish(ax, axis_label(ax, predictors, name), "residual / noise")
+    return style.finish(
+        ax,
+        axis_label(ax, predictors, name),
+        "whitened residual" if fit.problem.coupling else "residual / noise",
+    )
 
 
 def plot_autocorrelation(fit: Fitted, *, ax: Axes | None = None) -> Figure:
@@ -56,28 +60,37 @@ def plot_replicates(
     fit: Fitted, count: int = 30, *, seed: int = 0, ax: Axes | None = None
 ) -> Figure:
     """A posterior predictive check: the density of y, and of data sets that the model simulates."""
-    ax, rng, problem = style.canvas(ax), np.random.default_rng(seed), fit.problem
-    rows = Predictors(fit).residuals.rows
-    rows = rows[sample(len(rows), MOST_ROWS)]
-    values = fit.posterior.draw(check_count("count", count), rng)
-    values["w"] = problem.basis.named(values.pop("v"))
-    state = State.of(problem, {name: x[None] for name, x in values.items()})
-    noise = state.draw_noise(problem, rows, rng)
-    simulated = state.v @ rows.phi.T + noise * rng.standard_normal(noise.shape)
+    ax, label = style.canvas(ax), "whitened residual" if fit.problem.coupling else None
+    observed_y, simulated = _replicates(fit, check_count("count", count), seed)
     # Each density is a fine histogram, smoothed by a Gaussian kernel.
-    low, high = np.quantile(np.r_[rows.y, simulated.ravel()[:: max(count // 3, 1)]], [0.005, 0.995])
+    low, high = np.quantile(
+        np.r_[observed_y, simulated.ravel()[:: max(count // 3, 1)]], [0.005, 0.995]
+    )
     margin = 0.2 * (high - low) or 1.0
     edges = np.linspace(low - margin, high + margin, 151)
-    bandwidth = 0.75 * (np.std(rows.y.clip(low, high)) or margin) * len(rows) ** -0.2
+    bandwidth = 0.75 * (np.std(observed_y.clip(low, high)) or margin) * len(observed_y) ** -0.2
     width = bandwidth / (edges[1] - edges[0])
-    counts = [np.diff(np.searchsorted(np.sort(y), edges)) for y in (rows.y, *simulated)]
+    counts = [np.diff(np.searchsorted(np.sort(y), edges)) for y in (observed_y, *simulated)]
     smooth = ndimage.gaussian_filter1d(np.array(counts, dtype=np.float64), width, mode="constant")
     centres, colour = (edges[1:] + edges[:-1]) / 2, style.colour_of(fit.exact)
     ax.plot(centres, smooth[1:].T, color=colour, alpha=0.25, linewidth=0.8, rasterized=True)
     (observed,) = ax.plot(centres, smooth[0], color=style.INK, linewidth=1.8)
     style.as_density(ax)
     key = {"data": observed, "simulated": Line2D([], [], color=colour, alpha=0.6)}
-    return style.finish(ax, Predictors(fit).response, key=key)
+    return style.finish(ax, label or Predictors(fit).response, key=key)
+
+
+def _replicates(fit: Fitted, count: int, seed: int) -> tuple[Array, Array]:
+    """Some of y, and simulations of it. Under coupled noise, the same for whitened residuals."""
+    rng, problem, residuals = np.random.default_rng(seed), fit.problem, Predictors(fit).residuals
+    some = sample(len(residuals.rows), MOST_ROWS)
+    if problem.coupling:
+        return residuals.z[some], rng.standard_normal((count, len(some)))
+    rows, values = residuals.rows[some], fit.posterior.draw(count, rng)
+    values["w"] = problem.basis.named(values.pop("v"))
+    state = State.of(problem, {name: x[None] for name, x in values.items()})
+    noise = state.draw_noise(problem, rows, rng)
+    return rows.y, state.v @ rows.phi.T + noise * rng.standard_normal(noise.shape)
 
 
 def plot_loo_pit(fit: Fitted, *, ax: Axes | None = None) -> Figure:

@@ -15,6 +15,7 @@ from plumbfit.reports.parameters import sampled_posterior, working_draws
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import Slice, level_name
 from plumbfit.reports.weights import plot_weights
+from plumbfit.spec import ErrorsInX
 
 MOST_EFFECTS = 9
 
@@ -183,9 +184,13 @@ def _draw_rows(
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
         x = np.array([along.levels.index(level) for level in x]) + jitter
     x = predictors.on_axis(along.name, x)
+    look: dict[str, Any] = {"alpha": 0.6 if len(y) < 100 else 0.2, "rasterized": len(y) > 300}
     if err is not None:
-        bars = ax.vlines(x, y - err[shown], y + err[shown], colour, linewidth=0.8, zorder=1.8)
-        bars.set(alpha=0.6 if len(y) < 100 else 0.2, rasterized=len(y) > 300)
+        ax.vlines(x, y - err[shown], y + err[shown], colour, linewidth=0.8, zorder=1.8, **look)
+    if (in_x := fit.problem.component(ErrorsInX)) and in_x.term == along.name:
+        x_err, measured = residuals.rows.extras["x_err"][shown], column[kept].to_numpy()
+        left, right = (predictors.on_axis(along.name, measured + side * x_err) for side in (-1, 1))
+        ax.hlines(y, left, right, colour, linewidth=0.8, zorder=1.8, **look)
     label = "adjusted data" if is_adjusted else "data"
     label += " (sample)" * (len(frame) < fit.problem.summary.n)
     return {label: style.dots(ax, x, y, colour, marker)}
@@ -199,15 +204,18 @@ def _draw_bands(ax: Axes, along: Slice, colour: str, prob: float) -> dict[str, A
     curve = style.band(ax, x, found["curve_lower"], found["curve_upper"], colour, 0.3)
     key = {"mean" if fit.exact else "sampled mean": mean, f"curve, {share}": curve}
     if not along.held and np.isfinite(found["lower"]).any():
-        key[f"new reading, {share}"] = style.band(
-            ax, x, found["lower"], found["upper"], colour, 0.13
-        )
+        is_scatter = along.points.err is None and fit.problem.noise.has_error_bars
+        label = f"{'scatter' if is_scatter else 'new reading'}, {share}"
+        key[label] = style.band(ax, x, found["lower"], found["upper"], colour, 0.13)
+        if along.follows_the_rows:
+            ax.plot(x, found["reading_mean"], color=colour, lw=0.6, alpha=0.7, zorder=2.2)
     return key
 
 
 def _draw_sampled(ax: Axes, along: Slice, draws: Any, prob: float) -> Any:
     """The edges of the same bands, from draws."""
     posterior, has_noise = sampled_posterior(along.predictors.fit, draws)
+    has_noise &= not along.follows_the_rows
     x, found = along.as_lines(along.bands(posterior, prob))
     names = ["curve_lower", "curve_upper"] + ["lower", "upper"] * (has_noise and not along.held)
     edges, width = np.transpose([found[name] for name in names]), 0.9 if len(x) < 1000 else 0.45

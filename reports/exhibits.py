@@ -25,6 +25,7 @@ def answer(fit: Fitted, draws: Any) -> Iterator[Exhibit]:
     if fit.problem.rows is not None and predictors.names:
         bands = "The darker band holds the curve with 95% probability"
         if fit.problem.noise.has_error_bars:
+            bands += ", and a lighter one the scatter" * ("scatter" in fit.problem.parameters)
             bands += "; the bars are the error bars as given."
         else:
             bands += ", and a lighter one holds a new reading."
@@ -93,7 +94,7 @@ def _joint(fit: Fitted, draws: Any, parameters: Parameters) -> Iterator[Exhibit]
             f"{some * (len(fit.terms) > joint.MOST_IN_MATRIX)}",
             {f"The covariance matrix: {show}": partial(draw, show) for show in joint.SHOWS},
         )
-    has_surface = {"alpha", "beta"} <= parameters.draws.keys()
+    has_surface = {"alpha", "beta"} <= parameters.draws.keys() and not fit.problem.coupling
     pairs = {
         f"The joint posterior of {a} and {b}": partial(joint.plot_pair, fit, a, b, draws)
         for a, b in _correlated_pairs(parameters)[: MOST_PAIRS - has_surface]
@@ -178,7 +179,7 @@ _RESIDUALS: dict[str, tuple[Any, str]] = {
     ),
     "Autocorrelation": (
         criticism.plot_autocorrelation,
-        "If the rows are independent, as the model assumes, nearly all bars end in the grey.",
+        "If the model allows for any correlation between rows, nearly all bars end in the grey.",
     ),
     "Posterior predictive check": (
         criticism.plot_replicates,

@@ -19,6 +19,7 @@ from plumbfit.reports import style
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.ticks import use_date_ticks
 from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.spec import Scatter
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +62,8 @@ class Slice:
             x = np.interp(t + 0.1 * t * (1 - t), [0, 1], [low, high])
             at = predictors.at({**held, name: x})
             curve = at.phi @ (predictors.fit.posterior.mean if weights is None else weights)
-            if not np.abs(np.diff(curve, 2)).max() > 0.01 * np.ptp(curve):
+            is_rough = count == 160 and "time" in at.extras
+            if not (is_rough or np.abs(np.diff(curve, 2)).max() > 0.01 * np.ptp(curve)):
                 break
         return cls(predictors, name, x, at, predictors.on_axis(name, x), held=held)
 
@@ -71,14 +73,28 @@ class Slice:
         picked = {name: getattr(self, name)[which] for name in ("x", "points", "on_axis")}
         return self if self.levels else replace(self, **picked)
 
+    @property
+    def follows_the_rows(self) -> bool:
+        """Whether it runs along the time of one series, so that a reading follows the rows."""
+        return list(self.points.extras) == ["time"] == list(self.predictors.problem.design.extras)
+
     def bands(self, posterior: Posterior, prob: float) -> dict[str, Array]:
-        """Where a point is costly, the bands' distances from the mean are interpolated."""
-        mean = self.points.phi @ posterior.mean
+        """Where a point is costly, the bands' distances from the curve are interpolated.
+
+        `mean` is the curve's, and `reading_mean` a reading's. With error bars, a reading is taken
+        to have none, which leaves any scatter.
+        """
+        mean, problem = self.points.phi @ posterior.mean, self.predictors.problem
         if isinstance(posterior, SampledPosterior):
             posterior = replace(posterior, state=posterior.state[sample(posterior.size, 2000)])
-        some = self.coarse(max(48, 100_000 // posterior.size))
-        found = bands(posterior, some.points, prob)
-        centre = found.pop("mean")
+        follows = self.follows_the_rows and posterior.exact
+        some = self.coarse(len(self.x) if follows else max(48, 100_000 // posterior.size))
+        at = some.points if follows else replace(some.points, extras={})
+        if at.err is None and problem.noise.has_error_bars and problem.component(Scatter):
+            at = replace(at, err=np.zeros(len(at)))
+        found = bands(posterior, at, prob)
+        found["reading_mean"] = found.pop("mean")
+        centre = found.pop("curve_mean", found["reading_mean"])
         return {"mean": mean} | {
             name: np.interp(self.x, some.x, values)
             if name.endswith("sd")

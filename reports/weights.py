@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
-from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.hyperpriors import Link, coordinate_prior
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
@@ -137,7 +137,9 @@ def _log_prior(problem: Problem, parameter: Parameter, x: Array) -> Array:
         key, power, _ = problem.hyperparameters[parameter.variable]
         own = problem.parameters[key]
         if isinstance(own.prior, Unknown):
-            return log_precision(own.prior).log_density(np.log(x) / power) - np.log(x)
+            link = Link(own.support, power)
+            u = link.coordinate(x)
+            return coordinate_prior(own.prior).log_density(u) - link.log_slope(u)
         assert isinstance(own.prior, Prior)
         prior, basis = own.prior, own.basis or basis
     curve = prior_curve(prior, basis.to_named[[parameter.index]])

@@ -17,6 +17,7 @@ from plumbfit.spec import Unknown
 from tests.toy.spec import Power
 
 TOY = Power(Unknown(pf.LogNormal(0, 0.4)))
+COV = 0.05 * (np.eye(30) + 0.5 ** np.abs(np.subtract.outer(np.arange(30), np.arange(30))))
 # The keywords, and the rows that they add to a summary.
 COMPONENTS = {
     "toy": (
@@ -24,6 +25,9 @@ COMPONENTS = {
         ["sigma", "beta", "exponent"],
     ),
     "scatter": ({"sigma": "err", "errors": "scatter"}, ["sigma", "beta"]),
+    "correlated": ({"correlated": "x"}, ["sigma", "beta", "length", "share"]),
+    "cov": ({"cov": COV, "errors": "scatter"}, ["sigma", "beta"]),
+    "x_sigma": ({"x_sigma": {"x": "err"}}, ["sigma", "beta", "x_sd"]),
     "student": ({"nu": pf.Gamma(2, 0.1)}, ["sigma", "beta", "nu"]),
     "log_sigma": ({"log_sigma": "x"}, ["gamma[Intercept]", "gamma[x]"]),
     "ard": ({"prior": "ard"}, ["sigma", "alpha[x]", "beta"]),
@@ -62,8 +66,9 @@ def test_summary(name):
 
 def test_bands_hold_what_they_claim(name):
     fit, new = fitted(name), table().iloc[::7].assign(x=lambda d: d.x + 0.1)
-    band, curves = fit.predict(new), fit.curves(new, 4000, seed=0)
-    assert_allclose(fit.exceedance(band["upper"].values, new), 0.025, atol=1e-4)
+    sigma = 0.2 if name == "cov" else None
+    band, curves = fit.predict(new, sigma), fit.curves(new, 4000, seed=0)
+    assert_allclose(fit.exceedance(band["upper"].values, new, sigma), 0.025, atol=1e-4)
     below = (curves < band["curve_lower"]).mean("draw")
     assert np.abs(below - 0.025).max() < 4.5 * np.sqrt(0.025 * 0.975 / 4000)
 
@@ -92,7 +97,7 @@ def test_wrong_draws_fail(name):
 def test_report(name, tmp_path):
     page = fitted(name).report(tmp_path / "report.html", sampled(name)).read_text(encoding="utf-8")
     assert all(label in page for label in COMPONENTS[name][1])
-    assert "could not be drawn" not in page
+    assert "Not drawn." not in page
 
 
 def test_saving(name, tmp_path):
@@ -101,7 +106,9 @@ def test_saving(name, tmp_path):
     loaded = pf.load(tmp_path / "fit.nc")
     pd.testing.assert_frame_equal(loaded.summary(), fit.summary())
     assert loaded.predict(table()).identical(fit.predict(table()))
-    assert loaded.with_rows(table()).source() == fit.source()
+    assert (
+        loaded if fit.problem.needs_rows else loaded.with_rows(table())
+    ).source() == fit.source()
 
 
 def test_a_file_with_an_unknown_component_says_so(tmp_path, monkeypatch):

@@ -1,9 +1,16 @@
 """The exact side of each component of `plumbfit.spec.components`, a file for each."""
 
-from plumbfit.analytic.components import ard, log_sigma, scatter, student  # noqa: F401
+from plumbfit.analytic.components import (  # noqa: F401
+    ard,
+    correlated,
+    covariance,
+    errors_in_x,
+    log_sigma,
+    scatter,
+    student,
+)
 from plumbfit.analytic.components.effect import (
     Effect,
-    Theta,
     effect_of,
     effects,
     log_prior_precision,
@@ -13,7 +20,6 @@ from plumbfit.analytic.components.effect import (
 
 __all__ = [
     "Effect",
-    "Theta",
     "effect_of",
     "effects",
     "log_prior_precision",

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from plumbfit.analytic.components.effect import Effect, Theta, effect_of
+from plumbfit.analytic.components.effect import Effect, effect_of
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.spec import Problem, Relevance
 

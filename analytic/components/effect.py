@@ -1,4 +1,7 @@
-"""What a component does to the Gaussian model, given θ; and the registry of those effects."""
+"""What a component does to the Gaussian model, given θ; and the registry of those effects.
+
+`plumbfit.models.effects` says the same in PyMC, independently.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -6,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from plumbfit.analytic.components.coupled import CoupledNoise
 from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
 from plumbfit.spec import Component, Problem
-
-# K values of each of `Problem.parameters`, by key: coordinates of shape (K, its size). The
-# coordinate of a positive number is its log.
-type Theta = Mapping[str, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,18 @@ class Effect[C: Component]:
     def log_prior_precision(self, theta: Theta, log_precision: Array) -> Array:
         """The log of a factor on α for each of the R rows of the prior's root, as (K, R)."""
         return log_precision
+
+    def coupled_noise(self, problem: Problem, columns: Array) -> CoupledNoise:
+        """For a component that `couples_rows`."""
+        raise NotImplementedError
+
+    def shear(self, problem: Problem, x: Mapping[str, Array]) -> dict[str, Array]:
+        """By key, what to add to the grid's coordinates `x` to give those of the parameters.
+
+        This lets a grid follow a ridge of the posterior. So that volumes are kept, the shifts must
+        have an order in which each depends only on the coordinates before it.
+        """
+        return {}
 
     def search_marks(self, problem: Problem, key: str) -> list[float]:
         """Coordinates between which the data could put a mode of one parameter.
@@ -81,10 +94,9 @@ def noise_terms(problem: Problem, theta: Theta, points: Points) -> tuple[Array, 
     bars, `points.err` replaces the fitted noise.
     """
     has_error_bars = problem.noise.has_error_bars
-    if points.err is None:
-        variance = np.full((1, len(points)), np.nan if has_error_bars else 1.0)
-    else:
-        variance = points.err[None] ** 2
+    if points.err is None and has_error_bars:
+        return np.full((len(theta["beta"]), len(points)), np.nan), True
+    variance = np.ones((1, len(points))) if points.err is None else points.err[None] ** 2
     is_fitted = has_error_bars or points.err is None
     for effect in effects(problem) if is_fitted else ():
         variance = effect.variance(theta, points, variance)

@@ -3,8 +3,9 @@
 import math
 from dataclasses import replace
 
-from plumbfit.analytic.components.effect import Effect, Theta, effect_of
+from plumbfit.analytic.components.effect import Effect, effect_of
 from plumbfit.analytic.hyperpriors import bounded_exp
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
 from plumbfit.spec import LogSigma, Noise, Problem

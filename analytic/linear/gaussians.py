@@ -45,8 +45,8 @@ class Gaussians:
         return cls(spectra, log_alpha, log_beta - spectra.log_unit[:, None])
 
     @property
-    def log_evidence(self) -> Array:
-        """log p(y | α, β, θ) + `misfit`; up to a constant, if the prior is improper."""
+    def log_evidence_without_rss(self) -> Array:
+        """Less `misfit`, it is log p(y | α, β, θ); up to a constant, if the prior is improper."""
         spectra, a, b = self.spectra, self.log_alpha, self.log_beta
         both, (top, _, variance) = spectra.both, self._in_common_unit
         log_det = (both.stop - both.start) * (top - a) + both.start * b - np.log(variance).sum(1)
@@ -72,10 +72,14 @@ class Gaussians:
         mean = np.zeros((len(c), self.spectra.moved, beta.shape[1]))
         mean[:, : both.start] = d[:, : both.start] / c[:, : both.start]
         mean[:, both] = beta[:, None] * variance * (c * d)[:, both]
-        return mean if self.coupling is None else mean - self.coupling * self.innovation[:, None]
+        return (
+            mean
+            if self.intercept_update is None
+            else mean - self.intercept_update * self.innovation[:, None]
+        )
 
     @cached_property
-    def coupling(self) -> Array | None:
+    def intercept_update(self) -> Array | None:
         """h, for the coordinates that the data move; None without a prior on the intercept."""
         if self._intercept is None or self.spectra.intercept is None:
             return None
@@ -101,9 +105,12 @@ class Gaussians:
             rest = squares[..., m:] @ self._unmoved_ratios[..., None]
             squares = np.concatenate([squares[..., :m], rest], axis=2)
         variance = squares @ self._variance
-        if self.coupling is None:
+        if self.intercept_update is None:
             return variance
-        first, others = u[..., :1] * self.coupling[:, :1], u[..., 1:m] @ self.coupling[:, 1:]
+        first, others = (
+            u[..., :1] * self.intercept_update[:, :1],
+            u[..., 1:m] @ self.intercept_update[:, 1:],
+        )
         return np.maximum(variance - others * (others + 2 * first), 0.0)
 
     def covariance(self, log_weight: Array, size: int) -> tuple[Array, Array]:
@@ -115,10 +122,12 @@ class Gaussians:
         sums = bounded_exp(log_weight[:, None] + self._log_variance).sum(axis=2)
         diagonal = np.hstack([sums[:, :m], sums[:, m:] * self._unmoved_ratios])
         block = diagonal[:, :size, None] * np.eye(size)
-        if self.coupling is not None:
-            coupled = (self.coupling * np.exp(log_weight)[:, None]) @ self.coupling.mT
-            coupled[:, 0, 0] = 0.0
-            block[:, :m, :m] -= coupled
+        if self.intercept_update is not None:
+            update = (
+                self.intercept_update * np.exp(log_weight)[:, None]
+            ) @ self.intercept_update.mT
+            update[:, 0, 0] = 0.0
+            block[:, :m, :m] -= update
         return block, diagonal[:, size:]
 
     def whiten(self, offsets: Array) -> Array:

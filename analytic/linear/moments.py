@@ -28,7 +28,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, gaussians: Gaussians, log_weight: Array, heavy: np.ndarray) -> Self:
-        """For weights of shape (K, P)."""
+        """For the mixture's log weights, of shape (K, P)."""
         spectra, weight = gaussians.spectra, np.exp(log_weight)
         k, p = np.unravel_index(weight.argmax(), weight.shape)
         size = spectra.moved if len(spectra) == 1 else len(heavy)

@@ -120,8 +120,8 @@ class Spectra:
     def moved(self) -> int:
         """How many of the coordinates the data act on. The rest keep the prior N(0, 1/αs²)."""
         rank = self.both.stop
-        is_coupled = self.intercept is not None and self.intercept[:, rank:].any()
-        return int(self.c.shape[1] if is_coupled else rank)
+        reaches_further = self.intercept is not None and self.intercept[:, rank:].any()
+        return int(self.c.shape[1] if reaches_further else rank)
 
     @cached_property
     def d_squared(self) -> Array:

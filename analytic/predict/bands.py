@@ -29,11 +29,14 @@ def tails(prob: float) -> Array:
 def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]:
     """y* ~ N(w_N·φ*, σ*² + φ*ᵀ V_N φ*), averaged over the posterior of the rest.
 
-    A sampled posterior also gives `mcse`, the Monte Carlo error of the mean.
+    A sampled posterior also gives `mcse`, the Monte Carlo error of the mean. Under coupled noise a
+    reading's `mean` is not the curve's, which is then given as `curve_mean`.
     """
+    points = Points(phi=points.phi, err=points.err, psi=points.psi, extras=points.extras)
+    if isinstance(posterior, ExactPosterior) and posterior.problem.coupling:
+        return _under_coupled_noise(posterior, points, tails(prob))
     names = BANDS if posterior.exact else (*BANDS, "mcse")
     table = np.empty((len(names), len(points)))
-    points = Points(phi=points.phi, err=points.err, psi=points.psi)
     curves, cost = _route(posterior, points, tails(prob))
 
     def fill(rows: slice) -> None:
@@ -44,6 +47,24 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
             np.sqrt(value, out=table[row, rows])
 
     list(map_blocks(fill, blocks(len(points), cost + points.phi.shape[1], 1 << 18)))
+    return dict(zip(names, table, strict=True))
+
+
+def _under_coupled_noise(
+    posterior: ExactPosterior, points: Points, ends: Array
+) -> dict[str, Array]:
+    names = (*BANDS, "curve_mean")
+    table = np.empty((len(names), len(points)))
+    if len(points) * posterior.size > 200 * _MANY and len(points) > _MANY // 4:
+        posterior = thinned(posterior, points, ends)
+    for rows in blocks(len(points), posterior.nodes.width):
+        part = points[rows]
+        curve, (reading, noise) = posterior.curve(part.phi), posterior.conditional_reading(part)
+        sds, edges = (
+            (reading.sd, curve.sd, np.sqrt(noise)),
+            (reading.quantile(ends), curve.quantile(ends)),
+        )
+        table[:, rows] = reading.mean, *sds, *np.vstack(edges), curve.mean
     return dict(zip(names, table, strict=True))
 
 

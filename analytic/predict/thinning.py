@@ -16,9 +16,6 @@ from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
 
-_PROBES = 200
-_TOLERANCE = 1e-9
-
 
 @dataclass(frozen=True, eq=False)
 class _Thinned(ExactPosterior):
@@ -36,7 +33,7 @@ class _Thinned(ExactPosterior):
         u, mean = self.nodes.loadings(phi), phi @ self.whole.mean
         offsets = self._offsets @ phi.T
         variances = self.nodes.listed(self.nodes.gaussians.variance_of(u))
-        return Mixture(self.weight, mean, self.whole.curve_sd(phi), offsets.T, variances)
+        return Mixture(self.weight, mean, self.curve_sd(phi), offsets.T, variances)
 
     @cached_property
     def _offsets(self) -> Array:
@@ -47,35 +44,62 @@ class _Thinned(ExactPosterior):
             whole.nodes.gaussians.spectra.basis[moments.reference, :, : len(offsets)] @ offsets
         ).T
 
+    def curve_sd(self, phi: Array) -> Array:
+        return self.whole.curve_sd(phi)
+
     def noise_variance(self, points: Points) -> Array:
         return self.whole.noise_variance(points)
 
 
 def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPosterior:
     """The posterior on fewer nodes, if that changes no probe's CDF at its edges; else as it is."""
+    # The terms of a pinned weight are smoothed, which takes their neighbours.
+    weight = None if posterior.integrand.reducer.pinned else few_weights(posterior, points, ends)
+    return (
+        posterior
+        if weight is None
+        else _Thinned(posterior.integrand, posterior.grid, posterior, weight)
+    )
+
+
+def few_weights(posterior: ExactPosterior, points: Points, ends: Array) -> Array | None:
+    """New weights for the nodes, most of them 0; None if they fail the check."""
     from scipy.optimize import nnls
 
+    # A coarse grid needs less accuracy, and so fewer probes.
+    is_fine = posterior.grid.accuracy.is_fine
+    tolerance, count = (1e-9, 200) if is_fine else (1e-5, 40)
     # Random points, and those where the curve's sd or the noise is most unusual.
-    sd = np.nan_to_num(posterior.curve_sd(points.phi), posinf=0.0)
-    ratio = sd if points.err is None else np.nan_to_num(sd / points.err)
-    ranked = np.argpartition(ratio, (_PROBES // 4, -_PROBES // 4))
-    random = np.random.default_rng(0).integers(len(points), size=_PROBES)
-    probes = points[np.r_[ranked[: _PROBES // 4], ranked[-_PROBES // 4 :], random]]
-    table = np.array([
+    ratio = np.nan_to_num(posterior.curve_sd(points.phi), posinf=0.0)
+    if points.err is not None:
+        ratio = np.nan_to_num(ratio / np.maximum(points.err, 1e-150))
+    if posterior.is_conditional(points):
+        mode = posterior.integrand.nodes(posterior.mode[:, None])
+        ratio = np.nan_to_num(mode.reading(points)[2][:, 0])
+    ranked = np.argpartition(ratio, (count // 4, -count // 4))
+    random = np.random.default_rng(0).integers(len(points), size=count)
+    probes = points[np.r_[ranked[: count // 4], ranked[-count // 4 :], random]]
+    curve, reading = posterior.curve(probes.phi), posterior.reading(probes)
+    lines = [
         ndtr(((edge - m.mean)[:, None] - m.offsets) / m.scales)
-        for m in (posterior.curve(probes.phi), posterior.reading(probes))
+        for m in ((reading,) if posterior.integrand.reducer.pinned else (curve, reading))
         for edge in m.quantile(ends)
-    ])  # fmt: skip
-    table = np.nan_to_num(table)
-    fitted = np.vstack([*table[:, : -_PROBES // 2], np.ones(posterior.size)])
+    ]
+    if posterior.problem.coupling:  # The readings' moments are summed over the nodes too.
+        sd, noise = reading.sd[:, None], posterior.nodes.reading(probes)[2]
+        lines += [
+            reading.offsets / sd,
+            (reading.offsets**2 + reading.variances) / sd**2,
+            noise / sd**2,
+        ]
+    table = np.nan_to_num(lines)
+    fitted = np.vstack([*table[:, : -count // 2], np.ones(posterior.size)])
     # Damping the far nodes, which count for little, lowers the rank.
     damping = posterior.weight**0.25
-    _, singular, directions = np.linalg.svd(fitted * damping, full_matrices=False)
-    directions = directions[singular > _TOLERANCE / 100]
+    directions, singular, _ = np.linalg.svd((fitted * damping).T, full_matrices=False)
+    directions = directions.T[singular > tolerance / 100]
     try:
         weight = damping * nnls(directions, directions @ (posterior.weight / damping))[0]
     except RuntimeError:  # It did not converge.
-        return posterior
-    if np.abs(table @ (weight - posterior.weight)).max() > _TOLERANCE:
-        return posterior
-    return _Thinned(posterior.integrand, posterior.grid, posterior, weight)
+        return None
+    return None if np.abs(table @ (weight - posterior.weight)).max() > tolerance else weight

@@ -3,21 +3,22 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
 
+from plumbfit.analytic.grid import UNSEEN
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.interface import Marginals, Posterior
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.posterior import ExactPosterior, solve
 from plumbfit.analytic.validate.rules import Rule, by_cheapest_rule
 from plumbfit.arrays import Array, blocks
-from plumbfit.design.merging import merge_rows
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
-from plumbfit.errors import InputError
+from plumbfit.errors import Improper
 from plumbfit.parallel import map_blocks
 from plumbfit.spec import Problem
 
@@ -39,7 +40,7 @@ def held_out(posterior: Posterior, rows: Rows) -> HeldOut:
     if not isinstance(posterior, ExactPosterior):
         return scored(posterior.reading, rows, posterior.size)
     table, far = by_cheapest_rule(
-        posterior, len(rows), lambda rule, at: _on_rule(posterior.integrand, rule, rows, at)
+        posterior, rows, len(rows), lambda rule, at: _on_rule(posterior.integrand, rule, rows, at)
     )
     table[0, far] = _far_log_density(posterior, rows[far])
     return HeldOut(*table)
@@ -68,7 +69,7 @@ def cross_validate(
     for fold, training in zip(folds, _training_sets(problem, rows, folds), strict=True):
         try:
             posterior = posterior_of(training)
-        except InputError:
+        except Improper:
             table[0, fold] = -np.inf
         else:
             table[:, fold] = held_out(posterior, rows[fold])
@@ -97,9 +98,9 @@ def _on_rule(integrand: Integrand, rule: Rule, rows: Rows, at: np.ndarray) -> Ar
     nodes, weight = integrand.nodes(rule.x), rule.used * np.exp(rule.log_weight)
 
     def score(part: Rows) -> Array:
-        mean, variance = nodes.curve(part.phi)
+        mean, variance, noise = nodes.reading(part)
         residual = np.subtract(part.y, mean.T, order="C")
-        sd = np.sqrt((variance + nodes.noise_variance(part)).T, order="C")
+        sd = np.sqrt((variance + noise).T, order="C")
         z = residual / sd
         log_density, _, passed = rule.reweighted(-0.5 * z * z - np.log(sd))
         return np.array([log_density - LOG_ROOT_2PI, weight @ ndtr(z), weight @ residual, passed])
@@ -108,37 +109,47 @@ def _on_rule(integrand: Integrand, rule: Rule, rows: Rows, at: np.ndarray) -> Ar
 
 
 def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
-    """For rows whose density comes from values of α, β or θ off the grid: p(y, y*) / p(y).
+    """For rows whose density comes from values of α, β or θ off the grid.
 
     The grid that is fitted for one such row also serves those that are about as far out.
     """
     log_density, pending = np.empty(len(rows)), np.arange(len(rows))
-    base = posterior.grid.log_integral
+    integrand, base = posterior.integrand, posterior.grid.log_integral
     while len(pending):
         first, pending = pending[:1], pending[1:]
-        joint = solve(_joined(posterior.problem, rows[first]))
-        grid, misfit = joint.grid, posterior.integrand.constant - joint.integrand.constant
-        log_density[first] = grid.log_integral - base - misfit
+        grid = integrand.integrate(partial(_with_row, integrand, rows[first]))
+        log_density[first] = grid.log_integral - base
         if len(pending):
-            log_weight = posterior.integrand.log_density(*grid.x) + grid.log_spacing - base
+            seen = (grid.log_weight > UNSEEN / 2).any(axis=(-2, -1))
+            log_weight = integrand.log_density(*grid.x, where=seen) + grid.log_spacing - base
             rule = Rule.on_grid(grid, log_weight)
-            log_density[pending], *_, passed = _on_rule(posterior.integrand, rule, rows, pending)
+            log_density[pending], *_, passed = _on_rule(integrand, rule, rows, pending)
             pending = pending[passed == 0]
     return log_density
 
 
-def _joined(problem: Problem, more: Rows) -> Problem:
-    if not problem.needs_rows:
-        return replace(problem, summary=problem.summary + _summary(more), rows=None)
-    return problem.on(
-        merge_rows(problem.all_rows("This model"), problem.summary.n, more, len(more))
-    )
+def _with_row(
+    integrand: Integrand, row: Rows, *axes: Array, where: np.ndarray | None = None
+) -> Array:
+    """The table of log p(y, y*, θ, α, β), for one more row."""
+    table = integrand.log_density(*axes, where=where)
+    seen = np.flatnonzero(table > UNSEEN / 2)
+    for part in blocks(len(seen), row.phi.size, 1 << 20):
+        index = np.unravel_index(seen[part], table.shape)
+        nodes = integrand.nodes(np.array([x[i] for x, i in zip(axes, index, strict=True)]))
+        with np.errstate(all="ignore"):
+            mean, from_weights, noise = (x[0] for x in nodes.reading(row))
+            sd = np.sqrt(from_weights + noise)
+            terms = -(((row.y - mean) / sd) ** 2) / 2 - np.log(sd) - LOG_ROOT_2PI
+        table.flat[seen[part]] += np.fmax(terms, UNSEEN / 4)
+    return table
 
 
 def _training_sets(problem: Problem, rows: Rows, folds: Sequence[np.ndarray]) -> Iterator[Problem]:
     """The problem without each fold in turn. Where summaries suffice, that takes one pass."""
     if problem.needs_rows:
-        return (problem.on(rows[_others(len(rows), fold)]) for fold in folds)
+        masks, coupling = (_others(len(rows), fold) for fold in folds), problem.coupling
+        return (problem.on(coupling.observing(rows, m) if coupling else rows[m]) for m in masks)
     rest = _others(len(rows), np.concatenate(folds))
     always = [_summary(rows[rest])] if rest.any() else []
     summaries = _all_but_one([_summary(rows[fold]) for fold in folds], always)

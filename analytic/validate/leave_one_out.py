@@ -6,7 +6,8 @@ At known α and β, a row with residual e and leverage h = φᵀ V_N φ / σ² h
 
 (Rasmussen and Williams 2006, section 5.4.2). Leaving it out also divides the posterior of α, β and
 θ by that density, so 1 / p(y_n | the others) is the posterior mean of its inverse. The few rows for
-which the grid or the subtraction 1 - h is not good enough are refitted.
+which the grid or the subtraction 1 - h is not good enough are refitted. Where the rows' noise is
+coupled, the same holds of each row once the others' noise is allowed for (see `Readings`).
 """
 
 from dataclasses import replace
@@ -15,7 +16,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, ndtr
 
-from plumbfit.analytic.components import noise_terms
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.analytic.nodes import Nodes
@@ -55,13 +55,18 @@ def leave_one_out(posterior: ExactPosterior, which: np.ndarray | None = None) ->
         raise InputError("Leave-one-out needs at least 2 rows, and there is 1.")
     sampled = problem.rows if which is not None else None
     rows = replace(sampled or problem.all_rows("Leave-one-out"), frame=None)
+    rows = replace(rows, index=np.arange(len(rows)))
     positions = np.arange(len(rows)) if which is None else np.asarray(which)
     table, doubtful = by_cheapest_rule(
-        posterior, len(positions), lambda rule, at: _on_rule(posterior, rule, rows, positions[at])
+        posterior,
+        rows,
+        len(positions),
+        lambda rule, at: _on_rule(posterior, rule, rows, positions[at]),
     )
     table[:3, doubtful] = np.nan
     if len(doubtful) and problem.has_all_rows:
-        table[4, doubtful] = held_out(posterior, rows[positions[doubtful]]).log_density
+        if not problem.coupling:  # There a new reading would have noise of its own.
+            table[4, doubtful] = held_out(posterior, rows[positions[doubtful]]).log_density
         refitted = cross_validate(problem, list(np.unique(positions[doubtful])[:, None]))
         table[:3, doubtful] = np.array(refitted)[:, positions[doubtful]]
     return LeftOut(*table)
@@ -109,22 +114,29 @@ class _Smoother:
         with np.errstate(divide="ignore"):
             log_odds = (gaussians.log_alpha - gaussians.log_beta)[..., None] + 2 * np.log(s / c)
         self.share = expit(log_odds)
-        self.coupling = None if gaussians.coupling is None else gaussians.coupling[:, :rank].mT * c
+        self.intercept_update = (
+            None
+            if gaussians.intercept_update is None
+            else gaussians.intercept_update[:, :rank].mT * c
+        )
 
     def apply(self, rows: Rows) -> tuple[Array, Array, Array, np.ndarray]:
-        """e, 1 - h and log σ, each (J, M), and the rows for which they are accurate."""
+        """e, 1 - h and log σ, each (J, M), and the rows for which they are accurate.
+
+        The rows' `index` holds their positions.
+        """
         nodes, gaussians = self.nodes, self.nodes.gaussians
         spectra, log_beta = gaussians.spectra, gaussians.log_beta[..., None]
-        variance = noise_terms(nodes.problem, nodes.theta, rows)[0]
+        phi, offset, variance, _ = nodes.reducer.readings(nodes.theta, rows, np.asarray(rows.index))
         scale = np.sqrt(variance * np.exp(-spectra.log_unit)[:, None])[:, None]
-        u = self.to_orthonormal @ rows.phi.T / scale
+        u = self.to_orthonormal @ phi.mT / scale
         squares = u * u
         e, slack = self.share @ (self.d[..., None] * u), self.share @ squares
-        if self.coupling is not None:
-            along = self.coupling @ u
+        if self.intercept_update is not None:
+            along = self.intercept_update @ u
             e += along * gaussians.innovation[..., None]
             slack += (along * bounded_exp(log_beta / 2)) ** 2
-        least_e = (rows.y - rows.phi @ spectra.origin) / scale - self.d[:, None] @ u
+        least_e = (rows.y - offset - phi @ spectra.origin)[:, None] / scale - self.d[:, None] @ u
         least_slack = 1 - squares.sum(axis=1, keepdims=True)
         if spectra.n == spectra.both.stop:
             # The least-squares terms are zero but for rounding. That cancels the rounding of U in

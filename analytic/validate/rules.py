@@ -12,10 +12,12 @@ from typing import Self
 
 import numpy as np
 
+from plumbfit.analytic.grid import Grid
 from plumbfit.analytic.integrand import combinations
-from plumbfit.analytic.integrate import Grid
 from plumbfit.analytic.posterior import ExactPosterior
+from plumbfit.analytic.predict.thinning import few_weights
 from plumbfit.arrays import Array
+from plumbfit.design.rows import Rows
 
 # With fewer rows, each moves the posterior too far for the Gauss rules.
 _MANY_ROWS = 500
@@ -41,7 +43,8 @@ class Rule:
         """Those weights wherever the grid has mass.
 
         The checks are that little mass is on the edge, and that every other node alone gives
-        nearly the same. The error of all the nodes is about the square of that difference.
+        nearly the same. The error of all the nodes is about the square of that difference;
+        or its cube, where the difference is as large as a coarse grid's.
         """
         tolerance, nodes = _tolerance(grid), (slice(None, None, stride),) * len(grid.axes)
         keep = grid.log_weight[nodes] > grid.log_weight.max() + 2 * math.log(tolerance)
@@ -51,7 +54,8 @@ class Rule:
             lines, kept = inside.swapaxes(0, k), keep.swapaxes(0, k)
             lines[1:-1] &= kept[:-2] & kept[2:]
             lines[[0, -1]] = False
-        halves = [(-1.0) ** index[k] / math.sqrt(tolerance) for k in free]
+        allowed = tolerance ** (1 / 2 if grid.accuracy.is_fine else 1 / 3)
+        halves = [(-1.0) ** index[k] / allowed for k in free]
         checks = np.array([*halves, ~inside[index] / tolerance])
         log_weight = log_weight[nodes][keep] + len(free) * math.log(stride)
         x = grid.coordinates([stride * each for each in index])
@@ -67,6 +71,16 @@ class Rule:
         used = np.repeat([1.0, 0.0], [fine.shape[1], coarse.shape[1]])
         return cls(np.array(x), np.log(weight), used, (2 * used[None] - 1) / 10 / _tolerance(grid))
 
+    @classmethod
+    def thinned(cls, posterior: ExactPosterior, rows: Rows) -> Self | None:
+        """Few nodes that predict such rows as all do, checked by another such set."""
+        fine, other = (few_weights(posterior, rows, np.array([[p], [1 - p]])) for p in (0.01, 0.15))
+        if fine is None or other is None:
+            return None
+        kept, total = fine + other > 0, fine + other
+        checks = (fine - other)[None, kept] / total[kept] / _tolerance(posterior.grid)
+        return cls(posterior.rule[0][:, kept], np.log(total[kept] / 2), np.ones(kept.sum()), checks)
+
     def reweighted(self, log_factor: Array) -> tuple[Array, Array, np.ndarray]:
         """For factors (J, M): the log of each one's mean, the new weights, and which pass."""
         terms = self.log_weight[:, None] + log_factor
@@ -79,14 +93,14 @@ class Rule:
 
 
 def by_cheapest_rule(
-    posterior: ExactPosterior, count: int, evaluate: Callable[[Rule, np.ndarray], Array]
+    posterior: ExactPosterior, rows: Rows, count: int, evaluate: Callable[[Rule, np.ndarray], Array]
 ) -> tuple[Array, np.ndarray]:
-    """A table with a column for each of `count` rows, and the rows that no rule suited.
+    """A table with a column for each of `count` such `rows`, and the rows that no rule suited.
 
     `evaluate` gives the columns at some positions, with a last line that is 1 where the rule's
     checks pass.
     """
-    rules, pending = _rules(posterior), np.arange(count)
+    rules, pending = _rules(posterior, rows, count), np.arange(count)
     table = evaluate(next(rules), pending)
     while len(pending := np.flatnonzero(table[-1] == 0)) and (rule := next(rules, None)):
         table[:, pending] = evaluate(rule, pending)
@@ -95,13 +109,17 @@ def by_cheapest_rule(
 
 def _tolerance(grid: Grid) -> float:
     """The error allowed in a row's log density. A grid over several θ is coarser."""
-    return 1e-7 if grid.accuracy.stride == 2 else 1e-4
+    return 1e-7 if grid.accuracy.is_fine else 3e-4
 
 
-def _rules(posterior: ExactPosterior) -> Iterator[Rule]:
-    grid = posterior.grid
+def _rules(posterior: ExactPosterior, rows: Rows, count: int) -> Iterator[Rule]:
+    grid, rule = posterior.grid, None
     is_point = grid.log_weight.size == 1
-    if posterior.problem.summary.n >= _MANY_ROWS and not is_point and (rule := Rule.gauss(grid)):
+    if posterior.problem.summary.n >= _MANY_ROWS and not is_point and grid.accuracy.is_fine:
+        rule = Rule.gauss(grid)
+    elif count >= _MANY_ROWS and not grid.accuracy.is_fine:
+        rule = Rule.thinned(posterior, rows)
+    if rule:
         yield rule
     for stride in range(1 if is_point else grid.accuracy.stride, 0, -1):
         yield Rule.on_grid(grid, grid.log_weight, stride)

@@ -18,9 +18,8 @@ import numpy as np
 from scipy import linalg
 
 from plumbfit.analytic.components import noise_terms
-from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.hyperpriors import coordinate_prior
 from plumbfit.analytic.integrand import Integrand, combinations
-from plumbfit.analytic.integrate import integrate
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.rows import Rows
@@ -40,19 +39,20 @@ def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[fl
 
     def log_evidence(width: float) -> float:
         # The prior's α is 1 / (g σ²), and 1/g is Gamma.
-        inverse_g = log_precision(Unknown(Gamma(0.5, len(rows) * width**2 / 2)))
+        inverse_g = coordinate_prior(Unknown(Gamma(0.5, len(rows) * width**2 / 2)))
 
-        def log_density(*axes: Array) -> Array:
-            *outer, log_alpha, log_beta = axes
-            table = integrand.log_evidence(*axes) + integrand.log_hyperprior(*axes, but="alpha")
+        def log_density(*axes: Array, where: np.ndarray | None = None) -> Array:
+            table = integrand.relative_log_evidence(*axes, where=where)
+            table = table + integrand.log_hyperprior(*axes, but="alpha")
             if "alpha" not in integrand.hyperpriors:
                 return table
-            theta = integrand.theta(combinations(outer))
+            outer, (*_, log_alpha, log_beta) = axes[:-2], integrand.mesh(*axes)
+            theta = integrand.theta(integrand.unsheared_theta(combinations(outer))[0])
             variance = noise_terms(integrand.problem, theta, median)[0]
             log_variance = np.log(variance).reshape([*map(len, outer), 1, 1]) - log_beta
-            return table + inverse_g.log_density(log_alpha[:, None] + log_variance)
+            return table + inverse_g.log_density(log_alpha + log_variance)
 
-        return integrate(log_density, integrand.spans()).log_integral + integrand.constant
+        return integrand.integrate(log_density).log_integral + integrand.constant
 
     return [log_evidence(width) for width in widths]
 
@@ -82,7 +82,7 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
         problem.noise.scaled(summary, spread),
         Summary(r, n, summary.log_errors, summary.precision),
         replace(rows, phi=rows.phi @ to_working) if components else None,
-        tuple(component.scaled(data) for component in components),
+        tuple(c if c.couples_rows else c.scaled(data) for c in components),
     )
 
 

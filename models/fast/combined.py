@@ -1,7 +1,7 @@
 """The effects of all a problem's components together: in a graph, or at many values of θ at once.
 
-Here `x` maps each key of `Problem.parameters` to its coordinate: the log of a positive number, or
-the working weights of a formula.
+Here `x` maps each key of `Problem.parameters` to its coordinate: the log of a positive number, the
+logit of its place in a support, or the working weights of a formula.
 """
 
 import math
@@ -18,9 +18,10 @@ from plumbfit.arrays import Array
 from plumbfit.design.rows import Rows
 from plumbfit.models.effects import Tensor, Tensors, data_of, effects
 from plumbfit.models.fast.graphs import INTERPRETED, shared
+from plumbfit.models.fast.hyperpriors import natural
 from plumbfit.spec import Problem
 
-type Point = Mapping[str, Array]
+type ParameterValues = Mapping[str, Array]
 
 
 class Combined:
@@ -59,7 +60,10 @@ class Combined:
 
     def theta(self, x: Tensors) -> dict[str, Tensor]:
         parameters = self.problem.parameters
-        return {key: x[key] if parameters[key].basis else pt.exp(x[key]) for key in self._x}
+        return {
+            key: x[key] if parameters[key].basis else natural(parameters[key], x[key])
+            for key in self._x
+        }
 
     def variance(self, x: Tensors) -> Tensor:
         """β σ_n²."""
@@ -76,7 +80,7 @@ class Combined:
             squares = residual**2 + shared(self.rounding, "rounding")
             if self.noise and self.noise.log_density:
                 return self.noise.log_density(self.theta(x), self.data, squares, variance)
-            return log_normal(squares, variance, pt)
+            return gaussian_logpdf(squares, variance, pt)
         y = shared(self.rows.y, "y")
         return pm.logp(self.reading(x, y + residual, variance), y)
 
@@ -102,21 +106,21 @@ class Combined:
         return self._keys(self.prior_precision(self._x)) if changes else set()
 
     @cached_property
-    def variance_at(self) -> Callable[[Point], Array]:
+    def variance_at(self) -> Callable[[ParameterValues], Array]:
         if not self.changes("variance"):
             return lambda x: self.squared_errors
         return self.vectorized(self.variance)
 
     @cached_property
-    def prior_precision_at(self) -> Callable[[Point], Array]:
+    def prior_precision_at(self) -> Callable[[ParameterValues], Array]:
         if not self.changes("prior_precision"):
             return lambda x: np.ones(len(self.problem.prior.root))
         return self.vectorized(self.prior_precision)
 
     @cached_property
-    def log_likelihood_at(self) -> Callable[[Point, Array, Array], Array]:
+    def log_likelihood_at(self) -> Callable[[ParameterValues, Array, Array], Array]:
         if self.noise is None:
-            return lambda x, residual, variance: log_normal(residual**2, variance, np)
+            return lambda x, residual, variance: gaussian_logpdf(residual**2, variance, np)
         return self.vectorized(self.log_likelihood, vectors=2)
 
     def vectorized(
@@ -134,7 +138,7 @@ class Combined:
             options = {"mode": INTERPRETED, "on_unused_input": "ignore", "random_seed": seed}
             function = pm.compile(batches, output, **options)
 
-        def evaluate(x: Point, *rest: Array) -> Array:
+        def evaluate(x: ParameterValues, *rest: Array) -> Array:
             given = zip([*(np.asarray(x[key]) for key in self._x), *rest], inputs, strict=True)
             pairs = [(array, array.ndim - one.ndim) for array, one in given]
             batch = np.broadcast_shapes(*(array.shape[:axes] for array, axes in pairs))
@@ -157,5 +161,5 @@ class Combined:
         return {key for key, x in self._x.items() if x in used}
 
 
-def log_normal(squares: Tensor, variance: Tensor, xp: Any) -> Tensor:
+def gaussian_logpdf(squares: Tensor, variance: Tensor, xp: Any) -> Tensor:
     return -0.5 * (math.log(2 * math.pi) + xp.log(variance) + squares / variance)

@@ -1,6 +1,7 @@
 """The density of any model, in the coordinates that its pilot chose."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -10,21 +11,60 @@ from plumbfit import spec
 from plumbfit.design.basis import Basis
 from plumbfit.design.summary import Summary
 from plumbfit.models.effects import Tensor
-from plumbfit.models.fast.graphs import Transformed, dimensions, shared
-from plumbfit.models.fast.hyperpriors import LogDensity
+from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.graphs import Transformed, dimensions, directions, shared
+from plumbfit.models.fast.hyperpriors import LogDensity, natural
 from plumbfit.models.fast.pilot import Pilot
 from plumbfit.models.fast.vectors import FormulaWeights, Precisions
-from plumbfit.models.fast.whitening import Factor, Linear, mean_and_scale, whiten_in_full
+from plumbfit.models.fast.whitening import (
+    Coordinates,
+    Factor,
+    Linear,
+    mean_and_scale,
+    whiten_in_full,
+)
 from plumbfit.spec import Prior, Problem, Unknown
 
 
-def fast(pilot: Pilot) -> pm.Model:
+class _Declared(NamedTuple):
+    """What the free variables of a model come to.
+
+    Attributes:
+        x: Each parameter's coordinate.
+        z: The prior's root and intercept, times v less the prior's mean.
+    """
+
+    x: dict[str, Tensor]
+    z: Tensor
+    likelihood: Tensor
+    jacobians: list[Tensor]
+
+
+def fast(pilot: Pilot | CoupledPilot) -> pm.Model:
     """The free variables are flat, and the density is three potentials.
 
     They are the `prior` of w and of each parameter's coordinate, the `likelihood`, and the
     `jacobian` of the map from the free variables.
     """
-    combined, problem, coordinates = pilot.guess.combined, pilot.guess.problem, pilot.coordinates
+    problem = pilot.problem
+    with pm.Model(coords=dimensions(problem), model=None) as model:
+        declared = _independent(pilot) if isinstance(pilot, Pilot) else _coupled(pilot)
+        x, z, likelihood, jacobians = declared
+        log_prior = _log_prior_of_weights(
+            z, _log_prior_precision(pilot, x), problem.prior, problem.basis
+        )
+        pm.Potential("prior", log_prior + _log_hyperprior(problem, x))
+        pm.Potential("likelihood", pt.sum(likelihood))
+        pm.Potential("jacobian", pt.add(*jacobians))
+        for name, (key, power, _) in problem.hyperparameters.items():
+            if (parameter := problem.parameters[key]).basis is None:
+                pm.Deterministic(name, natural(parameter, power * x[key]), dims=parameter.dim)
+    return model
+
+
+def _independent(pilot: Pilot) -> _Declared:
+    """Where the likelihood is that of the summary, or has a factor for each row."""
+    combined, problem, coordinates = pilot.guess.combined, pilot.problem, pilot.coordinates
     prior, rows = problem.prior, combined.rows if combined.by_row else None
     matrix, target = problem.summary.least_squares[:2] if rows is None else (rows.phi, rows.y)
     residual, z = coordinates.misfit(matrix, target), coordinates.from_prior_mean(prior.stacked)
@@ -36,34 +76,44 @@ def fast(pilot: Pilot) -> pm.Model:
         if isinstance(vector, Precisions) and not in_full
         if key in combined.in_prior - combined.in_variance
     }
-    coords = dimensions(problem) | {"direction": range(len(problem.basis))}
-    with pm.Model(coords=coords, model=None) as model:
-        x, jacobians = _parameters(pilot, set(late))
-        variance = None if rows is None else combined.variance(x)
-        e = pm.Flat("e", dims="direction")
-        whiten = _whitened_in_full if in_full else _whitened
-        u = whiten(pilot, residual, z, x, variance, e)
-        v = Linear(coordinates.centre, coordinates.basis)(u.value, "v")
-        log_det = _record(v, problem.basis, "w", "v", "term")
-        log_det += np.linalg.slogdet(coordinates.basis)[1]
-        jacobians += [u.log_jacobian, shared(log_det, "w_log_det")]
-        z_at, residual_at = z(u.value, "z"), residual(u.value, "residual")
-        for key, vector in late.items():
-            x[key], log_jacobian = vector.given(z_at)
-            jacobians.append(log_jacobian)
+    x, jacobians = _parameters(pilot, set(late))
+    variance = None if rows is None else combined.variance(x)
+    whiten = _whitened_in_full if in_full else _whitened
+    u = whiten(pilot, residual, z, x, variance, directions(len(problem.basis)))
+    jacobians += [u.log_jacobian, _weights(problem, coordinates, u.value).log_jacobian]
+    z_at, residual_at = z(u.value, "z"), residual(u.value, "residual")
+    for key, vector in late.items():
+        x[key], log_jacobian = vector.given(z_at)
+        jacobians.append(log_jacobian)
+    if rows is None:
+        likelihood = _likelihood_of_summary(problem.summary, residual_at, x["beta"])
+    else:
+        likelihood = combined.log_likelihood(x, residual_at, variance * pt.exp(-x["beta"]))
+    return _Declared(x, z_at, likelihood, jacobians)
 
-        if rows is None:
-            likelihood = _likelihood_of_summary(problem.summary, residual_at, x["beta"])
-        else:
-            likelihood = combined.log_likelihood(x, residual_at, variance * pt.exp(-x["beta"]))
-        log_prior = _log_normal(z_at, _log_prior_precision(pilot, x), prior, problem.basis)
-        pm.Potential("prior", log_prior + _log_hyperprior(problem, x))
-        pm.Potential("likelihood", pt.sum(likelihood))
-        pm.Potential("jacobian", pt.add(*jacobians))
-        for name, (key, power, _) in problem.hyperparameters.items():
-            if (parameter := problem.parameters[key]).basis is None:
-                pm.Deterministic(name, pt.exp(power * x[key]), dims=parameter.dim)
-    return model
+
+def _coupled(pilot: CoupledPilot) -> _Declared:
+    """Where a component gives the likelihood of all the rows together."""
+    problem, given = pilot.problem, pilot.conditional
+    joint, (x, latent, u, log_jacobian) = given.likelihood, pilot.declare()
+    v = _weights(problem, given.coordinates, u)
+    theta = {key: natural(p, x[key]) for key, p in problem.parameters.items()}
+    if joint.weight is not None:
+        theta["weight"] = shared(problem.basis.to_named[joint.weight], "to_weight") @ v.value
+    if joint.latent_size:
+        theta["latent"] = latent
+        pm.Deterministic(joint.latent_name, shared(joint.latent_centre, "latent_centre") + latent)
+    # With many rows and few columns, the product is several times quicker by columns.
+    columns = shared(np.vstack([given.residual.slopes.T, given.residual.at_centre]), "columns")
+    likelihood = joint.log_density(theta, pt.concatenate([u, [1.0]]) @ columns)
+    return _Declared(x, given.z(u, "z"), likelihood, [log_jacobian, v.log_jacobian])
+
+
+def _weights(problem: Problem, coordinates: Coordinates, u: Tensor) -> Transformed:
+    """Record w. Returns v, and the log Jacobian from u to w."""
+    v = Linear(coordinates.centre, coordinates.basis)(u, "v")
+    log_det = _record(v, problem.basis, "w", "v", "term") + np.linalg.slogdet(coordinates.basis)[1]
+    return Transformed(v, shared(log_det, "w_log_det"))
 
 
 def _parameters(pilot: Pilot, late: set[str]) -> tuple[dict[str, Tensor], list[Tensor]]:
@@ -143,12 +193,12 @@ def _whitened_in_full(
     return Transformed(*whiten_in_full(squares, e))
 
 
-def _log_prior_precision(pilot: Pilot, x: dict[str, Tensor]) -> Tensor:
+def _log_prior_precision(pilot: Pilot | CoupledPilot, x: dict[str, Tensor]) -> Tensor:
     """Of each row of the prior's root, and then of the prior on the intercept if there is one."""
-    combined, prior = pilot.guess.combined, pilot.guess.problem.prior
-    if not combined.changes("prior_precision"):
+    prior = pilot.problem.prior
+    if isinstance(pilot, CoupledPilot) or not pilot.guess.combined.changes("prior_precision"):
         return shared(np.arange(len(prior.stacked)) < len(prior.root), "has_alpha") * x["alpha"]
-    log_precision = x["alpha"] + pt.log(combined.prior_precision(x))
+    log_precision = x["alpha"] + pt.log(pilot.guess.combined.prior_precision(x))
     has_intercept = len(prior.stacked) > len(prior.root)
     return pt.concatenate([log_precision, [0.0]]) if has_intercept else log_precision
 
@@ -160,11 +210,11 @@ def _log_hyperprior(problem: Problem, x: dict[str, Tensor]) -> Tensor:
             total += LogDensity.of(prior).total(x[key], key)
         elif isinstance(prior, Prior) and parameter.basis:
             z = shared(prior.stacked, f"{key}_root") @ (x[key] - shared(prior.mean, f"{key}_mean"))
-            total += _log_normal(z, 0.0, prior, parameter.basis)
+            total += _log_prior_of_weights(z, 0.0, prior, parameter.basis)
     return total
 
 
-def _log_normal(z: Tensor, log_precision: Tensor, prior: Prior, basis: Basis) -> Tensor:
+def _log_prior_of_weights(z: Tensor, log_precision: Tensor, prior: Prior, basis: Basis) -> Tensor:
     """The density of weights as named, where each z_k is normal about zero."""
     log_det = prior.log_det - _log_det_named(basis) if len(prior.stacked) else 0.0
     constant = shared(log_det - len(prior.stacked) / 2 * math.log(2 * math.pi), "prior_constant")

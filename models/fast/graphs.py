@@ -6,6 +6,7 @@ from threading import RLock
 from typing import Any, NamedTuple
 
 import numpy as np
+import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
@@ -46,6 +47,12 @@ def shared(value: ArrayLike, name: str, dtype: Any = np.float64) -> Tensor:
 def softplus(x: Tensor) -> Tensor:
     """log(1 + exp(x)). Unlike `pt.softplus`, this is quick when NumPy runs the graph."""
     return pt.switch(x > 40, x, pt.log1p(pt.exp(x)))
+
+
+def directions(count: int) -> Tensor:
+    """Declare e, the free variable that stands for the weights."""
+    pm.modelcontext(None).add_coord("direction", range(count))
+    return pm.Flat("e", dims="direction")
 
 
 def dimensions(problem: Problem) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Every hyperprior as one formula in the log of its variable."""
+"""Every hyperprior as one formula in the coordinate of its variable."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,13 +8,31 @@ import numpy as np
 import pytensor.tensor as pt
 
 from plumbfit import spec
+from plumbfit.arrays import Array
 from plumbfit.models.effects import Tensor
 from plumbfit.models.fast.graphs import shared
 
 
+def natural(parameter: spec.Parameter, x: Tensor, xp: Any = pt) -> Tensor:
+    """A parameter's value from its coordinate: its log, or the logit of its place in a support."""
+    if parameter.support is None:
+        return xp.exp(x)
+    lower, upper = parameter.support
+    if xp is pt:
+        lower, upper = shared(lower, "lower"), shared(upper, "upper")
+    return lower + (upper - lower) / (1 + xp.exp(-x))
+
+
+def coordinate(parameter: spec.Parameter, value: Array) -> Array:
+    """The inverse of `natural`."""
+    if parameter.support is None:
+        return np.log(value)
+    return np.log(value - parameter.support[0]) - np.log(parameter.support[1] - value)
+
+
 @dataclass(frozen=True)
 class LogDensity:
-    """The density of x, the log of a variable with any hyperprior. With d = x - centre,
+    """The density of x, the coordinate of a variable with any hyperprior. With d = x - centre,
 
         log p(x) = constant + power d - exp(rate d) - (curvature d)² / 2 - tail log(1 + exp(bend d))
 
@@ -57,6 +75,11 @@ class LogDensity:
                 log_beta = math.lgamma(0.5) + math.lgamma(nu / 2) - math.lgamma((nu + 1) / 2)
                 centre, constant = math.log(scale * math.sqrt(nu)), 1 + math.log(2) - log_beta
                 return cls(centre, constant, power=1.0, tail=(nu + 1) / 2, bend=2.0)
+            case spec.Beta(alpha, beta):
+                log_beta = math.lgamma(alpha) + math.lgamma(beta) - math.lgamma(alpha + beta)
+                return cls(0.0, 1 - log_beta, power=alpha, tail=alpha + beta, bend=1.0)
+            case spec.Uniform():
+                return cls._of_log(spec.Beta(1, 1))
             case spec.HalfFlat():
                 return cls(power=1.0)
             case spec.Jeffreys():

@@ -1,4 +1,4 @@
-"""A quick guess at the posterior, from which the fast form takes its coordinates.
+"""A quick guess at the posterior, with no sampling, from which the fast form takes its coordinates.
 
 It alternates, as EM does, between a Gaussian fit of the weights and better guesses at the
 parameters. Nothing here enters the density: a poor guess only slows the sampler.
@@ -13,7 +13,9 @@ import numpy as np
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.summary import Summary
-from plumbfit.models.fast.combined import Combined, Point
+from plumbfit.models.effects import joint_likelihood
+from plumbfit.models.fast.combined import Combined, ParameterValues
+from plumbfit.models.fast.coupled import CoupledPilot
 from plumbfit.models.fast.hyperpriors import LogDensity
 from plumbfit.models.fast.joint import JointMap
 from plumbfit.models.fast.quantiles import QuantileMap
@@ -37,7 +39,7 @@ class Guess:
     """
 
     combined: Combined
-    x: Point
+    x: ParameterValues
     row_weights: Array | float = 1.0
 
     @property
@@ -82,7 +84,7 @@ class Pilot:
     """The last guess, the coordinates of the weights that were made for it, and those of the rest.
 
     Attributes:
-        better: The improved guess that came of it.
+        better: The next iterate after `guess`.
         joint: The key of the noise's parameter that is mapped together with α, and their map.
         scalars, vectors: The other unknowns, by key.
     """
@@ -112,7 +114,11 @@ class Pilot:
         return pilot
 
     @property
-    def median(self) -> Point:
+    def problem(self) -> Problem:
+        return self.guess.problem
+
+    @property
+    def median(self) -> ParameterValues:
         return self.better.x
 
     @property
@@ -232,6 +238,11 @@ class Pilot:
         ends = {"alpha": 0, "beta": -1}
         found = {key: self.scalars[key].values[i] for key, i in ends.items() if key in self.scalars}
         return self.guess.moved(**found)
+
+
+def pilot_of(problem: Problem) -> Pilot | CoupledPilot:
+    likelihood = joint_likelihood(problem)
+    return Pilot.of(problem) if likelihood is None else CoupledPilot.of(problem, likelihood)
 
 
 def _first_guess(combined: Combined) -> tuple[Guess, dict[str, FormulaWeights | Precisions]]:

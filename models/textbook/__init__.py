@@ -1,1 +1,1 @@
-"""The textbook form: the collection's functions, called with a fit's own numbers."""
+"""The machinery that calls the collection with a fit's numbers. The models are one level up."""

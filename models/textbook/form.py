@@ -13,13 +13,15 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from plumbfit import spec
-from plumbfit.arrays import Array
-from plumbfit.design.basis import Basis
 from plumbfit.design.reduction import sample_size
 from plumbfit.design.rows import Rows
+from plumbfit.errors import InputError
 from plumbfit.models.ard import ard
+from plumbfit.models.correlated import correlated
+from plumbfit.models.covariance import covariance
 from plumbfit.models.effects import Tensor, data_of, effects
 from plumbfit.models.error_bars import relative_errors, scatter
+from plumbfit.models.errors_in_x import errors_in_x, population_terms
 from plumbfit.models.fast.graphs import dimensions, shared
 from plumbfit.models.hyperpriors import hyperpriors
 from plumbfit.models.linear import known_precisions, linear
@@ -28,6 +30,11 @@ from plumbfit.models.student import student
 from plumbfit.models.textbook import priors
 from plumbfit.models.textbook.script import Script
 from plumbfit.spec import Problem
+from plumbfit.spec.coupled import series_numbers
+from plumbfit.spec.scaled import WEAK_WIDTH
+
+# Beyond this many rows, one gradient of a dense covariance takes seconds and gigabytes.
+MOST_DENSE_ROWS = 3000
 
 
 def textbook(problem: Problem, reusable: bool = False) -> Script:
@@ -57,6 +64,8 @@ def textbook(problem: Problem, reusable: bool = False) -> Script:
 def _choose(problem: Problem, parts: "_Parts") -> tuple[Any, dict[str, Any]]:
     """A function of the collection, and its arguments beside Φ and y."""
     kinds, rows = [type(component) for component in problem.components], parts.rows
+    if coupled := _choose_coupled(problem, parts):
+        return coupled
     if not kinds and rows.err is None and problem.prior.kind == "alpha":
         on_alpha = parts.numbers_of("alpha", "alpha", spec.Gamma, "a", "b")
         on_beta = parts.numbers_of("beta", "beta", spec.Gamma, "c", "d")
@@ -89,6 +98,45 @@ def _choose(problem: Problem, parts: "_Parts") -> tuple[Any, dict[str, Any]]:
     return linear, arguments
 
 
+def _choose_coupled(problem: Problem, parts: "_Parts") -> tuple[Any, dict[str, Any]] | None:
+    """The same, if the noise of the rows is dependent."""
+    rows, has_scatter = parts.rows, "scatter" in problem.parameters
+    given: dict[str, Any] = {} if rows.err is None else {"err": rows.err}
+    match problem.coupling:
+        case spec.Correlated():
+            if len(rows) > MOST_DENSE_ROWS:
+                raise InputError(
+                    "The textbook form of correlated= has a dense covariance matrix, so it takes "
+                    f"at most {MOST_DENSE_ROWS:,} rows, and this fit has {len(rows):,}. Use "
+                    "form='fast', whose cost is linear in the rows."
+                )
+            if "series" in rows.extras:
+                given["series"] = series_numbers(rows)[0]
+            given["sigma"] = parts.value("scatter" if has_scatter else "beta", as_sd=True)
+            given |= {key: parts.value(key) for key in ("length", "share")}
+            return correlated, {"time": rows.extras["time"], **given, **parts.prior()}
+        case spec.Covariance() as component:
+            given = {"C": component.of_rows(rows)}
+            if has_scatter:
+                given["scatter"] = parts.value("scatter", as_sd=True)
+            elif problem.options.errors == "relative":
+                given["factor"] = parts.value("beta", as_sd=True)
+            return covariance, given | parts.prior()
+        case spec.ErrorsInX() as component:
+            j = problem.basis.terms.index(component.term)
+            z = population_terms(_all_rows(problem).phi, j)
+            given |= {"j": j, "x_err": rows.extras["x_err"], "z": z, "x_sd": parts.value("x_sd")}
+            given |= parts.numbers(centre=component.centre, width=WEAK_WIDTH * component.spread)
+            if "x_rho" in rows.extras:
+                given["rho"] = rows.extras["x_rho"]
+            if has_scatter:
+                given["sigma"] = parts.value("scatter", as_sd=True)
+            return errors_in_x, given | parts.prior()
+    if any(effect.joint for effect in parts.effects):
+        raise InputError("This component has a joint likelihood, which only form='fast' can use.")
+    return None
+
+
 def any_likelihood(
     phi: Tensor,
     y: Tensor,
@@ -115,8 +163,12 @@ class _Parts:
 
     def __init__(self, problem: Problem, reusable: bool) -> None:
         rows, noise_basis = _all_rows(problem), problem.design.noise_basis
-        psi = None if noise_basis is None or rows.psi is None else _raw(rows.psi, noise_basis)
-        self.rows = replace(rows, phi=_raw(rows.phi, problem.basis), psi=psi)
+        psi = (
+            None
+            if noise_basis is None or rows.psi is None
+            else problem.design.design_matrix(rows, noise=True)
+        )
+        self.rows = replace(rows, phi=problem.design.design_matrix(rows), psi=psi)
         self.problem, self.effects, self.reusable = problem, effects(problem), reusable
         self.script = Script(dimensions(problem) | {"obs": range(len(rows))})
         self.let = self.script.let
@@ -236,16 +288,11 @@ def shrink(sd: Tensor, shrunk: Tensor, precision: Tensor) -> Tensor:
 
 
 def _all_rows(problem: Problem) -> Rows:
-    """Rows too few to be a streamed fit's sample are all there are, whatever the summary counts."""
+    """The rows, without trusting the summary's count of them, which this form is there to check.
+
+    A streamed fit keeps a sample of at least half of `sample_size`. So fewer must be all there are.
+    """
     rows = problem.rows
     if rows is not None and len(rows) < sample_size(len(problem.basis)) // 2:
         return rows
     return problem.all_rows("The textbook form")
-
-
-def _raw(working: Array, basis: Basis) -> Array:
-    """The design matrix as the formula names it, with each power of x taken afresh."""
-    columns = np.array(basis.named_columns(working))
-    for p in basis.polynomials:
-        columns[:, p.columns] = columns[:, [p.start]] ** np.arange(1, p.degree + 1)
-    return columns

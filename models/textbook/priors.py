@@ -1,4 +1,4 @@
-"""Priors as the user stated them, read without the help of `plumbfit.spec`.
+"""Priors taken afresh from the user's keywords, and not as `plumbfit.spec` resolved them.
 
 A mistake in how `spec` resolves a keyword then shows as a difference from the exact posterior.
 Only what the user left to a default is taken from there.
@@ -24,6 +24,8 @@ IN_PYMC = {
     spec.HalfNormal: (pm.HalfNormal, "sigma"),
     spec.HalfCauchy: (pm.HalfCauchy, "beta"),
     spec.HalfStudentT: (pm.HalfStudentT, "nu", "sigma"),
+    spec.Uniform: (pm.Uniform, "lower", "upper"),
+    spec.Beta: (pm.Beta, "alpha", "beta"),
     spec.HalfFlat: (pm.HalfFlat,),
     spec.Jeffreys: (pm.HalfFlat,),
 }
@@ -35,7 +37,9 @@ def stated(problem: Problem, key: str) -> tuple[str, Any]:
     """The name that a parameter's prior is on, its own or its sd's; and that prior, or a number."""
     parameter, options = problem.parameters[key], problem.options
     sigma = options.sigma if options.error_bars is None else None
-    keywords = {"alpha": options.alpha, "beta": options.beta, "sigma": sigma, "nu": options.nu}
+    keywords = {"sigma": sigma} | {
+        name: getattr(options, name) for name in ("alpha", "beta", "nu", "length", "share", "x_sd")
+    }
     # Where a component takes over the name alpha or beta, the keyword is its own.
     if key == [k for k, p in problem.parameters.items() if p.name == parameter.name][-1]:
         for name in (parameter.name, parameter.sd):
@@ -53,7 +57,7 @@ class Gaussian(NamedTuple):
     Attributes:
         shrunk: The entries of `sd` that α acts on.
         matrix: None for the identity. Where it has fewer rows than columns, the rest is flat.
-        V0: The same prior as a covariance, where that is accurate and the weights are dependent.
+        V0: The same prior as a covariance, where a plain `MvNormal` can state it accurately.
     """
 
     w0: Array

@@ -10,31 +10,37 @@ from pymc.distributions.distribution import _support_point
 
 from plumbfit.arrays import Array
 from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.hyperpriors import natural
 from plumbfit.models.fast.pilot import Pilot
 
 
-def guesses(pilot: Pilot) -> dict[str, tuple[Array, Array | None]]:
+def guesses(pilot: Pilot | CoupledPilot) -> dict[str, tuple[Array, Array | None]]:
     """A centre for each of the textbook form's value variables, and for weights a scale."""
-    problem, (v, scale) = pilot.guess.problem, pilot.weights
+    problem, (v, scale) = pilot.problem, pilot.weights
     found: dict[str, tuple[Array, Array | None]] = {
         "w": (problem.basis.named(v), problem.basis.to_named @ scale)
     }
     for name, (key, power, _) in problem.hyperparameters.items():
-        x, basis = pilot.median[key], problem.parameters[key].basis
-        if basis is None:
-            found[f"{name}_log__"] = (np.asarray(power * x), None)
-        else:
+        x, parameter = pilot.median[key], problem.parameters[key]
+        if isinstance(pilot, Pilot) and (basis := parameter.basis):
             found[name] = (basis.named(x), basis.to_named @ pilot.scales[key])
-    return found
+        else:
+            # PyMC calls the same logit by two names, for a Beta and for a Uniform.
+            for transform in ("logodds", "interval") if parameter.support else ("log",):
+                found[f"{name}_{transform}__"] = (np.asarray(power * x), None)
+    return found if isinstance(pilot, Pilot) else found | pilot.latent
 
 
-def starting_point(model: pm.Model, pilot: Pilot) -> dict[str, Array]:
+def starting_point(model: pm.Model, pilot: Pilot | CoupledPilot) -> dict[str, Array]:
     """The guess at each free variable of a textbook model, by name."""
-    guessed, point = guesses(pilot), {}
+    guessed, point, problem = guesses(pilot), {}, pilot.problem
     for variable in model.free_RVs:
         centre = guessed[model.rvs_to_values[variable].name][0]
-        is_log = model.rvs_to_transforms[variable] is not None
-        point[variable.name] = np.exp(centre) if is_log else centre
+        if model.rvs_to_transforms[variable] is not None:
+            parameter = problem.parameters[problem.hyperparameters[variable.name].key]
+            centre = natural(parameter, centre, np)
+        point[variable.name] = centre
     return point
 
 

@@ -108,7 +108,12 @@ def invert(
     new = NewReadings(fit.posterior, *_readings(problem, readings, sigma, sigma_of))
     seen = _fitted_values(problem, name)
     # Error bars that follow from x play no part: the readings' own are given.
-    design = replace(problem.design, error_bars=None)
+    design = replace(problem.design, error_bars=None, extras={})
+    if "time" in problem.design.extras and len(new.values) > 1:
+        raise InputError(
+            "Under correlated=, readings may share their noise, so they are not replicates. "
+            "Invert one reading at a time."
+        )
 
     def evaluated(x: Any, design: Design = design) -> Points:
         return points(design, {name: x} | {key: [value] * len(x) for key, value in at.items()})

@@ -83,7 +83,9 @@ def kfold(
         scores = HeldOut(*loo_terms(fit)[:3])
     else:
         scores = cross_validate(fit.problem, groups, refit)
-    fitted, notes = held_out(fit.posterior, rows).log_density, unpredictable(rows, scores[0])
+    # Under coupled noise, a new reading is not the row itself, so leave-one-out gives its density.
+    fitted = loo_terms(fit)[4] if fit.problem.coupling else held_out(fit.posterior, rows)[0]
+    notes = unpredictable(rows, scores[0])
     shared = _fields(fit, scores._asdict() | {"fold": fold}, fitted, notes)
     return KFold(**shared, method=fit.method, n_folds=len(groups), good_k=None)
 
@@ -117,6 +119,9 @@ def _fold_numbers(folds: Any, rows: Rows, seed: int | None, shuffle: bool) -> np
         if check_count("folds", folds, least=2) > n:
             raise InputError(f"folds={folds} is more than the {n:,} rows.")
         numbers = np.arange(n) * folds // n
+        if "time" in rows.extras:  # Shuffled, each row would be predicted from its neighbours.
+            ranks = np.argsort(np.argsort(rows.extras["time"], kind="stable"))
+            return np.asarray(numbers[ranks])
         return seeded(seed).permutation(numbers) if shuffle else numbers
     if np.shape(folds) != (n,):
         raise InputError(

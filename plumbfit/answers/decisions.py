@@ -54,7 +54,7 @@ def _answers(
             "about the curve with of='curve'."
         )
     posterior, table = fit.posterior, np.empty((count, len(at)))
-    for rows in blocks(len(at), posterior.size + len(fit.terms)):
+    for rows in blocks(len(at), (posterior.size + len(fit.terms)) // (16 if at.extras else 1)):
         part = at[rows]
         marginals = posterior.reading(part) if of == "reading" else posterior.curve(part.phi)
         table[:, rows] = answer(marginals, rows)

@@ -5,7 +5,12 @@ import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from plumbfit.analytic.estimates import Point, maximum_evidence, maximum_likelihood, posterior_mode
+from plumbfit.analytic.estimates import (
+    PointEstimate,
+    maximum_evidence,
+    maximum_likelihood,
+    posterior_mode,
+)
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.analytic.validate.held_out import scored
 from plumbfit.answers.fitted import Fitted
@@ -32,6 +37,7 @@ class Estimate:
         rms: √(2 E / N); with error bars, weighted by their precisions and in units of y.
         log_likelihood: log p(y | w, β).
         log_evidence: log p(y | α, β), for empirical Bayes under a proper prior.
+        parameters: Any further parameters of the noise, such as `length` and `share`.
         unique: False if other weights do equally well.
     """
 
@@ -47,7 +53,7 @@ class Estimate:
     unique: bool
     notes: tuple[str, ...]
     _fit: Fitted
-    _point: Point
+    _point: PointEstimate
 
     @property
     def w(self) -> "xr.DataArray":
@@ -60,6 +66,10 @@ class Estimate:
     def sigma(self) -> float:
         """β^(-1/2)."""
         return float(self.beta**-0.5)
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        return {k: x for k, x in self._point.values.items() if k not in ("alpha", "beta")}
 
     @property
     def penalty(self) -> float:
@@ -89,13 +99,17 @@ class Estimate:
     def to_dict(self) -> dict[str, Any]:
         """Everything, as JSON takes it."""
         rest = {name: getattr(self, name) for name in (*_PRECISIONS, *_MISFITS, "unique")}
-        return {"w": self._weights(), **json_safe(rest), "notes": list(self.notes)}
+        return {
+            "w": self._weights(),
+            **json_safe(rest | self.parameters),
+            "notes": list(self.notes),
+        }
 
     def __repr__(self) -> str:
         unused = () if self.alpha else ("alpha", "penalty", "regularised")
         names = [name for name in (*_PRECISIONS, *_MISFITS) if name not in unused]
         numbers = {name: value for name in names if (value := getattr(self, name)) is not None}
-        parts = (self._weights(), numbers)
+        parts = (self._weights(), numbers | self.parameters)
         width = max(len(name) for part in parts for name in part)
         tables = ["\n".join(f"  {k:<{width}} {v:>12.6g}" for k, v in p.items()) for p in parts]
         return "\n\n".join([self.name, *tables, *self.notes])
@@ -126,7 +140,7 @@ def empirical_bayes(fit: Fitted) -> Estimate:
     return _estimate(fit, "Empirical Bayes", maximum_evidence(fit.problem))
 
 
-def _estimate(fit: Fitted, name: str, point: Point, not_unique: str = "") -> Estimate:
+def _estimate(fit: Fitted, name: str, point: PointEstimate, not_unique: str = "") -> Estimate:
     notes = [not_unique] if not_unique else []
     if point.alpha == math.inf:
         notes.append("α is infinite: the data are likeliest with the weights at the prior mean.")

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from plumbfit.design.design import Observed
+from plumbfit.design.extras import KEYWORDS
 from plumbfit.design.inputs import observe, points
 from plumbfit.design.rows import Points, Rows
 from plumbfit.design.same_rows import same_rows
@@ -22,6 +23,12 @@ def new_points(problem: Problem, new: Any, sigma: Any, reading: dict[str, Any]) 
 
 def more_rows(problem: Problem, data: Any, y: Any, sigma: Any, reading: dict[str, Any]) -> Observed:
     """Rows to update with, which must lie within the range of a basis that has one."""
+    for role, source in problem.design.extras.items():
+        if source is None:
+            raise InputError(
+                f"This fit cannot be updated in parts, as {KEYWORDS[role]} gave values for its own "
+                "rows alone. Fit all the rows together."
+            )
     bounded = replace(problem, design=problem.design.bounded)
     return _observe(bounded, data, y, sigma, reading, problem.needs_rows)
 
@@ -42,7 +49,8 @@ def with_rows(problem: Problem, data: Any, y: Any, sigma: Any, reading: dict[str
         )
     if not same_rows(problem.summary, given.summary):
         raise InputError("These are not the rows that were fitted: their values differ.")
-    return replace(problem, rows=given.rows)
+    # The summary knows nothing of the extras, so rows that have some are not replaced.
+    return problem if problem.design.extras else replace(problem, rows=given.rows)
 
 
 def _observe(
@@ -57,4 +65,6 @@ def _observe(
         raise InputError("sigma= gives error bars, but this fit was made without any.")
     if sigma is None and has_error_bars and design.error_column is None:
         raise InputError("This fit has error bars, so give those of these rows as sigma=.")
-    return observe(design, data if y is None else (data, y), sigma, None, reading, all_rows)
+    extras = {role: source for role, source in design.extras.items() if source is not None}
+    given = data if y is None else (data, y)
+    return observe(design, given, sigma, None, reading, all_rows, extras)

@@ -89,6 +89,9 @@ def _unit_of(label: str, design: Design) -> str:
     """The unit of a row of the summary, where it follows plainly from those of the columns."""
     y = design.units.get(design.response_name, "")
     if label not in design.basis.terms:
+        if label == "length":
+            time = str(design.extras.get("time"))
+            return design.dates[time].unit if time in design.dates else design.units.get(time, "")
         return y if label == "sigma" and not design.error_bars else ""
     name, caret, power = label.partition("^")
     if x := design.units.get(name):
@@ -111,7 +114,8 @@ def _evidence(fit: Fitted) -> str:
     else:
         text = f"Log evidence: {posterior.log_evidence:.2f}"
     if len(fit.problem.outer) > 1:
-        text += f"\nThe quadrature puts its own error at under {posterior.error:.0e} posterior sd."
+        own = f"The quadrature puts its own error at under {posterior.error:g} posterior sd."
+        text = f"{text.removesuffix('.')}. {own}"
     return text
 
 

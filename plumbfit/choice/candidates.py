@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from plumbfit.design.covariance import read_covariance
 from plumbfit.design.tables.request import whole_table
 from plumbfit.errors import InputError, counted
 from plumbfit.fitting import Fit, fit
@@ -25,6 +26,11 @@ def fit_all(models: Any, data: Any, options: Mapping[str, Any]) -> dict[Any, Fit
         raise InputError("These models are fits already, so they take no data or options.")
     shared, reading = split_options(options)
     unfitted = {name: shared | keywords for name, keywords in unfitted.items()}
+    for keywords in unfitted.values():
+        if (
+            keywords.get("cov") is not None
+        ):  # Its labels are matched now, while the data have theirs.
+            keywords["cov"] = read_covariance(keywords["cov"], data)
     given = (model.get(key) for model in unfitted.values() for key in ("formula", "log_sigma"))
     if formulas := [text for text in given if isinstance(text, str)]:
         if reading.get("stream"):
@@ -101,12 +107,19 @@ def _fit_to_table(
     if all(f.n == shared.sum() for f in fits.values()):
         return fits
     for keywords in unfitted.values():
-        if np.ndim(keywords.get("sigma", 0)):
-            keywords["sigma"] = np.asarray(keywords["sigma"])[shared]
+        by_row = {"sigma", "correlated", "within", "cov", "x_sigma", "x_rho"} & keywords.keys()
+        keywords |= {name: _of_rows(keywords[name], shared) for name in by_row}
     lost = int(np.sum(~shared))
     note = f"Left out {counted(lost, 'row')} in which some model lacks a value."
     table = replace(table[shared], notes=(*table.notes, note))
     return _fit_each(unfitted, table, reading)
+
+
+def _of_rows(value: Any, kept: np.ndarray) -> Any:
+    """A keyword's value for some of the rows."""
+    if isinstance(value, Mapping):
+        return {key: _of_rows(each, kept) for key, each in value.items()}
+    return np.asarray(value)[np.ix_(*[kept] * np.ndim(value))] if np.ndim(value) else value
 
 
 def _require_same_rows(fits: Mapping[Any, Fit]) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.analytic.estimates import maximum_likelihood, ridge, turning_points
+from plumbfit.analytic.predict.pooling import pooled_bands
 from plumbfit.analytic.validate.comparison import (
-    pooled_bands,
     probabilities,
     stacking_weights,
     standard_error,

@@ -8,6 +8,7 @@ from plumbfit.analytic import solve
 from plumbfit.analytic.validate import zellner_siow
 from plumbfit.analytic.validate.comparison import widened
 from plumbfit.fitting import Fit
+from plumbfit.spec import ErrorsInX
 
 _NOTE = (
     "Where no prior was given, the evidence is under the Zellner–Siow prior, which is made for "
@@ -18,6 +19,8 @@ _NOTE = (
 def why_no_evidence(fit: Fit) -> str | None:
     if because := fit.problem.sampled_because:
         return f"a model with {because} is sampled"
+    if fit.problem.prior.reason and fit.problem.component(ErrorsInX):
+        return "a model with x_sigma= needs a prior of your own for that"
     return fit.exact_posterior("The evidence").improper_prior
 
 

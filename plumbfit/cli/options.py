@@ -73,6 +73,19 @@ MODEL = (
         "VALUE",
     ),
     option("--log-sigma", str, "Noise that changes: 'bs(x, df=5)', say.", "FORMULA"),
+    option("--correlated", str, "Noise that is correlated along this column of times.", "COLUMN"),
+    option("--within", str, "The column that labels independent series.", "COLUMN"),
+    option("--length", values.precision, "The correlation length, or its hyperprior.", "VALUE"),
+    option("--share", values.precision, "The correlated share, or its hyperprior.", "VALUE"),
+    option("--cov", SOURCE, "The covariance matrix of the response, in place of error bars."),
+    option(
+        "--x-sigma",
+        values.x_sigma,
+        "The error bars of one predictor, as a column or a number: x=sx, say.",
+        "NAME=VALUE",
+    ),
+    option("--x-rho", values.error_bars, "The correlation of the errors in x and y.", "VALUE"),
+    option("--x-sd", values.precision, "The sd of the true x, or its hyperprior.", "VALUE"),
 )
 NEW_SIGMA = (
     option(

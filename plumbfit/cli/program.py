@@ -1,5 +1,6 @@
 """The `plumbfit` program, and how it ends."""
 
+import gc
 import io
 import os
 import re
@@ -45,6 +46,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     click's own `main` is not used: it gives Ctrl-C and a closed pipe the status that means "fail".
     """
+    if arguments is None:
+        # Most of a command's time goes into imports, whose objects are never garbage.
+        gc.set_threshold(200_000)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")

@@ -41,6 +41,12 @@ def error_bars(text: str) -> float | str:
     return text[1:-1] if re.fullmatch("`[^`]*`", text) else text
 
 
+def x_sigma(text: str) -> dict[str, float | str]:
+    """`x=sx`: a predictor, and its error bars."""
+    name, value = pair(text)
+    return {name: error_bars(value)}
+
+
 def prior(text: str) -> Any:
     """A `Normal`, or else the name of a prior."""
     return _distribution(text) if text.lstrip().startswith("Normal") else text

@@ -105,7 +105,7 @@ def demo(args: Arguments) -> Answer:
         f"Weekly CO2 at Mauna Loa in ppm, against years since {_DEMO_ORIGIN}.",
         f"By {pf.datasets.CO2_CREDIT}.",
     )
-    fitted = pf.fit(DEMO_FORMULA, data, seed=args.seed)
+    fitted = pf.fit(DEMO_FORMULA, data, correlated="years", seed=args.seed)
     fitted = replace(fitted, notes=(*about, *fitted.notes))
     return _judged(fitted, fitted.sample(seed=args.seed, pointwise=False), args, {})
 

@@ -33,6 +33,7 @@ class Design:
         units: Of the columns whose header gave one.
         spellings: The labels, as first written, of columns where they count as numbers, or where
             letter case is ignored.
+        extras: By role, the column or the number that gives `Points.extras`; None for an array.
         ranges: The ends of each numeric predictor, kept for a fit that is saved without its rows.
     """
 
@@ -48,6 +49,7 @@ class Design:
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    extras: Mapping[str, str | float | None] = field(default_factory=dict)
 
     def design_matrix(self, at: Points, noise: bool = False) -> Array:
         """Φ at fitted rows or new points, with a column for each term as it is named.
@@ -131,6 +133,7 @@ class Observed(NamedTuple):
         rows: All of the rows, or a sample of them where the data were streamed.
         left_out: The number of rows that lacked a value.
         notes: Sentences that say what was read, and what was left out and why.
+        kept: The positions of the rows among those given, if they are held and any was left out.
     """
 
     design: Design
@@ -138,3 +141,4 @@ class Observed(NamedTuple):
     summary: Summary
     left_out: int
     notes: tuple[str, ...]
+    kept: np.ndarray | None = None

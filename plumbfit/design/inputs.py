@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from plumbfit.arrays import shared_index
 from plumbfit.design.design import Design, Observed
+from plumbfit.design.extras import KEYWORDS, extra_columns, with_extras
 from plumbfit.design.matrices import matrix_points, observe_matrix
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
@@ -19,25 +21,29 @@ def observe(
     log_sigma: str | None = None,
     reading: Mapping[str, Any] | None = None,
     all_rows: bool = False,
+    extras: Mapping[str, Any] | None = None,
 ) -> Observed:
     """Read (formula, table), (Φ, y), or more data for a design: (design, table or (Φ, y)).
 
     A large file or a Dask collection is streamed, unless `all_rows` says that they are needed.
-    `reading` may also hold `sigma_of`.
+    `reading` may also hold `sigma_of`. `extras` are as in `plumbfit.design.extras`.
     """
+    extras = extras or {}
     design = source if isinstance(source, Design) else None
     is_table = design.formula is not None if design else isinstance(source, str)
     sigma_of, options = _keywords(reading, is_table)
     if all_rows and options.stream:
         raise InputError(
-            "stream=True keeps only a summary, and this needs every row, as nu=, log_sigma= and "
-            "errors='scatter' do."
+            "stream=True keeps only a summary, and this needs every row, as nu=, log_sigma=, "
+            "errors='scatter', correlated=, cov= and x_sigma= do."
         )
     if is_table:
         # Imported late, since a fit of arrays needs neither pandas nor formulaic.
         from plumbfit.design.tables.observations import observe_table
 
-        observed = observe_table(source, data, error_bars, sigma_of, log_sigma, options, all_rows)
+        observed = observe_table(
+            source, data, error_bars, sigma_of, log_sigma, options, all_rows, extra_columns(extras)
+        )
     elif log_sigma is not None:
         raise InputError("log_sigma= is a formula, so it needs a formula and a table, not arrays.")
     else:
@@ -45,7 +51,9 @@ def observe(
         all_rows = all_rows or options.stream is False
         observed = observe_matrix(design, matrix, y, error_bars, all_rows)
     _refuse_overflow(observed)
-    return observed
+    if extras:
+        shared_index({"The data": data} | {KEYWORDS[role]: x for role, x in extras.items()})
+    return with_extras(observed, extras)
 
 
 def points(

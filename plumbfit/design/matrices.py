@@ -33,14 +33,14 @@ def observe_matrix(
     index = shared_index({"The design matrix": matrix, "y": y, "sigma": error_bars})
     phi = _floats(matrix, design)
     terms = design.basis.terms if design else _terms(matrix, phi.shape[1])
-    rows, summary, tally = _complete(terms, phi, y, error_bars, index)
+    rows, summary, tally, kept = _complete(terms, phi, y, error_bars, index)
     tally.require_rows()
     assert summary is not None
     basis = design.basis if design else Basis(terms, _first(constant_columns(rows.phi)))
     design = design or Design(basis, has_column_names=hasattr(matrix, "columns"))
     if not tally.left_out:
         rows = owned(rows, "phi", all_rows, partial(_has_summary, summary, rows.y, rows.err))
-    return Observed(design, rows, summary, tally.left_out, tally.notes)
+    return Observed(design, rows, summary, tally.left_out, tally.notes, kept)
 
 
 def matrix_points(design: Design, new: Any, error_bars: Any) -> Points:
@@ -55,14 +55,14 @@ def matrix_points(design: Design, new: Any, error_bars: Any) -> Points:
 
 def _complete(
     terms: tuple[str, ...], phi: Array, y: Any, error_bars: Any, index: Any
-) -> tuple[Rows, Summary | None, Tally]:
+) -> tuple[Rows, Summary | None, Tally, np.ndarray | None]:
     """The rows that lack no value. A finite summary shows that none does, which saves a pass."""
     place = partial(_place, index)
     y = as_vector(y, "y", len(phi)).copy()
     rows = Rows(phi=phi, y=y, err=error_bars_of(error_bars, len(phi), place), index=index)
     summary = Summary.observed(phi, y, rows.err) if len(phi) else None
     if summary is None or np.isfinite(summary.r).all():
-        return rows, summary, Tally(len(phi))
+        return rows, summary, Tally(len(phi)), None
     gaps = dict(zip(terms, np.isnan(phi).T, strict=True))
     gaps["y" if "y" not in gaps else "the response"] = np.isnan(y)
     if rows.err is not None:
@@ -72,7 +72,7 @@ def _complete(
         rows = replace(rows, index=rows.labels)[kept]
     require_finite(rows.phi, terms, partial(_place, rows.index))
     require_finite(rows.y[:, None], ("y",), partial(_place, rows.index))
-    return rows, Summary.observed(rows.phi, rows.y, rows.err) if len(rows) else None, tally
+    return rows, Summary.observed(rows.phi, rows.y, rows.err) if len(rows) else None, tally, kept
 
 
 def _has_summary(summary: Summary, y: Array, err: Array | None, phi: Array) -> bool:
@@ -159,7 +159,7 @@ class _Block:
 
 def _reduce_block(terms: tuple[str, ...], start: int, phi: Any, y: Any, err: Any) -> _Block:
     phi = as_floats(phi, "The design matrix")
-    rows, summary, tally = _complete(terms, phi, y, err, np.arange(start, start + len(phi)))
+    rows, summary, tally, _ = _complete(terms, phi, y, err, np.arange(start, start + len(phi)))
     return _Block(
         Reduced.of(rows, summary, tally, start), constant_columns(rows.phi) if summary else None
     )

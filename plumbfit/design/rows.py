@@ -1,7 +1,7 @@
 """Rows of a design matrix, with or without their responses."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ class Points:
         phi: Φ in the working basis (see `Basis`), of shape (N, D).
         err: Error bars, as standard deviations.
         psi: Ψ, the working basis of the `log_sigma` formula.
+        extras: What components need of each point, by role, such as its `time`.
         frame: The columns that the formulas used, with the user's index. None for arrays.
         index: For arrays, the user's index or row numbers, where they are not 0, 1, 2, …
         grid: The dimensions of the xarray object that was flattened into these points, if any.
@@ -31,6 +32,7 @@ class Points:
     phi: Array
     err: Array | None = None
     psi: Array | None = None
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     frame: "pd.DataFrame | None" = None
     index: "pd.Index | np.ndarray | None" = None
     grid: "Dimensions | None" = None
@@ -41,14 +43,18 @@ class Points:
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         """The rows picked by a slice, a mask or positions."""
         picked = {name: getattr(x, "iloc", x)[rows] for name, x in self._by_row().items()}
-        return replace(self, grid=None, **picked)
+        extras = {role: x[rows] for role, x in self.extras.items()}
+        return replace(self, grid=None, extras=extras, **picked)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """The rows of all the parts, in order."""
         found = [part._by_row() for part in parts]
         shared = [name for name in found[0] if all(name in other for other in found)]
-        return cls(**{name: _stacked([other[name] for other in found]) for name in shared})
+        roles = [role for role in parts[0].extras if all(role in part.extras for part in parts)]
+        extras = {role: _stacked([part.extras[role] for part in parts]) for role in roles}
+        stacked = {name: _stacked([other[name] for other in found]) for name in shared}
+        return cls(extras=extras, **stacked)
 
     @property
     def labels(self) -> "pd.Index | np.ndarray":
@@ -84,8 +90,8 @@ class Points:
         return xr.Dataset(data, {"obs": index.rename("obs"), **own})
 
     def _by_row(self) -> dict[str, Any]:
-        present = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "grid"}
-        return {name: value for name, value in present.items() if value is not None}
+        names = (f.name for f in fields(self) if f.name not in ("grid", "extras"))
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from plumbfit.analytic import Posterior
-from plumbfit.analytic.hyperpriors import bounded_exp, log_precision
+from plumbfit.analytic.hyperpriors import bounded_exp, coordinate_prior
 from plumbfit.analytic.linear.spectra import Spectra
 from plumbfit.analytic.linear.squares import Squares
 from plumbfit.arrays import Array
@@ -62,7 +62,7 @@ def check_noise_prior(problem: Problem) -> Finding | None:
     # A hyperprior that is level near σ = 0 gives small noise little mass, but does not resist it.
     # So a conflict must also move log β by half of its sd.
     at = np.log(free / rss) + np.array([-0.01, 0.01])
-    shift = abs(np.diff(log_precision(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
+    shift = abs(np.diff(coordinate_prior(beta).log_density(at))[0] / 0.02) * math.sqrt(2 / free)
     agrees = "The prior on the noise agrees with the data"
     if shift < 0.5:
         return Finding(
@@ -85,7 +85,8 @@ def data_alone(
     """The weighted rows, the variance of a row of unit weight, and its degrees of freedom."""
     summary, beta = problem.summary, problem.noise.beta
     if problem.needs_rows and residuals:
-        summary, beta = Summary.of(residuals.rows.phi, residuals.rows.y, residuals.scale), 1.0
+        both = residuals.whitened(np.column_stack([residuals.rows.phi, residuals.y]).__getitem__)
+        summary, beta = Summary.of(both[:, :-1], both[:, -1]), 1.0
     free = summary.n - summary.least_squares.rank
     estimate = summary.least_squares.rss / max(free, 1)
     if not isinstance(beta, Unknown):
@@ -99,6 +100,6 @@ def log_quantiles(precision: Precision, count: int = 2000) -> Array:
     """Equally likely values of the log of a precision under its prior."""
     if not isinstance(precision, Unknown):
         return np.array([math.log(precision)])
-    draw = log_precision(precision).draw
+    draw = coordinate_prior(precision).draw
     assert draw is not None
     return np.sort(draw(np.random.default_rng(0), 50 * count))[25::50]

@@ -39,6 +39,7 @@ def check_outliers(residuals: Residuals) -> Finding:
         return short_of_warning("outliers", p, headline, headline, detail)
     headline = "Outliers dominate the fit" if share > 1 / 3 else "Outliers pull on the fit"
     advice = "Check those rows, or use nu=4 for Student-t noise, which discounts them."
+    advice = "Check those rows." if residuals.problem.coupling else advice
     return Finding("outliers", "warning", headline, detail, advice, p)
 
 

@@ -1,19 +1,23 @@
 """Residuals in units of the noise, for the checks and the figures of a model's suitability."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, special
 
-from plumbfit.analytic import Posterior
+from plumbfit.analytic import ExactPosterior, Posterior
+from plumbfit.analytic.components.coupled import CoupledNoise
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array, column_lengths
 from plumbfit.design.rows import Rows
 from plumbfit.sampled.density import log_alphas
 from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.sampled.state import State
 from plumbfit.spec import Problem
+from plumbfit.spec.coupled import in_time_order
 
 MOST_COVARIATES = 20
 FITTED = "the fitted value"
@@ -80,7 +84,34 @@ class Residuals:
 
     @cached_property
     def z(self) -> Array:
-        return (self.rows.y - self.fitted) / self.scale
+        return self.whitened(lambda at: (self.y - self.fitted)[at, None])[:, 0]
+
+    @cached_property
+    def y(self) -> Array:
+        """Less any mean of the noise."""
+        return (
+            self.rows.y - self._coupled[0].mean(self._coupled[1]) if self._coupled else self.rows.y
+        )
+
+    def whitened(
+        self, columns: Callable[[Any], Array], at: np.ndarray | slice = slice(None)
+    ) -> Array:
+        """Some rows of a matrix, in units in which the noise is independent and of variance 1.
+
+        `columns` gives the rows at any positions. Coupled noise needs all of them.
+        """
+        if self._coupled is None:
+            return columns(at) / self.scale[at, None]
+        noise, theta = self._coupled
+        return np.asarray(noise.whiten(theta, columns(slice(None)))[at] * np.exp(theta["beta"] / 2))
+
+    @cached_property
+    def _coupled(self) -> tuple[CoupledNoise, Theta] | None:
+        if not (isinstance(self.posterior, ExactPosterior) and self.problem.coupling):
+            return None
+        reducer = self.posterior.integrand.reducer
+        assert reducer.coupled
+        return reducer.coupled, reducer.with_pinned(self.typical.theta, self.typical.v)
 
     @cached_property
     def scores(self) -> Array:
@@ -109,6 +140,8 @@ class Residuals:
     @cached_property
     def orders(self) -> dict[str, np.ndarray]:
         """The orders in which neighbours could be correlated: along x or time, and as given."""
+        if "time" in self.rows.extras:
+            return {"in time": in_time_order(self.rows)[0]}
         y, orders = self.rows.y, {}
         for name, x in self.predictors.items():
             if len(self.predictors) == 1 or name in self.problem.design.dates:
@@ -143,13 +176,13 @@ class Residuals:
         """φᵀ V_N φ / σ², the share of a row's own y in its fitted value, at typical α and β."""
         prior, summary = self.problem.prior, self.problem.summary
         if self.problem.needs_rows:
-            data = self.rows.phi / self.scale[:, None]
+            data = self.whitened(self.rows.phi.__getitem__)
         else:
             err = 1.0 if self.rows.err is None else self.rows.err[0]
             data = summary.r[:, :-1] * (err / self.scale[0])
         root = np.exp(log_alphas(self.problem, self.typical).T / 2) * prior.root
         stack = np.vstack([data, root, prior.stacked[len(root) :]])
-        weighted = self.rows.phi[positions] / self.scale[positions, None]
+        weighted = self.whitened(self.rows.phi.__getitem__, positions)
         solved = linalg.solve_triangular(np.linalg.qr(stack, mode="r"), weighted.T, trans="T")
         return np.asarray(np.sum(solved**2, axis=0).clip(max=1.0))
 
@@ -165,7 +198,7 @@ class Residuals:
         return [str(label) for label in self.rows.labels[positions]]
 
     def _projected(self, positions: np.ndarray) -> Projection:
-        columns = self.rows.phi[positions] / self.scale[positions, None]
+        columns = self.whitened(self.rows.phi.__getitem__, positions)
         q = linalg.orth(columns / column_lengths(columns))
         scores = self.scores[positions]
         return Projection(positions, q, scores - q @ (q.T @ scores))

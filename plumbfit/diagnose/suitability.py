@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numpy.polynomial.legendre import legvander
@@ -10,11 +11,12 @@ from scipy import linalg, special
 from plumbfit.analytic import Posterior
 from plumbfit.arrays import Array
 from plumbfit.diagnose.conflict import check_noise_prior, check_prior
+from plumbfit.diagnose.correlation import advice_on_correlation
 from plumbfit.diagnose.findings import LEVEL, Diagnosis, Finding, short_of_warning, unchecked
 from plumbfit.diagnose.outliers import check_outliers
 from plumbfit.diagnose.residuals import FITTED, Projection, Residuals
 from plumbfit.digits import number
-from plumbfit.spec import LogSigma, Problem, Unknown
+from plumbfit.spec import Correlated, LogSigma, Problem, Unknown
 
 # The least departures that are worth a warning, however many rows make them significant.
 LEAST_CORRELATION = 0.1
@@ -57,16 +59,16 @@ def check_autocorrelation(residuals: Residuals) -> Finding:
     if p >= LEVEL or abs(r - expected) < LEAST_CORRELATION:
         headlines = "No clear sign of autocorrelation", "The residuals may be autocorrelated"
         return short_of_warning("autocorrelation", p, *headlines, f"{detail}.")
-    if r > expected:
+    if residuals.problem.component(Correlated):
+        detail += ", even after the model's own correlation is allowed for."
+        advice = (
+            "Add terms for what the curve misses, such as a cycle, or average neighbouring rows."
+        )
+    elif r > expected:
         factor = math.sqrt((1 + r) / max(1 - r, 1e-6))
         times = f", perhaps by a factor of {number(factor, 2)} or more" if factor > 1.1 else ""
-        detail += (
-            f", but the model takes rows as independent, so its intervals are too narrow{times}."
-        )
-        advice = (
-            "No option models correlated noise. Add terms for what the curve misses, or average "
-            "neighbouring rows before fitting."
-        )
+        detail += f", which the model does not allow for, so its intervals are too narrow{times}."
+        advice = advice_on_correlation(residuals, how)
     else:
         detail += ": they alternate, but the model takes rows as independent."
         advice = "Differencing does this: fit the values before they were differenced."
@@ -99,8 +101,8 @@ def check_pattern(residuals: Residuals) -> Finding:
     positions, q, z = projection = residuals.projection
     tests = {}
     for name, x in residuals.covariates.items():
-        columns = legvander(_ranks(x[positions]), min(4, projection.free // 2))
-        extra = _beyond(columns / residuals.scale[positions, None], q)
+        smooth = partial(_smooth_functions, x, min(4, projection.free // 2))
+        extra = _beyond(residuals.whitened(smooth, positions), q)
         if count := extra.shape[1]:
             share = min(float(np.sum((z @ extra) ** 2) / (z @ z)), 1.0)
             p = special.betainc((projection.free - count) / 2, count / 2, 1 - share)
@@ -149,7 +151,9 @@ def check_spread(residuals: Residuals) -> Finding:
     detail += ", so the bands are too wide in places and too narrow in others."
     noise = residuals.problem.noise
     along = min(residuals.predictors, key=lambda name: tests[name], default=None)
-    if noise.has_error_bars:
+    if residuals.problem.coupling:
+        advice = "Check any error bars, give some that follow the noise, or transform the response."
+    elif noise.has_error_bars:
         advice = 'Check how the error bars were found, or try errors="scatter".'
     elif residuals.problem.component(LogSigma):
         advice = "Give the log_sigma formula more freedom."
@@ -204,6 +208,10 @@ def _why_not(problem: Problem, residuals: Residuals | None) -> str:
     if least_squares.rss <= 100 * problem.summary.rounding:
         return "The curve can pass through every row."
     return ""
+
+
+def _smooth_functions(x: Array, degree: int, at: np.ndarray | slice) -> Array:
+    return np.asarray(legvander(_ranks(x[at]), degree), dtype=np.float64)
 
 
 def _ranks(x: Array) -> Array:

@@ -8,7 +8,8 @@ import numpy as np
 
 from plumbfit.analytic.components import log_prior_precision
 from plumbfit.analytic.components.student import student_logpdf
-from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.hyperpriors import coordinate_prior
+from plumbfit.analytic.linear.reducer import Reducer
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
@@ -23,12 +24,14 @@ def log_density(problem: Problem, state: State) -> Array:
         if isinstance(parameter.prior, Prior):
             total += _log_prior(parameter.prior, state.theta[key], np.zeros(()))
         elif isinstance(parameter.prior, Unknown):
-            total += log_precision(parameter.prior).log_density(state.theta[key]).sum(axis=1)
+            total += coordinate_prior(parameter.prior).log_density(state.theta[key]).sum(axis=1)
     summary = problem.summary
     if not problem.needs_rows:
         squares = residual_squares(problem, state.v)
         log_likelihood = log_gaussians(state.theta["beta"], summary.n, squares)[:, 0]
         return total + log_likelihood - summary.log_errors
+    if problem.coupling:
+        return total + Reducer(problem).log_likelihood(state.theta, state.v)
     rows = problem.all_rows("The likelihood")
     for part in blocks(len(state), summary.n):
         total[part] += log_likelihoods(problem, state[part], rows)[0].sum(axis=1)

@@ -7,9 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from plumbfit.analytic.components import Theta, noise_variance
+from plumbfit.analytic.components import noise_variance
 from plumbfit.analytic.components.student import draw_lambda
 from plumbfit.analytic.draws import coordinates
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points, Rows
 from plumbfit.errors import InputError, listing

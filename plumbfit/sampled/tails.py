@@ -9,12 +9,12 @@ import numpy as np
 from scipy import linalg
 
 from plumbfit.analytic.components import effects
-from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.hyperpriors import coordinate_prior
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.integrate import Unsettled
 from plumbfit.analytic.posterior import improper_hyperpriors, solve, weights_can_cancel
 from plumbfit.arrays import Array
-from plumbfit.errors import InputError
+from plumbfit.errors import Improper
 from plumbfit.spec import Problem, Relevance, StudentT, Unknown
 
 
@@ -38,7 +38,7 @@ class SampledTails:
                 else improper_hyperpriors(self._nearest)
             )
             ties = ", or would be if a few rows lay on one curve" * (self._least_nu == 0)
-            raise InputError(
+            raise Improper(
                 f"The posterior is improper{ties}: with {problem.sampled_because}, the data do not "
                 f"bound the noise under the prior {prior} "
                 f"({summary.n:,} rows, {len(problem.basis):,} weights). Leave the noise at its "
@@ -52,7 +52,7 @@ class SampledTails:
     @property
     def noise_has_variance(self) -> bool:
         """Whether E σ² is finite. An unknown ν can always be 2 or less, so then it is not."""
-        return self._least_nu > 2 and self._nearest.tails.finite_variances[0]
+        return self._least_nu > 2 and self._nearest.tails.finite_variances.data_only
 
     def heavy(self, phi: Array) -> np.ndarray:
         """Whether the variance of v·φ diverges, for each row of `phi`."""
@@ -64,7 +64,7 @@ class SampledTails:
 
     def _has_moment(self, key: str, power: float) -> bool:
         tails, prior = self._nearest.tails, self.problem.parameters[key].prior
-        decay = log_precision(prior).decay[1] if isinstance(prior, Unknown) else math.inf
+        decay = coordinate_prior(prior).decay[1] if isinstance(prior, Unknown) else math.inf
         if key not in tails.directions:
             # The likelihood levels off as ν or one weight's α grows, which leaves the hyperprior.
             return power < decay
@@ -82,13 +82,15 @@ class SampledTails:
         prior, finite, basis = problem.prior, self._nearest.tails.finite_variances, spectra.basis[0]
         flat, unseen = basis[:, : prior.flat_directions], basis[:, spectra.both.stop :]
         found = [basis[:, :0]]
-        if flat.size and not finite[0]:
+        if flat.size and not finite.data_only:
             found.append(flat)
         elif flat.size and self._least_nu < math.inf:
             found.append(_heavy_tailed(flat, problem.all_rows("nu=").phi, self._least_nu))
         if unseen.size and (ard := problem.component(Relevance)):
-            found.append(_heavy_tailed(unseen, prior.root, 2 * log_precision(ard.alpha).decay[0]))
-        elif not finite[2]:
+            found.append(
+                _heavy_tailed(unseen, prior.root, 2 * coordinate_prior(ard.alpha).decay[0])
+            )
+        elif not finite.prior_only:
             found.append(unseen)
         return np.hstack(found)
 

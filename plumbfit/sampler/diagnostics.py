@@ -1,11 +1,15 @@
 """Whether the chains can be trusted: divergences, and ArviZ's R-hat and effective sample size."""
 
+import gc
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from arviz_stats.base import array_stats
+
+from plumbfit.models.fast.graphs import using_pytensor
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,6 +36,18 @@ class Diagnostics:
         return f"These draws may be biased. {'. '.join(faults)}." if faults else None
 
 
+@cache
+def import_arviz() -> Any:
+    """ArviZ's functions of arrays. They are slow to import, so that is done while NUTS runs."""
+    with using_pytensor(), ExitStack() as stack:  # The import changes the warning filters.
+        if gc.isenabled():  # Its many new objects would set off collections that free nothing.
+            gc.disable()
+            stack.callback(gc.enable)
+        from arviz_stats.base import array_stats
+
+    return array_stats
+
+
 def diagnose(draws: "xr.DataTree") -> Diagnostics:
     """The diagnostics of what `sample` returned."""
     posterior, divergences = draws["posterior"], int(draws["sample_stats"]["diverging"].sum())
@@ -46,6 +62,7 @@ def diagnose(draws: "xr.DataTree") -> Diagnostics:
         return Diagnostics(divergences, 1.0, math.inf)
     # ArviZ gives no R-hat for a single chain, so its halves stand in for two.
     several = values if chains > 1 else values[..., count % 2 :].reshape(len(values), 2, -1)
+    array_stats = import_arviz()
     with np.errstate(all="ignore"):
         r_hat, ess = array_stats.rhat(several), array_stats.ess(values, method="bulk")
     return Diagnostics(divergences, float(np.fmax.reduce(r_hat)), float(np.fmin.reduce(ess)))

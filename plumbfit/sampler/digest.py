@@ -99,6 +99,8 @@ def _properties(value: Any) -> dict[str, Any]:
 
 def _class_name(cls: type) -> str:
     home = cls.__module__
+    if home.startswith("plumbfit.") and "source_digest" in vars(cls):
+        return f"{home}.{cls.__name__} {vars(cls)['source_digest']}"
     if home.partition(".")[0] not in _LIBRARIES:
         raise _Opaque
     if getattr(sys.modules[home], cls.__name__, None) is not cls:  # It was made at run time.

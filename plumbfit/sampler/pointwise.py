@@ -1,41 +1,38 @@
 """The groups of a DataTree that have an entry for each row: what `az.loo` and the plots need."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 import xarray as xr
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.models.fast.combined import Combined
-from plumbfit.models.fast.pilot import Guess
+from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.hyperpriors import coordinate
+from plumbfit.models.fast.pilot import Pilot
+
+# For some of the draws: their positions, each row's log likelihood, and a new reading at each row.
+type _Parts = Iterator[tuple[slice, Array, Array]]
 
 
-def groups(guess: Guess, draws: Mapping[str, Array], seed: int) -> dict[str, xr.Dataset]:
+def groups(
+    pilot: Pilot | CoupledPilot, draws: Mapping[str, Array], seed: int
+) -> dict[str, xr.Dataset]:
     """`observed_data`, `log_likelihood` and `posterior_predictive`, each with the variable y.
 
-    `draws` must have the working weights too. `guess` supplies the parameters that are known.
-    A likelihood under which the rows are not independent has no `log_likelihood`.
+    `draws` must have the working weights too, and any latent coefficients. The log likelihood of a
+    row is given the other rows, as leave-one-out needs. Where a user's own component makes the rows
+    dependent and does not say how, there is no `log_likelihood`.
     """
-    combined, problem = guess.combined, guess.problem
-    rows, rng = problem.all_rows("pointwise=True"), np.random.default_rng([seed, 1])
+    rows, rng = pilot.problem.all_rows("pointwise=True"), np.random.default_rng([seed, 1])
     chains, count = draws["w"].shape[:2]
     flat = {name: x.reshape(chains * count, *x.shape[2:]) for name, x in draws.items()}
-    unknown = {
-        key: flat[p.working] if p.working else np.log(flat[p.name])
-        for key, p in problem.parameters.items()
-        if not p.is_known
-    }
-    draw = _drawing(combined, rng)
     log_likelihood, predictive = np.empty((2, chains * count, len(rows)))
-    for part in blocks(chains * count, len(rows)):
-        x = {**guess.x, **{key: values[part] for key, values in unknown.items()}}
-        curve = flat["v"][part] @ rows.phi.T
-        variance = combined.variance_at(x) * np.exp(-x["beta"])[..., None]
-        each = combined.log_likelihood_at(x, curve - rows.y, variance)
-        log_likelihood[part], predictive[part] = (
-            each.reshape(len(curve), -1),
-            draw(x, curve, variance),
-        )
+    parts = (
+        _independent(pilot, flat, rng) if isinstance(pilot, Pilot) else _coupled(pilot, flat, rng)
+    )
+    for part, each, new in parts:
+        log_likelihood[part], predictive[part] = each.reshape(len(new), -1), new
 
     observed = rows.labelled({"y": rows.y})
     coords = {"chain": np.arange(chains), "draw": np.arange(count), **observed.coords}
@@ -44,6 +41,41 @@ def groups(guess: Guess, draws: Mapping[str, Array], seed: int) -> dict[str, xr.
         name: xr.Dataset({"y": (("chain", "draw", "obs"), x.reshape(chains, count, -1))}, coords)
         for name, x in (found | {"posterior_predictive": predictive}).items()
     }
+
+
+def _independent(pilot: Pilot, draws: Mapping[str, Array], rng: np.random.Generator) -> _Parts:
+    combined, rows = pilot.guess.combined, pilot.guess.combined.rows
+    unknown = {
+        key: draws[p.working] if p.working else coordinate(p, draws[p.name])
+        for key, p in pilot.problem.parameters.items()
+        if not p.is_known
+    }
+    draw = _drawing(combined, rng)
+    for part in blocks(len(draws["v"]), len(rows)):
+        x = {**pilot.guess.x, **{key: values[part] for key, values in unknown.items()}}
+        curve = draws["v"][part] @ rows.phi.T
+        variance = combined.variance_at(x) * np.exp(-x["beta"])[..., None]
+        yield (
+            part,
+            combined.log_likelihood_at(x, curve - rows.y, variance),
+            draw(x, curve, variance),
+        )
+
+
+def _coupled(pilot: CoupledPilot, draws: Mapping[str, Array], rng: np.random.Generator) -> _Parts:
+    joint, count = pilot.conditional.likelihood, len(draws["v"])
+    theta = {
+        key: np.full(count, p.prior) if p.is_known else draws[p.name]
+        for key, p in pilot.problem.parameters.items()
+    }
+    if joint.weight is not None:
+        theta["weight"] = draws["w"][:, joint.weight]
+    if joint.latent_size:
+        theta["latent"] = draws[joint.latent_name] - joint.latent_centre
+    for part in blocks(count, len(joint.rows), 1 << 20):
+        curve, at = draws["v"][part] @ joint.rows.phi.T, {key: x[part] for key, x in theta.items()}
+        each, noise = joint.pointwise(at, curve - joint.rows.y, rng)
+        yield part, each, curve + noise
 
 
 def _drawing(combined: Combined, rng: np.random.Generator) -> Callable[..., Array]:

@@ -9,6 +9,7 @@ differentiated, rewritten or compiled, and any edit to a model is a miss.
 """
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import PathFinder
@@ -133,7 +134,7 @@ def _value_and_gradient(graph: FunctionGraph, free: int) -> Any:
     return numba_njit(function.vm.jit_fn.py_func)
 
 
-def run(target: Target, settings: Settings) -> Chains:
+def run(target: Target, settings: Settings, meanwhile: Callable[[], object]) -> Chains:
     """As `public.run`."""
     with using_pytensor(), single_threaded_blas():
         density = Density.of(target.log_p, {x: start.shape for x, start in target.starts.items()})
@@ -165,6 +166,7 @@ def run(target: Target, settings: Settings) -> Chains:
     with single_threaded_blas():
         sampler = nutpie.PySampler.from_pymc(options, threads, model, progress, None, 100, store)
         with stopping(sampler.abort):
+            meanwhile()
             sampler.wait(None)
     positions, statistics = (
         pyarrow.concat_batches([pyarrow.record_batch(chain)[settings.tune :] for chain in part])

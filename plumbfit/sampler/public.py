@@ -1,5 +1,7 @@
 """NUTS through the public interfaces of PyMC and nutpie alone. It compiles at every call."""
 
+from collections.abc import Callable
+
 import numpy as np
 import nutpie
 import pymc as pm
@@ -12,8 +14,11 @@ from plumbfit.sampler.nuts import STATISTICS, Chains, Settings, stopping
 from plumbfit.sampler.target import Target
 
 
-def run(target: Target, settings: Settings) -> Chains:
-    """Each chain starts within 1 of the target's start in every coordinate."""
+def run(target: Target, settings: Settings, meanwhile: Callable[[], object]) -> Chains:
+    """Each chain starts within 1 of the target's start in every coordinate.
+
+    `meanwhile` is called once the chains are running, on threads of their own.
+    """
     with using_pytensor():
         compiled = nutpie.compile_pymc_model(_flat_model(target))
     with single_threaded_blas():
@@ -30,6 +35,7 @@ def run(target: Target, settings: Settings) -> Chains:
             blocking=False,  # Otherwise Ctrl-C would return the draws so far.
         )
         with stopping(sampler.cancel):
+            meanwhile()
             trace = sampler.wait()
     statistics = {name: trace["sample_stats"][name].to_numpy() for name in STATISTICS}
     return trace["posterior"]["position"].to_numpy(), statistics

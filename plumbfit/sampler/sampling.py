@@ -3,7 +3,7 @@
 import functools
 import secrets
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
@@ -19,14 +19,15 @@ from plumbfit.arrays import Array, check_count
 from plumbfit.draws import MARK, as_dataset
 from plumbfit.errors import InputError, SamplingWarning
 from plumbfit.models import Form, check_form
+from plumbfit.models.fast.coupled import CoupledPilot
 from plumbfit.models.fast.form import fast
 from plumbfit.models.fast.graphs import using_pytensor
-from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.fast.pilot import Pilot, pilot_of
 from plumbfit.models.textbook.form import textbook
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.sampler import nuts
 from plumbfit.sampler import pointwise as by_row
-from plumbfit.sampler.diagnostics import Diagnostics, diagnose
+from plumbfit.sampler.diagnostics import Diagnostics, diagnose, import_arviz
 from plumbfit.sampler.target import Target
 from plumbfit.spec import Problem
 
@@ -75,14 +76,16 @@ def sample(
         raise InputError("pointwise=True needs a model= with an observed variable.")
 
     with using_pytensor(), single_threaded_blas():
-        pilot = Pilot.of(problem)
+        pilot = pilot_of(problem)
         if model is not None:
             target = Target.of(model, pilot)
         else:
             own = fast(pilot) if form == "fast" else textbook(problem, reusable=True).model
             target = Target.of(own, pilot)
         route = _route()
-    positions, statistics = route.run(target, settings)
+    if target_accept is None and isinstance(pilot, CoupledPilot) and pilot.is_intricate:
+        settings = replace(settings, target_accept=0.95)
+    positions, statistics = route.run(target, settings, meanwhile=import_arviz)
 
     with using_pytensor():
         if model is None:
@@ -153,15 +156,16 @@ def _check_seed(seed: int | None) -> int:
 
 
 def _own_tree(
-    pilot: Pilot, target: Target, positions: Array, seed: int, pointwise: bool
+    pilot: Pilot | CoupledPilot, target: Target, positions: Array, seed: int, pointwise: bool
 ) -> xr.DataTree:
     """The draws, named as in `plumbfit.draws`."""
-    problem = pilot.guess.problem
+    problem = pilot.problem
     names = ("w", *problem.hyperparameters)
     formulas = {"v": ("w", problem.basis)} | {
         p.working: (p.name, p.basis) for p in problem.parameters.values() if p.working and p.basis
     }
-    values = target.evaluate(positions, (*names, *formulas))
+    latent = pilot.latent if isinstance(pilot, CoupledPilot) else {}
+    values = target.evaluate(positions, (*names, *formulas, *latent))
     posterior = as_dataset(problem, {name: values[name] for name in names})
     groups, has_working = {"posterior": posterior}, bool(formulas.keys() & values.keys())
     for short, (name, basis) in formulas.items():
@@ -174,7 +178,7 @@ def _own_tree(
             }
         )
     if pointwise:
-        groups |= by_row.groups(pilot.guess, values, seed)
+        groups |= by_row.groups(pilot, values, seed)
     return xr.DataTree.from_dict(groups)
 
 

@@ -16,6 +16,7 @@ from pytensor.graph import graph_replace, vectorize_graph
 from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError, listing
 from plumbfit.models.effects import Tensor
+from plumbfit.models.fast.coupled import CoupledPilot
 from plumbfit.models.fast.graphs import INTERPRETED, shared
 from plumbfit.models.fast.pilot import Pilot
 from plumbfit.models.textbook.start import guesses
@@ -35,7 +36,7 @@ class Target:
     named: dict[str, Tensor]
 
     @classmethod
-    def of(cls, model: pm.Model, pilot: Pilot) -> Self:
+    def of(cls, model: pm.Model, pilot: Pilot | CoupledPilot) -> Self:
         """Variables named as in plumbfit's own models start from the pilot's guess.
 
         Weights as named are strongly correlated, so NUTS moves in a fixed linear function of

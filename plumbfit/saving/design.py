@@ -8,6 +8,7 @@ import pandas as pd
 from plumbfit.design.basis import Basis
 from plumbfit.design.design import Design
 from plumbfit.design.error_bars import ErrorBars
+from plumbfit.design.extras import KEYWORDS
 from plumbfit.design.formula.factors import stateful_calls
 from plumbfit.design.formula.side import Side
 from plumbfit.design.formula.transforms import widened
@@ -34,6 +35,7 @@ def write_design(design: Design) -> Json:
         "ranges": {name: list(ends) for name, ends in design.ranges.items()},
         "units": dict(design.units),
         "spellings": {name: list(labels) for name, labels in design.spellings.items()},
+        "extras": dict(design.extras),
     }
 
 
@@ -51,6 +53,7 @@ def read_design(saved: Json) -> Design:
         ranges={name: (float(low), float(high)) for name, (low, high) in saved["ranges"].items()},
         units={name: str(unit) for name, unit in saved["units"].items()},
         spellings={name: tuple(map(str, labels)) for name, labels in saved["spellings"].items()},
+        extras={role: saved["extras"][role] for role in KEYWORDS if role in saved["extras"]},
     )
 
 

@@ -45,6 +45,7 @@ def _from_version_1(header: Json, variables: Variables) -> None:
 def _from_version_2(header: Json, variables: Variables) -> None:
     """Components were kinds of prior and of noise, and the user's options were not kept."""
     add_spline_reach(header["design"])
+    header["design"]["extras"] = {}
     design, old = read_design(header["design"]), header["noise"]
     kind, beta, is_default = old["kind"], _precision(old["beta"]), bool(old["is_default"])
     prior, components = _prior(header["prior"], variables, "prior"), list[spec.Component]()

@@ -25,6 +25,10 @@ def write_rows(rows: Rows, variables: Variables) -> Json:
             for k in range(index.nlevels)
         ],
         "columns": None,
+        "extras": {
+            role: _write_column(pd.Index(values), f"rows_{role}", variables)
+            for role, values in rows.extras.items()
+        },
     }
     if rows.frame is not None:
         saved["columns"] = [
@@ -46,9 +50,14 @@ def read_rows(saved: Json, variables: Variables, design: Design, n: int) -> Rows
         y=variables.floats("rows_y", n),
         err=variables.floats("rows_err", n) if "rows_err" in variables else None,
         psi=variables.floats("rows_psi", n, len(noise_basis)) if noise_basis else None,
+        extras={role: _read_extra(saved["extras"][role], variables, n) for role in design.extras},
         frame=frame,
         index=index if frame is None else None,
     )
+
+
+def _read_extra(saved: Json, variables: Variables, n: int) -> np.ndarray:
+    return _read_column(saved, variables).to_numpy().reshape(n)
 
 
 def _write_column(values: pd.Index, variable: str, variables: Variables) -> Json:

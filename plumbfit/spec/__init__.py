@@ -1,7 +1,9 @@
 """Priors and noise models as plain data: the one description that both twins are built from."""
 
 from plumbfit.spec.components import Component, LogSigma, Relevance, Scatter, StudentT
+from plumbfit.spec.coupled import Correlated, Covariance, ErrorsInX
 from plumbfit.spec.distributions import (
+    Beta,
     Exponential,
     Gamma,
     HalfCauchy,
@@ -13,6 +15,7 @@ from plumbfit.spec.distributions import (
     LogNormal,
     Normal,
     Precision,
+    Uniform,
     Unknown,
 )
 from plumbfit.spec.noise import Noise
@@ -22,7 +25,11 @@ from plumbfit.spec.prior import Prior
 from plumbfit.spec.problem import Problem
 
 __all__ = [
+    "Beta",
     "Component",
+    "Correlated",
+    "Covariance",
+    "ErrorsInX",
     "Exponential",
     "Gamma",
     "HalfCauchy",
@@ -43,5 +50,6 @@ __all__ = [
     "Relevance",
     "Scatter",
     "StudentT",
+    "Uniform",
     "Unknown",
 ]

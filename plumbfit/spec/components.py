@@ -41,13 +41,14 @@ class Data(NamedTuple):
 
 
 class NoiseWords(NamedTuple):
-    """The noise in words, "`shape` `size`.", and in symbols, εₙ ~ `law` of `variance`."""
+    """The noise in words, "`shape` `size`.", and in symbols, `noise` ~ `law` of `variance`."""
 
     size: str
     variance: str
     shape: str = "Independent and Gaussian,"
     law: str = "N(0, {})"
     equations: tuple[str, ...] = ()
+    noise: str = "εₙ"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +60,15 @@ class Component:
         closed_form: Whether the model stays exact: Gaussian given θ, whose elements are scalars.
         needs_rows: Whether it acts on each row, so that the rows' summary is not enough.
         replaces_beta: Whether it sets the size of the noise itself. β is then 1.
+        couples_rows: Whether it makes the noise of the rows dependent. Such a component combines
+            with scatter alone.
     """
 
     keyword: ClassVar[str]
     closed_form: ClassVar[bool] = True
     needs_rows: ClassVar[bool] = True
     replaces_beta: ClassVar[bool] = False
+    couples_rows: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         COMPONENTS[cls.__name__] = cls
@@ -81,6 +85,10 @@ class Component:
         """With any default prior scaled from the data."""
         return self
 
+    def observing(self, rows: Rows, mask: np.ndarray) -> Rows:
+        """For a component that `couples_rows`: the rows to fit, when only some have their y."""
+        return rows[mask]
+
     @property
     def known_variance(self) -> float | None:
         """What it adds to each row's noise variance; None if that is to be learnt."""
@@ -90,6 +98,8 @@ class Component:
 @dataclass(frozen=True, eq=False)
 class Scatter(Component):
     """σ_n² = err_n² + σ²: an intrinsic scatter σ that the error bars leave out.
+
+    Without error bars it is all of the noise.
 
     Attributes:
         precision: 1/σ², which is reported as `beta`.
@@ -107,10 +117,12 @@ class Scatter(Component):
 
     def describe(self, noise: NoiseWords, design: Design) -> NoiseWords:
         state = "unknown" if isinstance(self.precision, Unknown) else "known"
+        noise = noise._replace(equations=(*noise.equations, precision_in_symbols(self.precision)))
+        if noise.variance == "σ²":
+            return noise._replace(size=f"of one {state} size σ")
         return noise._replace(
             size=f"{noise.size.removesuffix(', at face value')}, plus {state} intrinsic scatter σ",
             variance=f"{noise.variance} + σ²",
-            equations=(*noise.equations, precision_in_symbols(self.precision)),
         )
 
     def scaled(self, data: Data) -> Self:
@@ -145,11 +157,10 @@ class StudentT(Component):
         return {"nu": Parameter("nu", self.nu)}
 
     def describe(self, noise: NoiseWords, design: Design) -> NoiseWords:
-        nu = f"ν ~ {self.nu.hyperprior}" if isinstance(self.nu, Unknown) else f"ν = {self.nu:.4g}"
         return noise._replace(
             shape="Independent and Student-t, which discounts outliers, with a scale",
             law="t(ν, 0, {})",
-            equations=(*noise.equations, nu),
+            equations=(*noise.equations, in_symbols("ν", self.nu)),
         )
 
 
@@ -218,6 +229,11 @@ class Relevance(Component):
 
     def parameters(self, design: Design) -> dict[str, Parameter]:
         return {"relevance": Parameter("alpha", self.alpha, dim="shrunk", elements=self.terms)}
+
+
+def in_symbols(name: str, value: Precision) -> str:
+    """The value or the hyperprior of a parameter."""
+    return f"{name} ~ {value.hyperprior}" if isinstance(value, Unknown) else f"{name} = {value:.4g}"
 
 
 def precision_in_symbols(beta: Precision) -> str:

@@ -14,18 +14,27 @@ from numpy.typing import ArrayLike
 
 from plumbfit.errors import InputError
 
+_SIGNED = ("mu", "lower", "upper")
+
 
 @dataclass(frozen=True)
 class Hyperprior:
-    """A distribution over a positive number."""
+    """A distribution over a positive number, or over its `support`."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            finite = isinstance(value, Real) and math.isfinite(value)
-            if not finite or (name != "mu" and float(value) <= 0):
-                kind = "finite" if name == "mu" else "positive"
+            finite, any_sign = isinstance(value, Real) and math.isfinite(value), name in _SIGNED
+            if not finite or (not any_sign and float(value) <= 0):
+                kind = "finite" if any_sign else "positive"
                 raise InputError(f"{type(self).__name__} needs a {kind} {name}, not {value!r}.")
             object.__setattr__(self, name, float(value))
+        if self.support and self.support[0] >= self.support[1]:
+            raise InputError(f"{self} needs its lower end first.")
+
+    @property
+    def support(self) -> tuple[float, float] | None:
+        """Its two ends, if it has them."""
+        return None
 
     def __str__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{v:.4g}' for v in vars(self).values())})"
@@ -77,6 +86,30 @@ class HalfStudentT(Hyperprior):
 
 
 @dataclass(frozen=True)
+class Uniform(Hyperprior):
+    """p(x) = 1 / (upper - lower), between those ends."""
+
+    lower: float
+    upper: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.lower, self.upper
+
+
+@dataclass(frozen=True)
+class Beta(Hyperprior):
+    """p(x) ∝ x^(alpha - 1) (1 - x)^(beta - 1), between 0 and 1."""
+
+    alpha: float
+    beta: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+
+@dataclass(frozen=True)
 class HalfFlat(Hyperprior):
     """p(x) = 1: improper."""
 
@@ -106,7 +139,7 @@ class Normal:
 
 @dataclass(frozen=True)
 class Unknown:
-    """An unknown precision, with a hyperprior on itself or on its sd, precision^(-1/2)."""
+    """An unknown number with a hyperprior. That of a precision may be on its sd instead."""
 
     hyperprior: Hyperprior
     on: Literal["precision", "sd"] = "precision"

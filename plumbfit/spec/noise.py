@@ -1,6 +1,7 @@
 """The noise of the plain model, and the components that a user's keywords add to it."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
@@ -14,6 +15,7 @@ from plumbfit.spec.components import (
     Scatter,
     StudentT,
 )
+from plumbfit.spec.coupled import SHARE_PRIOR, Correlated, Covariance, ErrorsInX
 from plumbfit.spec.distributions import Gamma, Hyperprior, LogNormal, Precision, Unknown, precision
 from plumbfit.spec.options import Options
 
@@ -61,15 +63,27 @@ def chosen(options: Options, basis: Basis) -> tuple[Noise, tuple[Component, ...]
     if options.log_sigma is not None:
         noise = Noise("constant", is_default=True)
         components.append(LogSigma())
-    elif options.error_bars is None:
+    elif options.error_bars is None and not options.has_scatter:
         noise = Noise("constant", beta, is_default)
     elif options.errors == "relative":
         noise = Noise("relative", beta, is_default)
     else:
-        noise = Noise("absolute")
-    if options.errors == "scatter":
+        noise = Noise("constant" if options.error_bars is None else "absolute")
+    if options.has_scatter:
         components.append(Scatter(beta, is_default))
-    return noise, (*components, *options.components)
+    return noise, (*components, *_coupled(options), *options.components)
+
+
+def _coupled(options: Options) -> Iterator[Component]:
+    if options.correlated is not None:
+        given = {"length": options.length, "share": options.share}
+        length, share = (precision(SHARE_PRIOR if x is None else x) for x in given.values())
+        yield Correlated(length, share, tuple(name for name, x in given.items() if x is None))
+    if options.cov is not None:
+        yield Covariance(options.cov)
+    if options.x_sigma is not None:
+        (term,) = options.x_sigma
+        yield ErrorsInX(term, precision(options.x_sd or 1.0), options.x_sd is None)
 
 
 def _given_beta(options: Options) -> Precision | None:

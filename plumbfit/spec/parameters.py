@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from plumbfit.design.basis import Basis
-from plumbfit.spec.distributions import Precision
+from plumbfit.spec.distributions import Precision, Unknown
 from plumbfit.spec.prior import Prior
 
 
@@ -13,7 +13,7 @@ class Parameter:
     """A positive number, a vector of them, or the weights of a second formula.
 
     Quadrature and NUTS move in its *coordinate*, which runs over the whole real line: the log of a
-    positive number, or the working weights of a formula.
+    positive number, the logit of its place in a `support`, or the working weights of a formula.
 
     Attributes:
         name: In summaries and draws.
@@ -36,6 +36,11 @@ class Parameter:
     @property
     def is_known(self) -> bool:
         return isinstance(self.prior, int | float)
+
+    @property
+    def support(self) -> tuple[float, float] | None:
+        """The ends of its hyperprior, if that has any."""
+        return self.prior.hyperprior.support if isinstance(self.prior, Unknown) else None
 
     @property
     def size(self) -> int:

@@ -10,7 +10,7 @@ from scipy import linalg
 from plumbfit.arrays import Array, as_floats
 from plumbfit.design.basis import Basis
 from plumbfit.design.summary import Summary
-from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.errors import Improper, InputError, listing, suggestion
 from plumbfit.spec.distributions import Normal, Precision
 
 
@@ -56,7 +56,7 @@ class Prior:
         stack /= np.linalg.norm(stack, axis=1, keepdims=True)
         rank = np.linalg.matrix_rank(stack / np.maximum(np.linalg.norm(stack, axis=0), 1e-300))
         if rank < width:
-            raise InputError(
+            raise Improper(
                 "The posterior is improper: the prior is flat where the rows say nothing. Together "
                 f"they determine {rank} of {width} weights, as there are too few rows or collinear "
                 "columns. Drop terms, or use a proper prior such as prior='shrink'."

@@ -15,7 +15,8 @@ from plumbfit.design.rounding import require_resolved
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
-from plumbfit.spec.components import Component, Data
+from plumbfit.spec.components import Component, Data, Scatter
+from plumbfit.spec.coupled import Correlated, Covariance, ErrorsInX
 from plumbfit.spec.distributions import Precision, Unknown, precision
 from plumbfit.spec.noise import Noise, chosen
 from plumbfit.spec.options import Options
@@ -56,9 +57,10 @@ class Problem:
         alpha = None if options.alpha is None else precision(options.alpha)
         prior = given_prior(options.prior, alpha, design.basis) or str(options.prior)
         noise, components = chosen(options, design.basis)
+        _require_combinable(components, design)
         prior, noise, components = _scaled(design, summary, rows, prior, alpha, noise, components)
         problem = cls(design, prior, noise, summary, rows, components, options.without_rows())
-        _require_distinct_names(problem)
+        _require_solvable(problem)
         return problem
 
     def updated(self, more: Observed) -> Self:
@@ -128,6 +130,11 @@ class Problem:
         return any(component.needs_rows for component in self.components)
 
     @property
+    def coupling(self) -> Component | None:
+        """The component that makes the rows' noise dependent, if there is one."""
+        return next((c for c in self.components if c.couples_rows), None)
+
+    @property
     def noise_is_known(self) -> bool:
         """Whether its size is given, and not learnt from the rows."""
         return not noise_size(self.noise, self.components, self.summary).is_unknown
@@ -167,6 +174,8 @@ def noise_size(noise: Noise, components: tuple[Component, ...], summary: Summary
     is_unknown = noise.is_default or isinstance(beta, Unknown)
     known = 0.0 if noise.is_default or isinstance(beta, Unknown) else errors / beta
     is_bounded = not noise.is_default and (not isinstance(beta, Unknown) or beta.proper)
+    if not noise.has_error_bars and any(c.replaces_beta for c in components):
+        known, is_bounded = 0.0, False
     for component in components:
         known += component.known_variance or 0.0
         is_unknown |= component.known_variance is None
@@ -193,11 +202,35 @@ def _scaled(
     return prior, noise.scaled(summary, scale.spread), tuple(c.scaled(data) for c in components)
 
 
-def _require_distinct_names(problem: Problem) -> None:
-    """Components combine unless two of them claim one parameter."""
+def _require_combinable(components: tuple[Component, ...], design: Design) -> None:
+    coupling = next((c for c in components if c.couples_rows), None)
+    for other in components if coupling else ():
+        if coupling and other is not coupling and not isinstance(other, Scatter):
+            raise InputError(f"{coupling.keyword} cannot be combined with {other.keyword}.")
+    if isinstance(coupling, Covariance) and design.error_bars and design.error_bars.of:
+        raise InputError(
+            f"cov= must be the covariance of {design.response_name} itself: it is not propagated. "
+            f"Say so with sigma_of={design.response_name!r}."
+        )
+
+
+def _require_solvable(problem: Problem) -> None:
+    """No two components may claim one parameter."""
     owners = {"alpha": "the prior", "beta": "the noise"}
     for component in problem.components:
         for key in component.parameters(problem.design):
             if key in owners:
                 raise InputError(f"{component.keyword} cannot be combined with {owners[key]}.")
             owners[key] = component.keyword
+    prior, summary = problem.prior, problem.summary
+    is_perfect = 0 < summary.least_squares.rss <= 100 * summary.rounding
+    if problem.component(Correlated) and is_perfect and isinstance(problem.noise.beta, Unknown):
+        raise InputError(
+            "The curve can pass through every row, so there is no noise whose correlation could be "
+            "learnt. Fit without correlated=, or give sigma=."
+        )
+    if problem.component(ErrorsInX) and (prior.flat_directions or isinstance(prior.alpha, Unknown)):
+        raise InputError(
+            "x_sigma= needs a proper prior with no unknown α: were the true x all alike, the data "
+            "would not bound the slope. Use prior='weak' or a Normal."
+        )

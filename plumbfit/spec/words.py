@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plumbfit.errors import counted
-from plumbfit.spec.components import NoiseWords, Relevance, precision_in_symbols
+from plumbfit.spec.components import NoiseWords, Relevance, in_symbols, precision_in_symbols
 from plumbfit.spec.distributions import Unknown
 from plumbfit.spec.problem import Problem
 from plumbfit.spec.scaled import WEAK_WIDTH
@@ -59,7 +59,7 @@ def _noise(problem: Problem) -> Statement:
     }[noise.kind]
     for component in problem.components:
         words = component.describe(words, design)
-    symbols = [f"εₙ ~ {words.law.format(words.variance)}", *words.equations]
+    symbols = [f"{words.noise} ~ {words.law.format(words.variance)}", *words.equations]
     if noise.kind != "absolute" and not any(c.replaces_beta for c in problem.components):
         symbols.append(precision_in_symbols(noise.beta))
     return Statement("Noise", f"{words.shape} {words.size}.", tuple(symbols))
@@ -69,7 +69,7 @@ def _prior(problem: Problem) -> Statement:
     prior, relevance = problem.prior, problem.component(Relevance)
     given = relevance.alpha if relevance else prior.alpha
     learnt = isinstance(given, Unknown)
-    alpha = f"~ {given.hyperprior}" if isinstance(given, Unknown) else f"= {given:.4g}"
+    alpha = in_symbols("", given).lstrip()
     standardised = "Each weight times the sd of its column, over the spread s of y,"
     spared = " The intercept is not shrunk." if prior.intercept is not None else ""
     words, symbols = {

@@ -110,7 +110,7 @@ def _hyperprior(
 ) -> str | None:
     """If the weights are right given the hyperparameters, only the hyperprior is left to differ."""
     problem = posterior.problem
-    if not set(problem.hyperparameters) <= set(draws):
+    if problem.coupling or not set(problem.hyperparameters) <= set(draws):
         return None
     checked = conditional_checks(problem, draws, rng)
     # Checks of the hyperparameters given the weights are bound to fail. One of σ against β is not.

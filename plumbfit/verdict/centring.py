@@ -44,6 +44,8 @@ class _Change(NamedTuple):
 def centring_mistakes(posterior: ExactPosterior, draws: Mapping[str, Array]) -> Iterator[Mistake]:
     """With the fit's prior on the curve, and with its numbers as a prior on the other weights."""
     problem, w = posterior.problem, draws["w"]
+    if posterior.integrand.reducer.pinned:  # The error bars of x would have changed too.
+        return
     has_numbers = problem.prior.kind in ("alpha", "normal")
     for change, m in _changes(problem):
         moved, done = with_weights(problem, draws, w @ m.T), f"{_were(change.names)} {change.what}"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from plumbfit.analytic.hyperpriors import log_precision
+from plumbfit.analytic.hyperpriors import coordinate_prior
 from plumbfit.arrays import Array
 from plumbfit.sampled.density import log_density, log_gaussians, prior_squares
 from plumbfit.sampled.state import State
@@ -82,7 +82,7 @@ def relevance_balance(problem: Problem, state: State) -> Balance:
     """Of each log α under ard. They are independent given w, so all can step at once."""
     ard, log_alpha = problem.component(Relevance), state.theta["relevance"]
     assert ard
-    hyperprior, squares = log_precision(ard.alpha), prior_squares(problem.prior, state.v)
+    hyperprior, squares = coordinate_prior(ard.alpha), prior_squares(problem.prior, state.v)
 
     def given_w(x: Array) -> Array:
         return hyperprior.log_density(x) + log_gaussians(x, 1, squares)

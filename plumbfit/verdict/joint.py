@@ -20,6 +20,8 @@ def joint_checks(
     """The checks, and the number of axes lost in rounding. `hyper` holds the usable draws."""
     posterior, spectra, to_u = sample.posterior, sample.mode.spectra, sample.to_u
     phi = sample.mode.whiten(to_u[None])[0]
+    if posterior.integrand.reducer.pinned:  # No one node's Gaussian has the shape of the posterior.
+        phi = np.linalg.inv(np.linalg.cholesky(posterior.covariance(np.eye(len(phi)))))
     axes, names = sample.project(phi), [f"whitened axis {j + 1}" for j in range(len(phi))]
     found = []
     if len(phi) > 1:
@@ -29,7 +31,7 @@ def joint_checks(
         found += _correlations(sample, "whitened", names, phi, axes, phi)
     squares = np.einsum("mcd,mcd->cd", axes.scores.z, axes.scores.z)[None]
     white = np.abs(to_u @ spectra.basis[0] - np.eye(len(phi))).max() < 1e-4
-    has_one_spectrum = posterior.integrand.hyperpriors.keys() <= {"alpha", "beta"}
+    has_one_spectrum = not posterior.integrand.has_unknown_theta
     if white and posterior.size == 1 and not axes.blurred.any():
         found += radius_checks("joint radius", squares, len(phi))
     else:

@@ -51,7 +51,7 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
         return []
     order = some[np.argsort(rows.phi[some] @ posterior.mean)]
     picked = np.unique(order[np.linspace(0, len(order) - 1, _PLACES).astype(int)])
-    at, places = rows[picked], _places(rows, picked)
+    at, places = replace(rows[picked], extras={}), _places(rows, picked)
     curve = sample.project(at.phi)
     found = projected_checks("curve", [f"curve at {place}" for place in places], curve)
     theta = sample.theta(hyper)

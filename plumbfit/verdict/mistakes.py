@@ -58,6 +58,10 @@ def _other_models(problem: Problem) -> Iterator[tuple[str, Problem]]:
     if len(prior.root):
         flat = Prior("flat", prior.mean, np.zeros((0, width)))
         yield "the prior was dropped", replace(problem, prior=flat)
+    if coupling := problem.coupling:
+        others = tuple(c for c in problem.components if c is not coupling)
+        ignored = f"{coupling.keyword} was left out, so that the rows count as independent"
+        yield ignored, replace(problem, components=others)
     if problem.needs_rows:
         return
     twice = replace(problem, summary=problem.summary + problem.summary)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior
-from plumbfit.analytic.components import Theta
 from plumbfit.analytic.draws import coordinates
 from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import EPS, Array
 from plumbfit.verdict.scores import Scores, normal_scores, spike_blur, typical_width
 

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 import plumbfit as pf
 from plumbfit.analytic import integrate
 from plumbfit.analytic.components import Effect, effect_of
+from plumbfit.analytic.grid import Accuracy
 from plumbfit.spec import Component, Parameter, Unknown
 
 PRIOR = pf.LogNormal(-1, 0.7)
@@ -80,7 +81,7 @@ def test_more_unknowns_than_quadrature_takes_are_sampled():
 
 def test_a_grid_that_does_not_settle_is_not_called_exact(monkeypatch):
     monkeypatch.setattr(integrate, "_MAX_NODES", 10)
-    monkeypatch.setattr(integrate.Accuracy, "affordable", lambda _: integrate.Accuracy(1, 1e-9, 1))
+    monkeypatch.setattr(Accuracy, "affordable", lambda _: Accuracy(1, 1e-9, 1))
     fit = fitted(2)[0]
     assert (fit.method, fit.problem.unsettled) == ("sampled", True)
 

@@ -110,11 +110,37 @@ def test_verify_samples_and_its_saved_draws_verify_too(run):
     assert run("verify", *LINE, "--sigma", 2, "--draws", "d.nc").status == 1
 
 
+@pytest.mark.parametrize(
+    ("options", "keywords"),
+    [
+        (
+            ("--correlated", "x", "--share", "Beta(2, 2)", "--length", 1.5),
+            {"correlated": "x", "share": pf.Beta(2, 2), "length": 1.5},
+        ),
+        (("--cov", "cov.csv", "--errors", "scatter"), {"cov": "cov.csv", "errors": "scatter"}),
+        (
+            ("--sigma", "err", "--x-sigma", "x=0.1", "--x-rho", -0.3),
+            {"sigma": "err", "x_sigma": {"x": 0.1}, "x_rho": -0.3},
+        ),
+    ],
+    ids=["correlated", "cov", "x_sigma"],
+)
+def test_coupled_noise(run, options, keywords):
+    np.savetxt("cov.csv", 0.1 + 0.2 * np.eye(6), delimiter=",")
+    found = run("fit", *LINE, *options, "--save", "fit.nc", "--json").json
+    fit = pf.fit("y ~ x", "line.csv", **keywords)
+    assert found["mean"] == pytest.approx(fit.mean.values)
+    table = pd.read_csv(io.StringIO(run("predict", "fit.nc", "line.csv").out))
+    for name in ("mean", "curve_mean"):
+        assert table[name].values == pytest.approx(fit.predict("line.csv")[name].values)
+
+
 def test_demo(run):
     ran = run("demo")
     assert ran.status == 0
-    for words in ("exact mean", "sampled mean", "PASS", "autocorrelated", "Keeling"):
+    for words in ("exact mean", "sampled mean", "PASS", "correlated along years", "Keeling"):
         assert words in ran.out
+    assert "warning" not in ran.out
     assert "plumbfit demo" in Path("plumbfit-demo.html").read_text(encoding="utf-8")
 
 

@@ -49,3 +49,39 @@ def wide(n, d, seed=0):
     rng = np.random.default_rng(seed)
     phi = rng.normal(size=(n, d))
     return phi, phi @ rng.normal(size=d) / np.sqrt(d) + 0.2 * rng.normal(size=n)
+
+
+def coupled_table(n=30, seed=0):
+    """The times are unsorted, uneven and tied, and some x have no error."""
+    rng = np.random.default_rng([seed, 1])
+    return table(n, seed).assign(
+        t=np.round(rng.uniform(0, n, n)),
+        u=rng.uniform(0, n, n),
+        g=rng.choice(["a", "b", "c"], n),
+        sx=rng.uniform(0.1, 0.5, n) * (np.arange(n) % 7 > 0),
+        rho=rng.uniform(-0.8, 0.8, n),
+    )
+
+
+_ERRORS = table()["err"].to_numpy()
+COV = np.outer(_ERRORS, _ERRORS) * 0.6 ** np.abs(np.subtract.outer(np.arange(30), np.arange(30)))
+_X = {"x_sigma": {"x": "sx"}}
+
+COUPLED = {
+    "correlated": {"correlated": "t"},
+    "series with error bars": {"correlated": "t", "within": "g", "sigma": "err"},
+    "AR(1)": {"correlated": "u", "share": 1, "length": pf.Uniform(0.01, 5), "prior": "flat"},
+    "all known": {"correlated": "t", "share": 0.5, "length": 2, "sigma": 0.5, "alpha": 0.3},
+    "correlated, shrunk": {"correlated": "t", "share": pf.Uniform(0.2, 0.9), "prior": "shrink"},
+    "cov": {"cov": COV},
+    "cov, relative": {"cov": COV, "errors": "relative", "alpha": pf.Gamma(2, 1)},
+    "cov, scatter": {"cov": COV, "errors": "scatter"},
+    "x": _X,
+    "x and y": {**_X, "sigma": "err", "x_rho": "rho", "x_sd": pf.Uniform(0.2, 4)},
+    "x and y, scatter": {**_X, "sigma": "err", "x_rho": 0.5, "errors": "scatter"},
+    "x, all known": {**_X, "sigma": 0.5, "x_sd": 1.2},
+}
+
+
+def coupled_fit(name):
+    return pf.fit("y ~ x + powers(z, 2)", coupled_table(), **COUPLED[name])

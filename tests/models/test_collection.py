@@ -13,7 +13,10 @@ from pytensor.compile import Mode
 import plumbfit as pf
 from plumbfit.design.summary import Summary
 from plumbfit.models.ard import ard
+from plumbfit.models.correlated import correlated
+from plumbfit.models.covariance import covariance
 from plumbfit.models.error_bars import relative_errors, scatter
+from plumbfit.models.errors_in_x import errors_in_x
 from plumbfit.models.hyperpriors import hyperpriors
 from plumbfit.models.linear import known_precisions, linear
 from plumbfit.models.log_sigma import log_sigma
@@ -29,6 +32,7 @@ QUICK = {"compile_kwargs": {"mode": MODE}, "random_seed": 1}
 X = np.linspace(-1, 1, 20)
 PHI, ERR = np.c_[X**0, X], np.full(20, 0.3)
 Y = 1 + 2 * X + 0.3 * np.random.default_rng(0).normal(size=20)
+COV = 0.3**2 * 0.2 ** np.abs(np.subtract.outer(np.arange(20), np.arange(20)))
 PRIOR = {"w0": np.zeros(2), "V0": np.array([[9.0, 1.0], [1.0, 9.0]])}
 
 # Each function's own arguments, and the keywords of a fit that runs it.
@@ -46,6 +50,16 @@ COLLECTION = {
     ard: (
         {"sigma": 0.3, "w0": np.zeros(2), "sd": np.full(2, 10.0), "shrunk": [1]},
         {"prior": "ard"},
+    ),
+    correlated: (
+        {"time": X, "sigma": 0.3, "length": 0.05, "share": 0.5, "series": X > 0, **PRIOR},
+        {"correlated": "x", "length": pf.Uniform(0.01, 0.1)},
+    ),
+    covariance: ({"C": COV, **PRIOR}, {"cov": COV, "errors": "relative"}),
+    errors_in_x: (
+        {"j": 1, "x_err": ERR / 10, "z": PHI[:, :1], "centre": 0, "width": 5, "x_sd": 0.6}
+        | {"err": ERR, **PRIOR},
+        {"x_sigma": {"x": 0.03}},
     ),
 }
 each_model = pytest.mark.parametrize("function", COLLECTION, ids=lambda f: f.__name__)
@@ -69,7 +83,7 @@ def assert_near_least_squares(w, standard_errors):
 
 @each_model
 def test_a_fit_runs_it(function):
-    script = textbook(pf.fit("y ~ x", table(), **COLLECTION[function][1]).problem)
+    script = textbook(pf.fit("y ~ x", table(20), **COLLECTION[function][1]).problem)
     assert function in [call[2] for call in script.calls]
 
 
@@ -108,7 +122,8 @@ def test_predictive_draws_before_and_after_set_data(model):
     again = pm.sample_posterior_predictive(prior, model, progressbar=False, **QUICK)
     assert again.posterior_predictive["y"].shape == (1, 20, 20)
 
-    new = {"phi": 3 * PHI[:3], "psi": PHI[:3], "err": ERR[:3]}
+    new = {"phi": 3 * PHI[:3], "psi": PHI[:3], "err": ERR[:3], "C": COV[:3, :3]}
+    new |= {"time": X[:3], "series": X[:3] > 0, "x_err": ERR[:3], "z": PHI[:3, :1]}
     pm.set_data({k: x for k, x in new.items() if k in model}, model, coords={"obs": range(3)})
     options = {"var_names": ["mu", "y"], "predictions": True, "progressbar": False}
     found = pm.sample_posterior_predictive(prior, model, **options, **QUICK).predictions

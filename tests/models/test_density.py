@@ -77,7 +77,7 @@ class Fast:
     """The fast form as a function of one vector."""
 
     def __init__(self, problem, model):
-        names = ["w", *problem.hyperparameters]
+        names = ["w", *problem.hyperparameters, *({"x_mean"} & model.named_vars.keys())]
         outputs = [model.logp(), *model.replace_rvs_by_values([model[name] for name in names])]
         self.function = pytensor.function(model.value_vars, outputs, mode=INTERPRETED)
         dims = [model.named_vars_to_dims.get(x.name, ()) for x in model.free_RVs]

@@ -43,6 +43,16 @@ def test_saved_again_it_holds_the_same_under_the_new_version(name, tmp_path):
     assert numbers(pf.load(tmp_path / "again.nc")) == numbers(pf.load(FOLDER / f"{name}.nc"))
 
 
+@pytest.mark.parametrize("name", [*cases.EXACT, *cases.SAMPLED])
+def test_it_gains_the_options_that_it_was_fitted_with(name):
+    ours = pf.load(FOLDER / f"{name}.nc").problem.options
+    if name == "scaled":
+        np.testing.assert_allclose(ours.prior.mean, 1)
+        np.testing.assert_allclose(ours.prior.cov, 100 * np.eye(6), atol=1e-9)
+    else:
+        assert ours.as_text() == cases.fitted(name).problem.options.as_text()
+
+
 @pytest.mark.parametrize("name", ["powers", "levels", "dates", "scatter"])
 def test_an_update_scales_its_default_prior_again(name):
     """Without its rows, a file with error bars has only their weighted summary to scale it from."""

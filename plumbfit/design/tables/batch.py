@@ -24,6 +24,7 @@ class Batch:
     table: Table
     err: Array | None
     tally: Tally
+    kept: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.table)

@@ -11,6 +11,7 @@ from plumbfit.design import terms
 from plumbfit.design.basis import Basis
 from plumbfit.design.design import Design
 from plumbfit.design.error_bars import ErrorBars, columns_named
+from plumbfit.design.extras import extra_columns, with_known_extras
 from plumbfit.design.rows import Points
 from plumbfit.design.tables.batch import dates_as_numbers
 from plumbfit.design.tables.column_types import later_schema
@@ -35,6 +36,7 @@ def table_points(
     if source.names == ("c1",) and len(design.predictors) == 1:  # A file of bare values.
         source = replace(source, names=design.predictors)
     bars, picked = _error_bars(design, sigma, sigma_of, source)
+    picked = source.pick(list(picked), [c for c in extra_columns(design.extras) if c not in picked])
     check_units(design, bars, source, picked)
     found = source.whole(picked)
     # Rows to fit are refused where NA may be a label, or "Total" stands for a number. Here such a
@@ -49,13 +51,14 @@ def table_points(
     if err is not None and bars and bars.of:
         err = bars.propagated(err, table, design.sides[0])
     lacking = np.logical_or.reduce([missing[name] for name in design.predictors if name in missing])
-    return Points(
+    points = Points(
         phi=_matrix(design.basis, table, lacking),
         err=err,
         psi=_matrix(design.noise_basis, table, lacking) if design.noise_basis else None,
         frame=table.frame,
         grid=table.grid,
     )
+    return with_known_extras(design, points)
 
 
 def _matrix(basis: Basis, table: Table, lacking: np.ndarray) -> Array:

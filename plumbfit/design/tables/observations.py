@@ -1,6 +1,6 @@
 """A table of rows to fit: held in memory if there is room, and otherwise streamed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -34,13 +34,17 @@ def observe_table(
     log_sigma: str | None,
     reading: Reading,
     all_rows: bool,
+    more: Sequence[str] = (),
 ) -> Observed:
-    """The rows of a table, under the design of an earlier fit or under a new formula."""
+    """The rows of a table, under the design of an earlier fit or under a new formula.
+
+    `more` names further columns to read.
+    """
     shared_index({"The table": data, "sigma": sigma})
     request = (
-        Request.first(model, log_sigma, sigma, sigma_of, data, reading)
+        Request.first(model, log_sigma, sigma, sigma_of, data, reading, more)
         if isinstance(model, str)
-        else Request.after(model, sigma, sigma_of, data, reading)
+        else Request.after(model, sigma, sigma_of, data, reading, more)
     )
     observed, schema = _held_or_streamed(request, reading, all_rows or reading.stream is False)
     is_same = partial(_gives_rows, observed.design, replace(observed.rows, frame=None))
@@ -97,7 +101,8 @@ def _held(request: Request, schema: Schema, table: Table, most_bytes: float) -> 
         clocks = {n: Clock.starting(first, schema.reading) for n, first in batch.earliest().items()}
         batch = batch.with_clocks(clocks)
         design, matrices = request.design(request.sides, batch, schema, clocks, most_bytes)
-    return Observed(design, *batch.rows(design, matrices), batch.tally.left_out, batch.tally.notes)
+    tally = batch.tally
+    return Observed(design, *batch.rows(design, matrices), tally.left_out, tally.notes, batch.kept)
 
 
 def _notes(request: Request, schema: Schema, observed: Observed) -> Iterator[str]:

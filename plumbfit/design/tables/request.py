@@ -52,16 +52,17 @@ class Request:
         sigma_of: str | None,
         data: Any,
         reading: Reading,
+        more: Sequence[str] = (),
     ) -> Self:
         """For a first fit."""
         scope, texts = caller_scope(), _side_texts(text, log_sigma)
         wanted = _mentioned(texts, scope)
-        wanted = wanted._replace(names=[*wanted.names, *columns_named(sigma)])
+        wanted = wanted._replace(names=[*wanted.names, *columns_named(sigma), *more])
         source = open_source(data, wanted, reading)
         bars = ErrorBars.given(sigma, source.names)
-        errors = bars.columns if bars else ()
+        errors = (*(bars.columns if bars else ()), *more)
         if any("." in side for side in texts):
-            # "." stands for every column but the response, the error bars and an index.
+            # "." stands for every column but the response, the error bars, `more` and an index.
             taken = source.pick([*_mentioned(texts[:1], scope).names, *errors]).values()
             proper = source.names[: len(source.names) - source.coordinates]
             others = tuple(n for j, n in enumerate(proper) if j not in taken and _is_named(n))
@@ -73,11 +74,17 @@ class Request:
 
     @classmethod
     def after(
-        cls, design: Design, sigma: Any, sigma_of: str | None, data: Any, reading: Reading
+        cls,
+        design: Design,
+        sigma: Any,
+        sigma_of: str | None,
+        data: Any,
+        reading: Reading,
+        more: Sequence[str] = (),
     ) -> Self:
         """For rows that follow a fit, as in an update."""
         sides = design.sides
-        wanted = [name for side in sides for name in side.variables]
+        wanted = [*(name for side in sides for name in side.variables), *more]
         usual = design.error_bars.columns if design.error_bars and sigma is None else ()
         source = open_source(
             data, Wanted([*wanted, *usual, *columns_named(sigma)], design.categorical), reading

@@ -44,7 +44,7 @@ class Schema:
         tally, kept = Tally.of(len(table), missing, table.place)
         if kept is not None:
             table, err = table[kept], None if err is None else err[kept]
-        return Batch(table, err, replace(tally, skipped=table.skipped))
+        return Batch(table, err, replace(tally, skipped=table.skipped), kept)
 
 
 def _missing(table: Table) -> dict[str, np.ndarray]:

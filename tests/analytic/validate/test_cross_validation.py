@@ -8,6 +8,7 @@ from scipy import stats
 
 import plumbfit as pf
 from plumbfit.analytic import solve
+from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.validate import held_out as held_out_module
 from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from tests.analytic.validate.brute_force import cross_validate, refit
@@ -199,7 +200,8 @@ def test_score_is_that_of_students_t_however_far_out(monkeypatch):
     )
     fit = pf.fit(np.ones((200, 1)), train, prior="flat", sigma=pf.Jeffreys())
     refits = []
-    monkeypatch.setattr(held_out_module, "solve", lambda p: refits.append(p) or solve(p))
+    integrate = Integrand.integrate
+    monkeypatch.setattr(Integrand, "integrate", lambda *a: refits.append(a) or integrate(*a))
     score = fit.score(np.ones((600, 1)), test, prob=0.9)
     t = stats.t(199, train.mean(), train.std(ddof=1) * np.sqrt(1 + 1 / 200))
     assert score.elpd == pytest.approx(t.logpdf(test).sum(), abs=1e-4)
