@@ -99,7 +99,8 @@ pf.reports.plot_residuals(fit)
 # %% [markdown]
 # For the CO2 record the answer is "not quite". The residuals wander above and below zero for years
 # at a time, while the model takes each week's noise to be independent. The curve describes the
-# record well, but the intervals of its weights are too narrow.
+# record well, but the intervals of its weights are too narrow. The warning names the cure, which is
+# `correlated=` with the column of times.
 #
 # ## Keep it
 #
