@@ -426,7 +426,7 @@ class Fit:
             form: Which form of the model to sample. The textbook form, and `model`, get a dense
                 mass matrix for `w`, so they mix better here than under `pm.sample`.
             target_accept: Raise it towards 1 for smaller steps, if draws diverge. By default 0.8
-                for the fast form of a fit with an exact posterior, and otherwise 0.9; or 0.95,
+                for the fast form of a fit with an exact posterior, and otherwise 0.9; or more,
                 where the parameters of coupled noise have a hard posterior.
             progress: Whether to show progress on stderr, where that is a terminal.
             pointwise: Whether to add `observed_data`, `log_likelihood` and `posterior_predictive`,

@@ -167,7 +167,9 @@ def _innovations(scales: _Scales, gaps: Array, columns: Array) -> tuple[Array, A
     np.multiply(rho[:, 1:], -d[:, :-1], out=below[:, 1:])
     diagonal = scales.a * decay * (2 - decay) + d - rho * below
     # SciPy wants an element below the diagonal even where there is one row.
-    variance, factor, _ = lapack.dpttrf(diagonal.ravel(), below.ravel()[min(below.size - 1, 1) :], 1, 1)
+    variance, factor, _ = lapack.dpttrf(
+        diagonal.ravel(), below.ravel()[min(below.size - 1, 1) :], 1, 1
+    )
     differences = np.empty((len(columns), *rho.shape))
     differences[..., 0] = columns[:, :1]
     np.multiply(rho[:, 1:], columns[:, None, :-1], out=differences[..., 1:])

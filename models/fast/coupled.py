@@ -161,9 +161,11 @@ class CoupledPilot:
         )
 
     @property
-    def is_intricate(self) -> bool:
-        """Whether the coordinates leave enough unevenness to call for smaller steps."""
-        return self.scalars.is_refined or len(self.scalars.shape) > 3
+    def target_accept(self) -> float | None:
+        """A higher one than usual, where the coordinates leave enough unevenness to call for it."""
+        if max(self.scalars.shape, default=0) > 40:
+            return 0.98
+        return 0.95 if self.scalars.is_refined or len(self.scalars.shape) > 3 else None
 
     @property
     def problem(self) -> Problem:

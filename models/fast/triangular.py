@@ -19,6 +19,7 @@ REACH = 4.5
 _KNOTS = {1: (25,), 2: (17, 13), 3: (13, 9, 9), 4: (13, 9, 7, 7)}
 _MOST_NODES = 9000
 _BEND = 1.0  # In conditional sds. A greater bend at a likely knot calls for more knots.
+_UNEVEN = 0.6  # So does this log ratio of neighbouring steps.
 _ROUNDS = 12
 _DEPTH = 15.0  # A log density this far below its peak lies beyond the outer knots.
 _FRACTIONS = np.arange(6) / 6  # Where a density is interpolated between two knots.
@@ -93,6 +94,10 @@ def _nearness(shape: tuple[int, ...]) -> Array:
 def _most_bent(quantiles: list[Array]) -> int | None:
     """The axis along which a later scalar is worst interpolated, if that is bad anywhere."""
     worst = np.zeros(len(quantiles) + 1)
+    if quantiles:
+        # The first scalar's own steps change abruptly where it crosses a valley between two modes.
+        change = np.abs(np.diff(np.log(np.diff(quantiles[0]))))
+        worst[0] = (change * (_nearness(quantiles[0].shape)[1:-1] > 0.2)).max() / _UNEVEN
     for j, x in enumerate(quantiles):
         scale = np.gradient(x, 2 * REACH / (x.shape[-1] - 1), axis=-1) / _nearness(x.shape)
         for k in range(j):

@@ -83,8 +83,8 @@ def sample(
             own = fast(pilot) if form == "fast" else textbook(problem, reusable=True).model
             target = Target.of(own, pilot)
         route = _route()
-    if target_accept is None and isinstance(pilot, CoupledPilot) and pilot.is_intricate:
-        settings = replace(settings, target_accept=0.95)
+    if target_accept is None and isinstance(pilot, CoupledPilot) and pilot.target_accept:
+        settings = replace(settings, target_accept=pilot.target_accept)
     positions, statistics = route.run(target, settings, meanwhile=import_arviz)
 
     with using_pytensor():

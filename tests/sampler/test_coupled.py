@@ -61,6 +61,14 @@ def test_plateaus_and_ridges_give_no_divergences(n, walk):
     assert fit.verify(draws, seed=1).status == "pass"
 
 
+def test_a_second_mode_of_the_length_beyond_a_valley_is_sampled():
+    y = np.random.default_rng(1).normal(size=(2, 1000))[1]
+    fit = pf.fit("y ~ t", {"t": np.arange(1000), "y": y}, correlated="t")
+    draws = fit.sample(seed=1, pointwise=False, warn=False)
+    assert draws.attrs["divergences"] < 4
+    assert fit.verify(draws, seed=1).status == "pass"
+
+
 def test_times_in_the_wrong_unit_fail(fits, monkeypatch):
     order, gaps = correlated.in_time_order(fits["correlated"].problem.rows)
     monkeypatch.setattr(correlated, "in_time_order", lambda rows: (order, gaps / 2))
