@@ -56,7 +56,8 @@ class Reducer:
         )
         target = r[:, :rank, rank] + factors @ self._fitted
         rss = np.sum(r[:, rank:, rank] ** 2, axis=1)
-        rounding = np.maximum((16 * EPS) ** 2 * (np.sum(target**2, axis=1) + rss), EPS**4)
+        rounding = (16 * EPS) ** 2 * (np.sum(target**2, axis=1) + rss)
+        rounding[rounding == 0] = EPS**4  # y is 0 throughout.
         # Errors in x add data beside y, whose misfit is there however few the rows are.
         rss = np.maximum(rss, rounding) * (summary.n > rank or self.pinned is not None)
         return Squares(summary.n, factors, target, rss, self.log_unit(theta), log_errors, rounding)

@@ -63,3 +63,23 @@ def test_a_moment_of_alpha_includes_a_plateau_beyond_a_deep_valley(alpha):
     log_mass = logsumexp(fit.posterior.integrand.log_density(a, b), axis=1)
     mean, square = (np.exp(logsumexp(log_mass + k * a) - logsumexp(log_mass)) for k in (1, 2))
     assert_allclose(fit.summary().loc["alpha"][:2], [mean, np.sqrt(square - mean**2)], rtol=1e-8)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-35, 1e100])
+@pytest.mark.parametrize("noise", ["scatter", "correlated", "cov", "x_sigma"])
+def test_noise_that_acts_on_each_row_follows_extreme_units(noise, unit):
+    rng = np.random.default_rng(0)
+    x, err = np.arange(20.0), rng.uniform(0.2, 0.5, 20)
+    y = 1 + 0.3 * x + rng.standard_normal(20)
+
+    def summary(unit):
+        options = {
+            "scatter": {"sigma": unit * err, "errors": "scatter"},
+            "correlated": {"correlated": "x", "sigma": unit * err},
+            "cov": {"cov": unit**2 * (np.diag(err**2) + 0.1), "errors": "scatter"},
+            "x_sigma": {"x_sigma": {"x": 0.5}},
+        }[noise]
+        return pf.fit("y ~ x", {"x": x, "y": unit * y}, **options).summary()[:3] / unit
+
+    plain = summary(1.0)
+    assert_allclose((summary(unit) - plain).div(plain["sd"], axis=0), 0, atol=2e-3)
