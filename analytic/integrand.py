@@ -221,7 +221,7 @@ class Integrand:
         """At a θ in the middle of its span."""
         return self.diagonalise(np.array(self.unsheared(self._middle))[None, :-2])
 
-    @cached_property
+    @property  # Cached, its closures would form a cycle that keeps the rows in memory.
     def variances(self) -> list[LogFunction]:
         """The logs of those in `Tails.finite_variances` whose means the grid must get right."""
         finite, prior = self.tails.finite_variances, self.problem.prior
