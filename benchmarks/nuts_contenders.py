@@ -34,6 +34,10 @@ def plumbfit() -> Sampler:
     import plumbfit.fitting
     import plumbfit.sampler.private
     import plumbfit.sampler.sampling
+    import plumbfit.verdict
+    from plumbfit.sampler.diagnostics import import_arviz
+
+    import_arviz()
 
     def fit(job: Job) -> pf.Fit:
         if job.family == "log_sigma":
