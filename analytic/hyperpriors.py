@@ -5,10 +5,11 @@ That is the log of a positive number, or the logit of its place between a hyperp
 
 import math
 from collections.abc import Callable
+from dataclasses import astuple
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, log_expit, logit
+from scipy.special import betaln, expit, log_expit, log_ndtr
 
 from plumbfit import spec
 from plumbfit.arrays import Array
@@ -43,14 +44,20 @@ class Link(NamedTuple):
     def value(self, u: Array) -> Array:
         if self.support is None:
             return bounded_exp(self.power * u)
-        return np.asarray(self.support[0] + (self.support[1] - self.support[0]) * expit(u))
+        low, high = self.support
+        inset = (high - low) * expit(-np.abs(u))  # From the nearer end, to keep the digits there.
+        return np.asarray(np.where(u > 0, high - inset, low + inset))
 
     def coordinate(self, value: Array) -> Array:
         """Values beyond the support are taken to be very near its ends."""
         if self.support is None:
             return np.asarray(np.log(np.maximum(value, 1e-320)) / self.power)
-        place = (value - self.support[0]) / (self.support[1] - self.support[0])
-        return np.asarray(logit(np.clip(place, 1e-320, 1 - 1e-16)))
+        low, high = self.support
+        below, above = (
+            np.maximum(gap / (high - low), least)
+            for gap, least in ((value - low, 1e-320), (high - value, 1e-16))
+        )
+        return np.asarray(np.log(below) - np.log(above))
 
     def log_slope(self, u: Array) -> Array:
         """log |d value / du|."""
@@ -103,6 +110,16 @@ def log_scale(hyperprior: spec.Hyperprior) -> LogScale:
             return _half_t(nu, scale)
         case spec.Uniform():
             return _beta(1.0, 1.0)
+        case spec.LogUniform(low, high):
+            constant = -math.log(math.log(high / low))
+            return _between(
+                Link((low, high)),
+                lambda x: constant - np.log(x),
+                math.sqrt(low * high),
+                lambda rng, n: low * (high / low) ** rng.random(n),
+            )
+        case spec.TruncatedNormal():
+            return _truncated_normal(*astuple(hyperprior))
         case spec.Beta(a, b):
             return _beta(a, b)
         case spec.HalfFlat():
@@ -138,6 +155,38 @@ def _beta(a: float, b: float) -> LogScale:
         math.log(a / b),
         (a, b),
         lambda rng, n: first(rng, n) - second(rng, n),
+    )
+
+
+def _between(
+    link: Link,
+    log_density: Callable[[Array], Array],
+    typical: float,
+    draw: Callable[[np.random.Generator, int], Array],
+) -> LogScale:
+    """From the density and the draws of a value that has two ends."""
+    return LogScale(
+        lambda u: log_density(link.value(u)) + link.log_slope(u),
+        float(link.coordinate(np.array(typical))),
+        (1.0, 1.0),
+        lambda rng, n: link.coordinate(draw(rng, n)),
+    )
+
+
+def _truncated_normal(mu: float, sigma: float, low: float, high: float) -> LogScale:
+    a, b = (low - mu) / sigma, (high - mu) / sigma
+    near, far = (log_ndtr(b), log_ndtr(a)) if a + b < 0 else (log_ndtr(-a), log_ndtr(-b))
+    constant = -near - math.log(-math.expm1(far - near) * sigma * math.sqrt(2 * math.pi))
+    margin = min(sigma, high - low) / 4
+
+    def draw(rng: np.random.Generator, n: int) -> Array:
+        from scipy.stats import truncnorm
+
+        return np.asarray(truncnorm.rvs(a, b, mu, sigma, size=n, random_state=rng))
+
+    typical = min(max(mu, low + margin), high - margin)
+    return _between(
+        Link((low, high)), lambda x: constant - ((x - mu) / sigma) ** 2 / 2, typical, draw
     )
 
 

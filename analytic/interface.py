@@ -58,6 +58,12 @@ class Posterior(Protocol):
     def curve(self, phi: Array) -> Marginals:
         """v·φ for each row of `phi`. The rows of `basis.to_named` give the weights w."""
 
+    def curve_at(self, points: Points) -> Marginals:
+        """The curve at each point. For a linear model it is `curve(points.phi)`."""
+
+    def mean_at(self, points: Points) -> Array:
+        """`curve_at(points).mean`, more quickly."""
+
     def covariance(self, phi: Array) -> Array:
         """The covariance matrix of the same quantities."""
 

@@ -159,6 +159,12 @@ class ExactPosterior:
         spread = self._smoothed(nodes.listed(offsets), variances)
         return Mixture(self.weight, phi @ self.mean, moments.sd(u[moments.reference]), *spread)
 
+    def curve_at(self, points: Points) -> Mixture:
+        return self.curve(points.phi)
+
+    def mean_at(self, points: Points) -> Array:
+        return points.phi @ self.mean
+
     def curve_sd(self, phi: Array) -> Array:
         """`curve(phi).sd`, at a cost free of the number of nodes."""
         return self.moments.sd(self.nodes.loadings(phi, self.moments.reference))

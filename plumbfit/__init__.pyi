@@ -22,7 +22,9 @@ from .spec import HalfNormal as HalfNormal
 from .spec import HalfStudentT as HalfStudentT
 from .spec import Jeffreys as Jeffreys
 from .spec import LogNormal as LogNormal
+from .spec import LogUniform as LogUniform
 from .spec import Normal as Normal
+from .spec import TruncatedNormal as TruncatedNormal
 from .spec import Uniform as Uniform
 from .verdict import Verdict as Verdict
 

@@ -46,6 +46,7 @@ def fit(
     formula: Any,
     data: Any,
     *,
+    unknown: Mapping[str, Any] | None = None,
     prior: str | Normal = "auto",
     alpha: float | Hyperprior | None = None,
     sigma: Any = None,
@@ -69,8 +70,11 @@ def fit(
     """Fit y_n ~ N(w·φ(x_n), σ_n²) with a Gaussian prior on w.
 
     Args:
-        formula: A formula such as `"y ~ powers(x, 3)"`, or a design matrix Φ, used as it is.
+        formula: A formula such as `"y ~ powers(x, 3)"`, an equation such as
+            `"y = a * exp(-t / tau) + c"`, or a design matrix Φ, used as it is.
         data: The table (a DataFrame, a dict of arrays, an xarray Dataset or a file), or y.
+        unknown: For each parameter that does not enter linearly, its range `(low, high)`, its
+            hyperprior, or a number at which to fix it. No starting values are needed.
         prior: `"auto"`, `"weak"`, `"flat"`, `"shrink"`, `"ard"` or a `Normal`.
         alpha: The prior precision α of w ~ N(0, I/α), or its hyperprior. With `"shrink"` or
             `"ard"`, that of the standardised weights.
@@ -103,13 +107,12 @@ def fit(
         *(prior, alpha, sigma, beta, errors, nu, log_sigma, sigma_of, components),
         *(correlated, within, length, share),
         None if cov is None else read_covariance(cov, data),
-        *(x_sigma, x_rho, x_sd),
+        *(x_sigma, x_rho, x_sd, unknown),
     )
     bars, keywords = options.error_bars, reading | {"sigma_of": sigma_of}
     with blaming_cov(options.cov):
-        observed = observe(
-            formula, data, bars, log_sigma, keywords, options.needs_rows, options.extras
-        )
+        wanted = options.needs_rows, options.extras, options.curve_parameters
+        observed = observe(formula, data, bars, log_sigma, keywords, *wanted)
     call = options.as_text() | {name: repr(value) for name, value in reading.items()}
     problem = Problem.of(observed, options)
     result = Fit(problem, observed.left_out, observed.notes, call, check_count("seed", seed, 0))

@@ -6,6 +6,7 @@ from plumbfit.analytic.components import (  # noqa: F401
     covariance,
     errors_in_x,
     log_sigma,
+    nonlinear,
     scatter,
     student,
 )

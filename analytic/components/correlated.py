@@ -74,10 +74,14 @@ class _Scales(NamedTuple):
 class CorrelatedNoise(CoupledNoise):
     def __post_init__(self) -> None:
         self.order, self.gaps = in_time_order(self.rows)
-        self.sorted = np.ascontiguousarray(self.columns[self.order].T)
+
+    def _prepared(self) -> Array:
+        """In order of time, as (C, K, N) or (C, 1, N)."""
+        columns = np.array(self.columns[..., self.order, :], ndmin=3, copy=None)
+        return np.ascontiguousarray(np.moveaxis(columns, 2, 0))
 
     def reduce(self, theta: Theta, unit: Array) -> tuple[Array, Array]:
-        innovations, variance = _innovations(self._scales(theta, unit), self.gaps, self.sorted)
+        innovations, variance = _innovations(self._scales(theta, unit), self.gaps, self.prepared)
         innovations /= np.sqrt(variance)
         by_theta = innovations.swapaxes(0, 1)
         gram = np.vecdot(by_theta[:, None], by_theta[:, :, None])
@@ -85,7 +89,7 @@ class CorrelatedNoise(CoupledNoise):
 
     def whiten(self, theta: Theta, matrix: Array) -> Array:
         scales = self._scales(theta, np.ones(1))
-        innovations, variance = _innovations(scales, self.gaps, matrix[self.order].T)
+        innovations, variance = _innovations(scales, self.gaps, matrix[self.order].T[:, None])
         return np.asarray((innovations[:, 0] / np.sqrt(variance)).T[self._ranks])
 
     def left_out(self, theta: Theta, positions: np.ndarray) -> Conditional:
@@ -127,14 +131,15 @@ class CorrelatedNoise(CoupledNoise):
 
         The rows up to the first and the rows from the second are independent given f there.
         """
-        scales, (width, n) = self._scales(theta, np.ones(1)), self.sorted.shape
+        scales, (width, count, n) = self._scales(theta, np.ones(1)), self.prepared.shape
         mean = np.empty((len(scales.a), len(before[0]), width))
         variance = np.empty(mean.shape[:2])
         for part in blocks(len(mean), width * n):
             some = _Scales(*(x[part] for x in scales))
             backwards = some._replace(d=some.d[:, ::-1]), np.r_[np.inf, self.gaps[:0:-1]]
-            first, u = _predicted(some, self.gaps, self.sorted, *before)
-            second, w = _predicted(*backwards, self.sorted[:, ::-1], n - 1 - after[0], after[1])
+            columns = self.prepared[:, part if count > 1 else slice(None)]
+            first, u = _predicted(some, self.gaps, columns, *before)
+            second, w = _predicted(*backwards, columns[..., ::-1], n - 1 - after[0], after[1])
             total = np.maximum(u + w - u * w, 1e-300)
             mean[part] = np.moveaxis((w * first + u * second) / total, 0, -1)
             variance[part] = some.a * u * w / total
@@ -171,9 +176,9 @@ def _innovations(scales: _Scales, gaps: Array, columns: Array) -> tuple[Array, A
         diagonal.ravel(), below.ravel()[min(below.size - 1, 1) :], 1, 1
     )
     differences = np.empty((len(columns), *rho.shape))
-    differences[..., 0] = columns[:, :1]
-    np.multiply(rho[:, 1:], columns[:, None, :-1], out=differences[..., 1:])
-    np.subtract(columns[:, None, 1:], differences[..., 1:], out=differences[..., 1:])
+    differences[..., 0] = columns[..., 0]
+    np.multiply(rho[:, 1:], columns[..., :-1], out=differences[..., 1:])
+    np.subtract(columns[..., 1:], differences[..., 1:], out=differences[..., 1:])
     bands = np.empty((rho.size, 2))
     bands[1:, 0] = factor
     flat = differences.reshape(len(columns), -1).T
@@ -190,5 +195,5 @@ def _predicted(
     with np.errstate(over="ignore"):
         gain, rho = d / variance[:, last], np.exp(-distance / scales.length)
         renewed = -np.expm1(-2 * distance / scales.length)
-    filtered = columns[:, None, last] - gain * innovations[..., last]
+    filtered = columns[..., last] - gain * innovations[..., last]
     return rho * filtered, renewed + rho**2 * np.clip(d * (1 - gain) / scales.a, 0, 1)

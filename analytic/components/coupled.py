@@ -1,7 +1,9 @@
 """What the solver asks of noise that is not independent from row to row."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -52,7 +54,8 @@ class CoupledNoise:
     """The noise of one problem's rows, with a covariance Σ(θ) / β that is not diagonal.
 
     Attributes:
-        columns: Of shape (N, C): orthonormal columns that span Φ, then residuals of y.
+        columns: Of shape (N, C): orthonormal columns that span Φ, then residuals of y. For a
+            curve they differ with θ, and have the shape (K, N, C).
     """
 
     problem: Problem
@@ -62,6 +65,21 @@ class CoupledNoise:
     @property
     def rows(self) -> Rows:
         return self.problem.all_rows("This model")
+
+    def with_columns(self, columns: Array) -> Self:
+        """The same noise for other columns, with nothing factorised again."""
+        other = copy(self)
+        other.columns = columns
+        vars(other).pop("prepared", None)
+        return other
+
+    @cached_property
+    def prepared(self) -> Array:
+        """The columns in the form that a subclass works with."""
+        return self._prepared()
+
+    def _prepared(self) -> Array:
+        return self.columns
 
     def reduce(self, theta: Theta, unit: Array) -> tuple[Array, Array]:
         """Triangles R with RᵀR = columnsᵀ (Σ / unit)⁻¹ columns, and ½ log |Σ / unit|."""

@@ -34,11 +34,13 @@ class KnownCovariance(CoupledNoise):
         if "scatter" in self.problem.parameters:
             s, rotation = np.linalg.eigh(self.w @ self.w.T)
             self.w, self.s = rotation.T @ self.w, np.maximum(s, 0.0)
-        self.independent = self.w @ self.columns
+
+    def _prepared(self) -> Array:
+        return np.asarray(self.w @ self.columns)
 
     def reduce(self, theta: Theta, unit: Array) -> tuple[Array, Array]:
         sd = np.sqrt(1 / unit[:, None] + scatter_variance(theta) / unit[:, None] * self.s)
-        r = np.linalg.qr(self.independent / sd[..., None], mode="r")
+        r = np.linalg.qr(self.prepared / sd[..., None], mode="r")
         return r, self.log_det + np.log(sd).sum(axis=1)
 
     def whiten(self, theta: Theta, matrix: Array) -> Array:
@@ -49,7 +51,9 @@ class KnownCovariance(CoupledNoise):
     def left_out(self, theta: Theta, positions: np.ndarray) -> Conditional:
         """With Q = Σ⁻¹, ε_n given the others is N(ε_n - (Q ε)_n / Q_nn, 1 / Q_nn)."""
         solved, precision = self._against_rows(theta, self.w[:, positions])
-        return Conditional(self.columns[positions] - solved / precision[..., None], 1 / precision)
+        return Conditional(
+            self.columns[..., positions, :] - solved / precision[..., None], 1 / precision
+        )
 
     def at(self, theta: Theta, points: Points, variance: Array) -> Conditional:
         """A new reading is independent of the rows, unless the matrix has it and they do not."""
@@ -63,4 +67,4 @@ class KnownCovariance(CoupledNoise):
     def _against_rows(self, theta: Theta, vectors: Array) -> tuple[Array, Array]:
         """kᵀ Σ⁻¹ columns and kᵀ Σ⁻¹ k, for each column W k of `vectors`."""
         precision = 1 / (1 + scatter_variance(theta) * self.s)
-        return vectors.T @ (precision[..., None] * self.independent), precision @ vectors**2
+        return vectors.T @ (precision[..., None] * self.prepared), precision @ vectors**2

@@ -124,14 +124,14 @@ class Reducer:
         """`Squares.log_unit`, with no pass over the rows."""
         if not self.problem.needs_rows:
             return np.zeros(len(theta["beta"]))
-        near = _clipped(theta)
+        near = clipped(theta)
         beyond = {key: np.nan_to_num(x - near[key])[:, 0] for key, x in theta.items()}
         growth = sum(effect.noise_growth(beyond) for effect in effects(self.problem))
         return np.log(noise_terms(self.problem, near, self._typical_row)[0][:, 0]) - growth
 
     def _triangles(self, theta: Theta) -> tuple[Array, Array]:
         """R of the weighted columns and residuals, and `log_errors`, at each θ."""
-        theta = _clipped(theta)
+        theta = clipped(theta)
         if self.coupled:
             return self.coupled.reduce(theta, np.exp(self.log_unit(theta)))
         variance = noise_terms(self.problem, theta, self._rows)[0]
@@ -175,5 +175,5 @@ class Reducer:
         return factor if len(factor) < factor.shape[1] or self.problem.coupling else None
 
 
-def _clipped(theta: Theta) -> Theta:
+def clipped(theta: Theta) -> Theta:
     return {key: x.clip(-_FAR, _FAR) for key, x in theta.items()}

@@ -32,7 +32,9 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
     A sampled posterior also gives `mcse`, the Monte Carlo error of the mean. Under coupled noise a
     reading's `mean` is not the curve's, which is then given as `curve_mean`.
     """
-    points = Points(phi=points.phi, err=points.err, psi=points.psi, extras=points.extras)
+    points = Points(
+        phi=points.phi, err=points.err, psi=points.psi, inputs=points.inputs, extras=points.extras
+    )
     if isinstance(posterior, ExactPosterior) and posterior.problem.coupling:
         return _under_coupled_noise(posterior, points, tails(prob))
     names = BANDS if posterior.exact else (*BANDS, "mcse")
@@ -59,7 +61,7 @@ def _under_coupled_noise(
         posterior = thinned(posterior, points, ends)
     for rows in blocks(len(points), posterior.nodes.width):
         part = points[rows]
-        curve, (reading, noise) = posterior.curve(part.phi), posterior.conditional_reading(part)
+        curve, (reading, noise) = posterior.curve_at(part), posterior.conditional_reading(part)
         sds, edges = (
             (reading.sd, curve.sd, np.sqrt(noise)),
             (reading.quantile(ends), curve.quantile(ends)),
@@ -81,7 +83,7 @@ def _route(
         posterior = thinned(posterior, points, ends)
 
     def from_marginals(part: Points, rest: Array) -> tuple[Array, Array]:
-        curve, reading = posterior.curve(part.phi), posterior.reading(part)
+        curve, reading = posterior.curve_at(part), posterior.reading(part)
         error = [] if posterior.exact else [curve.mcse]  # type: ignore[attr-defined]
         rest[:] = *reading.quantile(ends), *curve.quantile(ends), *error
         return curve.mean, curve.sd**2

@@ -56,7 +56,7 @@ class NewReadings:
         n = len(self.values)
         if n == 1:
             return 1.0, 0.0
-        curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
+        curve = getattr(self.posterior.curve_at(at), "variances", 0.0)
         groups = list(self._by_error_bar(at))
         y = np.concatenate([values for *_, values in groups])[:, None]
         variances = np.vstack(
@@ -87,7 +87,7 @@ class NewReadings:
     def _pooled(self, at: Points) -> tuple[Mixture, Array, Array]:
         """One reading's distribution; then the z and sd of them all, at each point and node."""
         # A sampled curve has no variance within a draw.
-        curve = getattr(self.posterior.curve(at.phi), "variances", 0.0)
+        curve = getattr(self.posterior.curve_at(at), "variances", 0.0)
         precision, total = np.zeros(()), np.zeros(())
         for one, centres, values in self._by_error_bar(at):
             typical = np.median(values) if isinstance(one, StudentMixture) else values.mean()

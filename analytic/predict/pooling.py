@@ -73,7 +73,7 @@ def pooled_bands(
         def each[T](function: Callable[[Posterior, Points], T]) -> list[T]:
             return [function(posterior, at[rows]) for posterior, at in models]
 
-        curve = Pooled(weight, each(lambda posterior, at: posterior.curve(at.phi)))
+        curve = Pooled(weight, each(lambda posterior, at: posterior.curve_at(at)))
         reading = Pooled(weight, each(lambda posterior, at: posterior.reading(at)))
         noise = weight @ each(_noise_variance)
         mean = reading.mean if is_coupled else curve.mean

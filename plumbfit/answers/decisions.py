@@ -56,7 +56,7 @@ def _answers(
     posterior, table = fit.posterior, np.empty((count, len(at)))
     for rows in blocks(len(at), (posterior.size + len(fit.terms)) // (16 if at.extras else 1)):
         part = at[rows]
-        marginals = posterior.reading(part) if of == "reading" else posterior.curve(part.phi)
+        marginals = posterior.reading(part) if of == "reading" else posterior.curve_at(part)
         table[:, rows] = answer(marginals, rows)
     return table
 

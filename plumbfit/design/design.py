@@ -13,6 +13,7 @@ from plumbfit.design.summary import Summary
 from plumbfit.io.units import unit_in
 
 if TYPE_CHECKING:
+    from plumbfit.design.curve.curve import Curve
     from plumbfit.design.error_bars import ErrorBars
     from plumbfit.design.formula.side import Side
     from plumbfit.io.columns.clock import Clock
@@ -35,6 +36,7 @@ class Design:
             letter case is ignored.
         extras: By role, the column or the number that gives `Points.extras`; None for an array.
         ranges: The ends of each numeric predictor, kept for a fit that is saved without its rows.
+        curve: For an equation, or a formula with unknowns. `basis` then only names the weights.
     """
 
     basis: Basis
@@ -50,6 +52,31 @@ class Design:
     units: Mapping[str, str] = field(default_factory=dict)
     spellings: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     extras: Mapping[str, str | float | None] = field(default_factory=dict)
+    curve: "Curve | None" = None
+
+    @property
+    def of_inputs(self) -> Self:
+        """The ordinary design whose terms are the curve's inputs."""
+        return replace(self, basis=self.curve.inputs, curve=None) if self.curve else self
+
+    def with_phi[P: Points](self, at: P) -> P:
+        """Points that hold the curve's inputs, with Φ at its reference."""
+        assert self.curve is not None
+        assert at.inputs is not None
+        return replace(at, phi=self.curve.at_reference(at.inputs)[0])
+
+    def summary_of(self, rows: Rows) -> Summary:
+        """For a curve it is at the reference, and of y less the offset."""
+        if self.curve is None or rows.inputs is None:
+            return Summary.of(rows.phi, rows.y, rows.err)
+        return Summary.observed(
+            rows.phi, rows.y - self.curve.at_reference(rows.inputs)[1], rows.err
+        )
+
+    def named_inputs(self, at: Points) -> Array:
+        """The curve's inputs for weights as named, and not in the working basis."""
+        assert at.inputs is not None
+        return self.of_inputs.design_matrix(replace(at, phi=at.inputs))
 
     def design_matrix(self, at: Points, noise: bool = False) -> Array:
         """Φ at fitted rows or new points, with a column for each term as it is named.
@@ -62,6 +89,8 @@ class Design:
         assert working is not None
         if not basis.polynomials:
             return working
+        if self.curve and not noise:
+            return self.curve.at_reference(self.named_inputs(at))[0]
         from plumbfit.design.terms import evaluate
 
         assert at.frame is not None
@@ -84,9 +113,14 @@ class Design:
         """The same design, which refuses rows beyond the range of a bump, step or spline basis."""
 
         def bound(basis: Basis | None) -> Any:
-            return basis and replace(basis, side=basis.side and replace(basis.side, bounded=True))
+            if basis is None or basis.side is None:
+                return basis
+            return replace(basis, side=replace(basis.side, bounded=True))
 
-        return replace(self, basis=bound(self.basis), noise_basis=bound(self.noise_basis))
+        curve = self.curve and replace(self.curve, inputs=bound(self.curve.inputs))
+        return replace(
+            self, curve=curve, basis=bound(self.basis), noise_basis=bound(self.noise_basis)
+        )
 
     @property
     def response_name(self) -> str:
@@ -95,7 +129,9 @@ class Design:
     @property
     def every_basis(self) -> list[Basis]:
         """Those of the response, the curve and `log_sigma`, where there are any."""
-        return [basis for basis in (self.response, self.basis, self.noise_basis) if basis]
+        return [
+            basis for basis in (self.response, self.basis, self.noise_basis) if basis is not None
+        ]
 
     @property
     def sides(self) -> tuple["Side", ...]:
@@ -123,7 +159,8 @@ class Design:
 
     @property
     def _right_sides(self) -> list["Side"]:
-        return [basis.side for basis in (self.basis, self.noise_basis) if basis and basis.side]
+        bases = (self.basis, self.noise_basis)
+        return [basis.side for basis in bases if basis is not None and basis.side]
 
 
 class Observed(NamedTuple):

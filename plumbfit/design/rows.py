@@ -23,6 +23,7 @@ class Points:
         phi: Φ in the working basis (see `Basis`), of shape (N, D).
         err: Error bars, as standard deviations.
         psi: Ψ, the working basis of the `log_sigma` formula.
+        inputs: For a `Curve`, what it needs of the data, as (N, Q). `phi` is then at its reference.
         extras: What components need of each point, by role, such as its `time`.
         frame: The columns that the formulas used, with the user's index. None for arrays.
         index: For arrays, the user's index or row numbers, where they are not 0, 1, 2, …
@@ -32,6 +33,7 @@ class Points:
     phi: Array
     err: Array | None = None
     psi: Array | None = None
+    inputs: Array | None = None
     extras: Mapping[str, np.ndarray] = field(default_factory=dict)
     frame: "pd.DataFrame | None" = None
     index: "pd.Index | np.ndarray | None" = None

@@ -120,7 +120,7 @@ class Summary:
         unit = factor / column_lengths(factor)
         tolerance = EPS * max(256.0, self.width, 4 * self.n**0.5)
         rank = self.width
-        if len(y) < rank or lapack.dtrcon(unit[:rank])[0] < rank * tolerance:
+        if rank and (len(y) < rank or lapack.dtrcon(unit[:rank])[0] < rank * tolerance):
             q, pivoted, _ = linalg.qr(unit, pivoting=True)
             rank = int(np.sum(np.abs(np.diag(pivoted)) > tolerance))
             if rank < self.width:

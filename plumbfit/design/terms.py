@@ -60,7 +60,7 @@ def learn(
         raise InputError(f"The formula {side.text!r} has no terms to fit.")
     has_intercept = is_intercept(parsed(side.text)[0])
     basis = Basis(
-        _short_names(names),
+        short_names(names),
         0 if has_intercept else None,
         replace(side, state={factor: kept for factor, kept in state.items() if kept}),
         tuple(_polynomials(side, names, phi, has_intercept)),
@@ -110,7 +110,7 @@ def _in_working_basis(basis: Basis, phi: Array) -> Array:
     return phi
 
 
-def _short_names(names: list[str]) -> tuple[str, ...]:
+def short_names(names: list[str]) -> tuple[str, ...]:
     """`powers(x, 3)[2]` becomes `x^2`, and `fourier(t, 1, 2)[sin1]` `sin1(t)`, if still unique."""
     for pattern, replacement in _RENAMINGS:
         renamed = [re.sub(pattern, replacement, name) for name in names]

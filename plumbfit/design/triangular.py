@@ -28,7 +28,7 @@ def triangular_factor(phi: Array, y: Array, err: Array | None) -> Array:
     n, width = len(y), phi.shape[1] + 1
     sample_size = max(1000, 4 * width)
     with np.errstate(all="ignore"):
-        if n > 4 * sample_size:
+        if n > 4 * sample_size and width > 1:
             sample = np.sort(np.random.default_rng(0).integers(n, size=sample_size))
             r = _by_gram(phi, y, err, triangular(_weighted(phi, y, err, sample)))
             if r is not None:

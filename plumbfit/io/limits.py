@@ -7,6 +7,8 @@ import re
 from plumbfit.errors import InputError
 
 MAX_WEIGHTS = 5000
+# The same for a curve with non-linear parameters, and the number of those.
+MAX_CURVE_WEIGHTS, MAX_UNKNOWNS = 300, 20
 # The depth of brackets in a formula, and the operators and calls in one term of it.
 MAX_NESTING = 50
 MAX_OPERATORS = 100
@@ -32,6 +34,14 @@ def check_weights(count: float, what: str, advice: str = "") -> None:
         shown = f"{int(count):,}" if count < 1e15 else "over 10¹⁵"
         raise InputError(
             f"{what} needs {shown} weights, and the limit is {MAX_WEIGHTS:,}. {advice}".strip()
+        )
+
+
+def check_curve_weights(count: float) -> None:
+    if count > MAX_CURVE_WEIGHTS:
+        raise InputError(
+            f"An equation, or a formula with unknown=, may have {MAX_CURVE_WEIGHTS} weights, and "
+            "this has more."
         )
 
 

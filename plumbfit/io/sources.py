@@ -15,10 +15,18 @@ _PARQUET = b"PAR1"
 
 def open_source(data: Any, wanted: Wanted, reading: Reading) -> Source:
     """The columns of `data`, unread."""
+    data = located(data)
+    return (
+        _open_file(data, wanted, reading)
+        if isinstance(data, File)
+        else open_in_memory(data, reading)
+    )
+
+
+def located(data: Any) -> Any:
+    """`data` in a form that can be opened twice, as standard input or an open file cannot."""
     is_stream = hasattr(data, "read") and not hasattr(data, "shape")
-    if is_stream or isinstance(data, str | os.PathLike):
-        return _open_file(locate(data), wanted, reading)
-    return open_in_memory(data, reading)
+    return locate(data) if is_stream or isinstance(data, str | os.PathLike) else data
 
 
 def _open_file(file: File, wanted: Wanted, reading: Reading) -> Source:

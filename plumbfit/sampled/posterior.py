@@ -58,6 +58,12 @@ class SampledPosterior:
     def curve(self, phi: Array) -> Sample:
         return Sample(phi @ self.state.v.T, self.tails.heavy(phi))
 
+    def curve_at(self, points: Points) -> Sample:
+        return self.curve(points.phi)
+
+    def mean_at(self, points: Points) -> Array:
+        return points.phi @ self.mean
+
     def covariance(self, phi: Array) -> Array:
         offsets, heavy = phi @ (self.state.v - self.mean).T, self.tails.heavy(phi)
         return np.where(np.outer(heavy, heavy), np.inf, offsets @ offsets.T / (self.size - 1))

@@ -13,12 +13,15 @@ from plumbfit.spec.distributions import (
     Hyperprior,
     Jeffreys,
     LogNormal,
+    LogUniform,
     Normal,
     Precision,
+    TruncatedNormal,
     Uniform,
     Unknown,
 )
 from plumbfit.spec.noise import Noise
+from plumbfit.spec.nonlinear import Nonlinear
 from plumbfit.spec.options import Options
 from plumbfit.spec.parameters import Parameter
 from plumbfit.spec.prior import Prior
@@ -40,7 +43,9 @@ __all__ = [
     "Jeffreys",
     "LogNormal",
     "LogSigma",
+    "LogUniform",
     "Noise",
+    "Nonlinear",
     "Normal",
     "Options",
     "Parameter",
@@ -50,6 +55,7 @@ __all__ = [
     "Relevance",
     "Scatter",
     "StudentT",
+    "TruncatedNormal",
     "Uniform",
     "Unknown",
 ]

@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Literal
 
 from numpy.typing import ArrayLike
+from scipy import special
 
 from plumbfit.errors import InputError
 
@@ -35,6 +36,28 @@ class Hyperprior:
     def support(self) -> tuple[float, float] | None:
         """Its two ends, if it has them."""
         return None
+
+    @property
+    def bulk(self) -> tuple[float, float]:
+        """Its ends; or, if it has none, a range that holds all but some 1e-9 of it."""
+        match self:
+            case Gamma(shape, rate):
+                low, high = (
+                    special.gammaincinv(shape, 1e-9) / rate,
+                    special.gammainccinv(shape, 1e-9) / rate,
+                )
+            case Exponential(rate):
+                low, high = Gamma(1, rate).bulk
+            case LogNormal(mu, sigma):
+                low, high = (math.exp(min(max(mu + z * sigma, -200), 200)) for z in (-6, 6))
+            case HalfNormal(scale):
+                low, high = 1e-9 * scale, 6 * scale
+            case HalfCauchy(scale) | HalfStudentT(scale=scale):
+                low, high = 1e-9 * scale, 1e9 * scale
+            case _:
+                assert self.support is not None
+                return self.support
+        return max(float(low), 1e-30 * high), float(high)
 
     def __str__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{v:.4g}' for v in vars(self).values())})"
@@ -89,6 +112,37 @@ class HalfStudentT(Hyperprior):
 class Uniform(Hyperprior):
     """p(x) = 1 / (upper - lower), between those ends."""
 
+    lower: float
+    upper: float
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.lower, self.upper
+
+
+@dataclass(frozen=True)
+class LogUniform(Hyperprior):
+    """p(x) ∝ 1 / x, between those ends: each decade is as likely as the next."""
+
+    lower: float
+    upper: float
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.lower <= 0:
+            raise InputError(f"LogUniform needs a positive lower end, not {self.lower:g}.")
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return self.lower, self.upper
+
+
+@dataclass(frozen=True)
+class TruncatedNormal(Hyperprior):
+    """N(mu, sigma²), between those ends. It is for `unknown=`."""
+
+    mu: float
+    sigma: float
     lower: float
     upper: float
 

@@ -9,9 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from plumbfit.design.curve.draft import Parameters
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec.components import Component
-from plumbfit.spec.distributions import HalfFlat, Hyperprior, Jeffreys, Normal
+from plumbfit.spec.distributions import HalfFlat, Hyperprior, Jeffreys, Normal, TruncatedNormal
+from plumbfit.spec.nonlinear import read_unknown
 
 PRIORS = ("auto", "weak", "flat", "shrink", "ard")
 ERRORS = ("absolute", "relative", "scatter")
@@ -39,8 +41,12 @@ class Options:
     x_sigma: Mapping[str, Any] | None = None
     x_rho: Any = None
     x_sd: float | Hyperprior | None = None
+    unknown: Any = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "unknown", read_unknown(() if self.unknown is None else self.unknown)
+        )
         if not isinstance(self.prior, Normal):
             _check_choice("prior", self.prior, PRIORS, " or a plumbfit.Normal")
         _check_choice("errors", self.errors, ERRORS)
@@ -71,6 +77,12 @@ class Options:
             return repr(float(self.sigma))  # Propagated, one number differs from row to row.
         is_array = getattr(self.sigma, "ndim", 1) and hasattr(self.sigma, "__len__")
         return self.sigma if is_array else None
+
+    @property
+    def curve_parameters(self) -> Parameters:
+        """The names in `unknown=`."""
+        fixed = {name: x for name, x in self.unknown if not isinstance(x, Hyperprior)}
+        return Parameters(tuple(name for name, _ in self.unknown if name not in fixed), fixed)
 
     @property
     def has_scatter(self) -> bool:
@@ -105,7 +117,7 @@ class Options:
     def as_text(self) -> dict[str, str]:
         """The keywords that differ from their defaults, as Python; long arrays by their shape."""
         return {
-            field.name: _as_text(value)
+            field.name: _as_text(dict(value) if field.name == "unknown" else value)
             for field in fields(self)
             if (value := getattr(self, field.name)) is not None
             if not (isinstance(value, str | tuple) and value == field.default)
@@ -218,6 +230,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _check_positive(name: str, value: Any) -> None:
+    if isinstance(value, TruncatedNormal):
+        raise InputError(f"{name}= takes a hyperprior such as LogNormal, and not {value}.")
     if isinstance(value, Hyperprior) and (ends := value.support):
         if name not in ("length", "share", "x_sd"):
             raise InputError(f"{name}= takes a hyperprior with no upper end, such as Gamma(2, 1).")

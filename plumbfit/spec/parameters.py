@@ -17,6 +17,7 @@ class Parameter:
 
     Attributes:
         name: In summaries and draws.
+        label: For an unknown of a curve, the user's name for it, which summaries show instead.
         prior: Its value if it is known, or its hyperprior, which each element has independently;
             for the weights of a formula, their Gaussian prior.
         sd: For a precision, the name under which precision^(-1/2) is reported as well.
@@ -27,6 +28,7 @@ class Parameter:
     name: str
     prior: Precision | Prior
     _: KW_ONLY
+    label: str | None = None
     sd: str | None = None
     dim: str | None = None
     elements: tuple[str, ...] = ()
@@ -56,11 +58,19 @@ class Reported(NamedTuple):
 
 
 def reported(parameters: dict[str, Parameter]) -> dict[str, Reported]:
-    """The unknown ones by name, in the order of a summary: sds, then α and β, then the rest."""
+    """The unknown ones by name, in the order of a summary: a curve's, sds, α and β, the rest."""
     unknown = {key: p for key, p in parameters.items() if not p.is_known}
-    found = {p.sd: Reported(key, -0.5, (p.sd,)) for key, p in unknown.items() if p.sd}
+    found = {p.name: Reported(key, 1.0, (p.label,)) for key, p in unknown.items() if p.label}
+    found |= {p.sd: Reported(key, -0.5, (p.sd,)) for key, p in unknown.items() if p.sd}
     rank = {"alpha": 0, "beta": 1}
     for key, p in sorted(unknown.items(), key=lambda item: rank.get(item[1].name, 2)):
         labels = tuple(f"{p.name}[{element}]" for element in p.elements)
-        found[p.name] = Reported(key, 1.0, labels or (p.name,))
-    return found
+        found.setdefault(p.name, Reported(key, 1.0, labels or (p.name,)))
+    # Where the user has taken a name such as `sigma` for an unknown, ours gives way.
+    theirs = {p.label for p in unknown.values()}
+    return {
+        name: r._replace(labels=(f"{name} (hyperparameter)",))
+        if name in theirs and not parameters[r.key].label
+        else r
+        for name, r in found.items()
+    }

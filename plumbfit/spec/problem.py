@@ -1,5 +1,6 @@
 """A model and its data: all that `analytic` and `models` are given."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,11 +16,15 @@ from plumbfit.design.rounding import require_resolved
 from plumbfit.design.rows import Rows
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
+from plumbfit.search import Minima, search
+from plumbfit.search.profile import Profile
 from plumbfit.spec.components import Component, Data, Scatter
 from plumbfit.spec.coupled import Correlated, Covariance, ErrorsInX
-from plumbfit.spec.distributions import Precision, Unknown, precision
+from plumbfit.spec.distributions import Hyperprior, Precision, Unknown, precision
 from plumbfit.spec.noise import Noise, chosen
+from plumbfit.spec.nonlinear import Nonlinear
 from plumbfit.spec.options import Options
+from plumbfit.spec.ordering import ordered
 from plumbfit.spec.parameters import Parameter, Reported, reported
 from plumbfit.spec.prior import Prior, given_prior
 from plumbfit.spec.scaled import NoiseSize, scale_of, scaled_prior
@@ -55,12 +60,61 @@ class Problem:
         """Resolve the user's options against the data."""
         design, rows, summary, *_ = observed
         alpha = None if options.alpha is None else precision(options.alpha)
-        prior = given_prior(options.prior, alpha, design.basis) or str(options.prior)
+        given = given_prior(options.prior, alpha, design.basis)
         noise, components = chosen(options, design.basis)
         _require_combinable(components, design)
-        prior, noise, components = _scaled(design, summary, rows, prior, alpha, noise, components)
-        problem = cls(design, prior, noise, summary, rows, components, options.without_rows())
+        if design.curve:
+            unknown = (Unknown(x) for _, x in options.unknown if isinstance(x, Hyperprior))
+            components = (Nonlinear(tuple(unknown)), *components)
+        prior = given or str(options.prior)
+        problem = cls._scaled(
+            design, summary, rows, prior, alpha, noise, components, options.without_rows()
+        )
         _require_solvable(problem)
+        return problem
+
+    @classmethod
+    def _scaled(
+        cls,
+        design: Design,
+        summary: Summary,
+        rows: Rows,
+        prior: Prior | str,
+        alpha: Precision | None,
+        noise: Noise,
+        components: tuple[Component, ...],
+        options: Options,
+    ) -> Self:
+        """With the prior, which may be given by its name, and the rest scaled from these data."""
+        minima, curve = None, design.curve
+        if curve and isinstance(first := components[0], Nonlinear):
+            first = Nonlinear(first.priors)
+            minima = _searched(design, rows, first, noise, components)
+            first = ordered(first, minima, prior if isinstance(prior, Prior) else None)
+            minima, components = first.in_order(minima), (first, *components[1:])
+            design = replace(
+                design, curve=replace(curve, reference=tuple(minima.theta[0].tolist()))
+            )
+            rows = design.with_phi(rows)
+            summary = design.summary_of(rows)
+        require_resolved(summary, design, rows)
+        size, j = noise_size(noise, components, summary), design.basis.intercept
+        intercept = None if j is None else np.eye(1, summary.width, j)[0]
+        scale = scale_of(summary, intercept, size.known_variance)
+        if curve:  # The best offset may leave only noise, but another θ needs other weights.
+            offset = design.curve.at_reference(rows.inputs)[1]  # type: ignore[union-attr, arg-type]
+            scale = scale._replace(spread=math.hypot(scale.spread, float(offset.std())))
+        if isinstance(prior, str):
+            prior = scaled_prior(prior, alpha, design.basis, scale, size)
+        data = Data(design, summary, rows, scale.spread)
+        components = tuple(component.scaled(data) for component in components)
+        if minima and prior.kind == "weak" and isinstance(first := components[0], Nonlinear):
+            components = (first.following(prior, minima, summary), *components[1:])
+        problem = cls(
+            design, prior, noise.scaled(summary, scale.spread), summary, rows, components, options
+        )
+        if minima:
+            vars(problem)["minima"] = minima  # Fills the cached property.
         return problem
 
     def updated(self, more: Observed) -> Self:
@@ -80,10 +134,9 @@ class Problem:
         prior: Prior | str = self.prior
         if self.prior.kind in ("weak", "shrink", "ard"):
             prior = "auto" if self.prior.reason else self.prior.kind
-        prior, noise, components = _scaled(
-            design, summary, rows or more.rows, prior, self.prior.alpha, self.noise, self.components
-        )
-        return type(self)(design, prior, noise, summary, rows, components, self.options)
+        parts = prior, self.prior.alpha, self.noise, self.components, self.options
+        problem = self._scaled(design, summary, rows or more.rows, *parts)
+        return problem if rows else replace(problem, rows=None)
 
     @property
     def basis(self) -> Basis:
@@ -134,6 +187,18 @@ class Problem:
         """The component that makes the rows' noise dependent, if there is one."""
         return next((c for c in self.components if c.couples_rows), None)
 
+    @cached_property
+    def minima(self) -> Minima:
+        """For a curve: the values of its unknowns that fit these rows well."""
+        curve, rows = self.component(Nonlinear), self.all_rows("This model")
+        assert curve is not None
+        return curve.in_order(_searched(self.design, rows, curve, self.noise, self.components))
+
+    @property
+    def curve_keys(self) -> list[str]:
+        """Those of a curve's unknowns, in its own order. They come first in θ."""
+        return [key for key, parameter in self.parameters.items() if parameter.label]
+
     @property
     def noise_is_known(self) -> bool:
         """Whether its size is given, and not learnt from the rows."""
@@ -165,7 +230,7 @@ class Problem:
 
     def on(self, rows: Rows) -> Self:
         """The same model, prior included, on other rows."""
-        return replace(self, rows=rows, summary=Summary.of(rows.phi, rows.y, rows.err))
+        return replace(self, rows=rows, summary=self.design.summary_of(rows))
 
 
 def noise_size(noise: Noise, components: tuple[Component, ...], summary: Summary) -> NoiseSize:
@@ -182,24 +247,14 @@ def noise_size(noise: Noise, components: tuple[Component, ...], summary: Summary
     return NoiseSize(known, is_unknown, is_bounded)
 
 
-def _scaled(
-    design: Design,
-    summary: Summary,
-    rows: Rows,
-    prior: Prior | str,
-    alpha: Precision | None,
-    noise: Noise,
-    components: tuple[Component, ...],
-) -> tuple[Prior, Noise, tuple[Component, ...]]:
-    """The prior, which may be given by its name, and the rest, all scaled from these data."""
-    require_resolved(summary, design, rows)
-    size, j = noise_size(noise, components, summary), design.basis.intercept
-    intercept = None if j is None else np.eye(1, summary.width, j)[0]
-    scale = scale_of(summary, intercept, size.known_variance)
-    if isinstance(prior, str):
-        prior = scaled_prior(prior, alpha, design.basis, scale, size)
-    data = Data(design, summary, rows, scale.spread)
-    return prior, noise.scaled(summary, scale.spread), tuple(c.scaled(data) for c in components)
+def _searched(
+    design: Design, rows: Rows, curve: Nonlinear, noise: Noise, components: tuple[Component, ...]
+) -> Minima:
+    assert design.curve is not None
+    assert rows.inputs is not None
+    beta, is_plain = noise.beta, len(components) == 1
+    variance = 1 / beta if is_plain and not isinstance(beta, Unknown) else None
+    return search(Profile(design.curve, curve.ranges, rows.inputs, rows.y, rows.err), variance)
 
 
 def _require_combinable(components: tuple[Component, ...], design: Design) -> None:
@@ -207,6 +262,8 @@ def _require_combinable(components: tuple[Component, ...], design: Design) -> No
     for other in components if coupling else ():
         if coupling and other is not coupling and not isinstance(other, Scatter):
             raise InputError(f"{coupling.keyword} cannot be combined with {other.keyword}.")
+    if design.curve and coupling and not isinstance(coupling, Correlated | Covariance):
+        raise InputError(f"{coupling.keyword} cannot be combined with an equation or unknown=.")
     if isinstance(coupling, Covariance) and design.error_bars and design.error_bars.of:
         raise InputError(
             f"cov= must be the covariance of {design.response_name} itself: it is not propagated. "
@@ -223,6 +280,13 @@ def _require_solvable(problem: Problem) -> None:
                 raise InputError(f"{component.keyword} cannot be combined with {owners[key]}.")
             owners[key] = component.keyword
     prior, summary = problem.prior, problem.summary
+    if (curve := problem.design.curve) and curve.unknowns and problem.noise.is_default:
+        count = len(curve.unknowns) + len(problem.basis)
+        if summary.n <= count and prior.kind in ("weak", "flat"):
+            raise InputError(
+                f"With {count} parameters the curve could pass through all {summary.n} rows, which "
+                "leaves nothing to learn the noise from. Give sigma=, or fit fewer parameters."
+            )
     is_perfect = 0 < summary.least_squares.rss <= 100 * summary.rounding
     if problem.component(Correlated) and is_perfect and isinstance(problem.noise.beta, Unknown):
         raise InputError(

@@ -75,6 +75,10 @@ def scaled_prior(
 ) -> Prior:
     """The prior "auto", "weak", "shrink" or "ard"."""
     n, d, rank = scale.rows.n, len(basis), scale.rows.least_squares.rank
+    if not d:
+        return Prior(
+            "weak", np.zeros(0), np.zeros((0, 0)), reason="there are no weights" * (kind == "auto")
+        )
     if kind in ("shrink", "ard"):
         return _shrink(kind, alpha, basis, scale)
     if kind == "weak":

@@ -48,6 +48,10 @@ def fourier(x: Any, period: float, harmonics: int = 1) -> dict[str, Array]:
     }
 
 
+def centres(low: float, high: float, count: int) -> Array:
+    return np.linspace(low, high, count) if count > 1 else np.array([(low + high) / 2])
+
+
 def _evenly_spaced(name: str, shape: Any) -> Any:
     """The basis of `count` columns shape(z), with z = (x - centre) / width.
 
@@ -75,8 +79,8 @@ def _evenly_spaced(name: str, shape: Any) -> Any:
             width = (high - low) / max(count - 1, 1)
         if not width > 0:
             raise InputError(f"{name}() needs values of x that differ, or a positive width.")
-        centres = np.linspace(low, high, count) if count > 1 else [(low + high) / 2]
-        return {str(k): shape((x - centre) / width) for k, centre in enumerate(centres, start=1)}
+        places = enumerate(centres(low, high, count), start=1)
+        return {str(k): shape((x - centre) / width) for k, centre in places}
 
     basis.__qualname__ = name  # Python names the function so when its arguments are wrong.
     return stateful_transform(basis)

@@ -1,0 +1,199 @@
+"""Every local minimum of the rss that is near the least."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from plumbfit.arrays import Array
+from plumbfit.design.curve.steps import Steps
+from plumbfit.errors import InputError
+from plumbfit.search.descent import Points, descend, near_a_better, polish
+from plumbfit.search.profile import Profile
+from plumbfit.search.scan import Line, scan_gaps, scan_line, spread_points
+
+# A minimum is dropped once its log likelihood is this far below the best.
+_DEPTH = 45.0
+# Points are spread through the ranges, and first followed downhill, on at most this many rows.
+_SOME_ROWS = 2000
+# The most points that are spread through the ranges, and the most such points times rows.
+_MOST_SPREAD, _SPREAD_CELLS = 30_000, 5e6
+# Lines are scanned through the best minimum until it stays the best, or this many times.
+_PASSES = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Minima:
+    """What the search found.
+
+    Attributes:
+        points: The minima, the best first.
+        tried: Every place that was scanned, with its rss, which is infinite if the curve is.
+        variance: That of the noise, in units of any error bars, if it is known.
+    """
+
+    profile: Profile
+    steps: Steps
+    points: Points
+    tried: Line
+    variance: float | None
+
+    @property
+    def theta(self) -> Array:
+        return self.profile.ranges.theta(self.points.x)
+
+    @cached_property
+    def best(self) -> Array:
+        """The θ of least squares, to nearly all of its digits."""
+        x = self.points.x[0]
+        return self.profile.ranges.theta(
+            polish(self.profile, x, _moving(self.steps, len(x))) if len(x) else x
+        )
+
+    @cached_property
+    def precision(self) -> Array:
+        """Of x about each minimum, by Gauss and Newton, with a range counting as its own sd."""
+        _, rss, gram = self.points
+        free = max(len(self.profile) - self.profile.curve.weight_count - gram.shape[1], 1)
+        variance = np.full(len(rss), self.variance) if self.variance else rss / free
+        # No posterior is resolved more finely than this.
+        variance = np.maximum(variance, (1e-11 * self.profile.size) ** 2 / len(self.profile))
+        found = gram / variance[:, None, None] + np.diag(12 / self.profile.ranges.width**2)
+        return np.asarray(found * (1 + 1e-13 * np.eye(gram.shape[1])))
+
+    @cached_property
+    def shares(self) -> Array:
+        """Roughly, each minimum's share of the posterior under a prior that is flat in x."""
+        rss, n = self.points.rss + self.profile.rounding, len(self.profile)
+        log_mass = -rss / (2 * self.variance) if self.variance else -n / 2 * np.log(rss)
+        log_mass = log_mass - np.linalg.slogdet(self.precision)[1] / 2
+        mass = np.exp(log_mass - log_mass.max())
+        return np.asarray(mass / mass.sum())
+
+    def moved(self, x: Array, order: np.ndarray) -> Self:
+        """With the minima at `x`, each having its unknowns in a new `order`; less any twins."""
+        gram = self.points.gram[np.arange(len(x))[:, None, None], order[..., None], order[:, None]]
+        slopes = np.exp(
+            self.profile.ranges.log_slope(x)
+            - np.take_along_axis(self.profile.ranges.log_slope(self.points.x), order, 1)
+        )
+        points = Points(x, self.points.rss, gram * slopes[..., None] * slopes[:, None])
+        return replace(self, points=_distinct(points, self.profile, self.variance))
+
+
+def search(profile: Profile, variance: float | None) -> Minima:
+    """With one unknown the scan is complete. With more, it is as fine as a fixed effort allows."""
+    curve, ranges, d = profile.curve, profile.ranges, len(profile.curve.unknowns)
+    steps = Steps.of(curve, profile.inputs, ranges.low, ranges.high)
+    state = _Search(profile, steps, variance)
+    if not d:
+        state.add(Points(np.empty((1, 0)), profile.rss(np.empty((1, 0))), np.empty((1, 0, 0))))
+    elif d == 1:
+        state.scan_lines(ranges.ends[0])
+    else:
+        state.spread(128 * 2 ** min(d, 6), list(ranges.ends.T))
+        for done in range(_PASSES):
+            least = state.least
+            lines = state.scan_lines(
+                state.found.x[0] if least < np.inf else ranges.ends.mean(axis=0)
+            )
+            if not done:
+                wanted = math.prod(max(len(x) / 6, 1.0) for x in lines)
+                state.spread(int(min(wanted, _MOST_SPREAD, _SPREAD_CELLS / len(state.some))), lines)
+            if not state.least * (1 + 0.1 / len(profile)) + profile.rounding < least:
+                break
+    if state.least == np.inf:
+        where = " and ".join(
+            f"{n} from {a:g} to {b:g}"
+            for n, a, b in zip(curve.unknowns, ranges.low, ranges.high, strict=True)
+        )
+        raise InputError(
+            f"The curve is not finite at every row{f', for any {where} that was tried' * bool(d)}. "
+            "Look for a division by zero, an overflow, or a root or a log of a negative number."
+        )
+    tried = Line(*map(np.concatenate, zip(*state.tried, strict=True)))
+    return Minima(profile, steps, state.found, tried, variance)
+
+
+class _Search:
+    """The minima so far, and the places tried."""
+
+    def __init__(self, profile: Profile, steps: Steps, variance: float | None) -> None:
+        d = len(profile.curve.unknowns)
+        self.profile, self.some, self.steps = profile, profile.thinned(_SOME_ROWS), steps
+        self.variance, self.moving = variance, _moving(steps, d)
+        self.found = Points(np.empty((0, d)), np.empty(0), np.empty((0, d, d)))
+        self.tried = [Line(np.empty((0, d)), np.empty(0))]
+
+    @property
+    def least(self) -> float:
+        return float(self.found.rss.min(initial=np.inf))
+
+    def add(self, more: Points) -> None:
+        self.found = _distinct(self.found.joined(more), self.profile, self.variance)
+
+    def spread(self, count: int, along: list[Array]) -> None:
+        """Go downhill from the best of `count` points, and from a few others."""
+        x, d = spread_points(max(count, 64), along), len(along)
+        rss = self.some.rss(x)
+        self.tried.append(Line(x, rss * (len(self.profile) / len(self.some))))
+        order = np.argsort(rss)[: np.isfinite(rss).sum()]
+        best, others = order[: 2 * d * d], order[2 * d * d :: len(x) // (2 * d * d)][: d * d]
+        if len(best):
+            found = descend(self.some, x[np.r_[best, others]], self.moving)
+            if self.some is not self.profile:
+                found = descend(
+                    self.profile, _distinct(found, self.some, self.variance).x[:8], self.moving
+                )
+            self.add(found)
+
+    def scan_lines(self, through: Array) -> list[Array]:
+        """Go downhill from each dip that could be deep enough. Returns each line's coordinates."""
+        profile, ranges, lines = self.profile, self.profile.ranges, list[Line]()
+        for k in range(len(through)):
+            if k in self.steps.crossings:
+                places = self.steps.places(k, profile.inputs, ranges.low[k], ranges.high[k])
+                lines.append(scan_gaps(profile, through, k, places))
+            else:
+                lines.append(scan_line(profile, through, k))
+        self.tried += lines
+        least, starts = min(self.least, *(line.rss.min() for line in lines)), []
+        for x, rss in lines:
+            padded = np.pad(rss, 1, constant_values=np.inf)
+            dips = np.flatnonzero((rss < padded[:-2]) & (rss <= padded[2:]))
+            padded = np.pad(rss, 1, mode="edge")
+            # Between two points, the rss can fall by about as much as it rises to the next.
+            hope = 2 * rss[dips] - np.maximum(padded[:-2], padded[2:])[dips]
+            is_wanted = hope < _limit(least, profile, self.variance)
+            if len(through) > 1:  # The other unknowns have yet to adjust.
+                is_wanted[np.argsort(rss[dips])[: 4 if self.some is profile else 2]] = True
+            starts.append(x[dips[is_wanted]])
+        if len(x := np.vstack(starts)):
+            self.add(descend(profile, x, self.moving))
+        return [line.x[:, k] for k, line in enumerate(lines)]
+
+
+def _moving(steps: Steps, d: int) -> np.ndarray:
+    return ~np.isin(np.arange(d), list(steps.crossings))
+
+
+def _limit(least: float, profile: Profile, variance: float | None) -> float:
+    """The rss at which the likelihood is `_DEPTH` below that at the `least`."""
+    free = max(len(profile) - profile.curve.weight_count, 1)
+    unknown = (least + profile.rounding) * math.exp(2 * _DEPTH / free)
+    return max(unknown, least + 2 * _DEPTH * (variance or 0.0))
+
+
+def _distinct(points: Points, profile: Profile, variance: float | None) -> Points:
+    """In order, without those that are far worse than the best, or all but the same as another."""
+    points = points.picked(np.argsort(points.rss, kind="stable"))
+    limit = _limit(float(points.rss[0]), profile, variance)
+    points = points.picked(np.isfinite(points.rss) & (points.rss <= limit))
+    is_twin = np.zeros(len(points.rss), dtype=bool)
+    first = points.picked(slice(300))
+    is_twin[:300] = near_a_better(
+        first._replace(rss=first.rss + 1e6 * profile.rounding), len(profile), 1.0
+    )
+    return points.picked(~is_twin)

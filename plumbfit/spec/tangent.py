@@ -1,0 +1,76 @@
+"""The linear model that touches a curve at its reference: for residuals, and for pilots."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plumbfit.arrays import Array
+from plumbfit.design.basis import Basis
+from plumbfit.design.summary import Summary
+from plumbfit.spec.nonlinear import Nonlinear
+from plumbfit.spec.problem import Problem
+
+
+class Tangent(NamedTuple):
+    """y - offset ≈ Φ v + J δ, where δ is the change in the search's coordinates x of θ.
+
+    Attributes:
+        problem: Its weights are v and then δ, its rows' y is less the offset, and it has the same
+            noise. In the prior, each δ is as wide as its range.
+        x: The coordinates at which it touches.
+    """
+
+    problem: Problem
+    x: Array
+
+
+def tangent(problem: Problem) -> Tangent:
+    """An unknown in which the curve jumps has a column of zeros in J."""
+    design, minima, rows = problem.design, problem.minima, problem.all_rows("This model")
+    curve, ranges, prior = design.curve, minima.profile.ranges, problem.prior
+    assert curve is not None
+    assert rows.inputs is not None
+    x = ranges.x(np.array(curve.reference))
+    sd = np.diag(minima.precision[0]) ** -0.5
+    nudge = np.diag(np.maximum(1e-3 * sd, 1e-12 * np.abs(x)))
+    ends = np.array([x + nudge, x - nudge]).clip(*ranges.ends)
+    v = np.tile(minima.profile.weights(x[None]), (len(x), 1))
+    above, below = (curve.values(rows.inputs, ranges.theta(end), v) for end in ends)
+    with np.errstate(all="ignore"):
+        slopes = np.nan_to_num((above - below).T / np.diag(ends[0] - ends[1]), posinf=0, neginf=0)
+    slopes[:, list(minima.steps.jumping)] = 0.0
+    rows = replace(
+        rows,
+        phi=np.column_stack([rows.phi, slopes]),
+        y=rows.y - curve.at_reference(rows.inputs)[1],
+        inputs=None,
+    )
+    (count, width), more = prior.root.shape, len(x)
+    root = np.zeros((count + more, width + more))
+    root[:count, :width], root[count:, width:] = prior.root, np.diag(1 / ranges.width)
+    if (owner := problem.component(Nonlinear)) and owner.width:
+        # The weak prior follows θ, so it bounds the change in the curve and not that in v.
+        root[:count, width:] = (
+            np.linalg.lstsq(prior.root.T, rows.phi[:, :width].T @ slopes)[0] / owner.width**2
+        )
+    wider = replace(
+        prior,
+        mean=np.r_[prior.mean, np.zeros(more)],
+        root=root,
+        intercept=None if prior.intercept is None else np.r_[prior.intercept, np.zeros(more)],
+        log_det=prior.log_det - float(np.log(ranges.width).sum()),
+    )
+    basis = Basis(
+        (*problem.basis.terms, *curve.unknowns), problem.basis.intercept, problem.basis.side
+    )
+    linear = Problem(
+        replace(design, basis=basis, curve=None),
+        wider,
+        problem.noise,
+        Summary.observed(rows.phi, rows.y, rows.err),
+        rows,
+        tuple(c for c in problem.components if not isinstance(c, Nonlinear)),
+        replace(problem.options, unknown=()),
+    )
+    return Tangent(linear, x)
