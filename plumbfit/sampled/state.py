@@ -10,8 +10,9 @@ import numpy as np
 from plumbfit.analytic.components import noise_variance
 from plumbfit.analytic.components.student import draw_lambda
 from plumbfit.analytic.draws import coordinates
+from plumbfit.analytic.nonlinear.reducer import unknowns
 from plumbfit.analytic.theta import Theta
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points, Rows
 from plumbfit.errors import InputError, listing
 from plumbfit.spec import Problem
@@ -38,8 +39,9 @@ class State:
                 "as of the weights. If they are there under other names, give verify names=."
             )
         count = math.prod(draws["w"].shape[:2])
-        v = draws["v"] if "v" in draws else problem.basis.working(draws["w"].reshape(count, -1))
-        return cls(v.reshape(count, -1), coordinates(problem, draws, count))
+        shape = count, len(problem.basis)
+        v = draws["v"] if "v" in draws else problem.basis.working(draws["w"].reshape(shape))
+        return cls(v.reshape(shape), coordinates(problem, draws, count))
 
     def __len__(self) -> int:
         return len(self.v)
@@ -52,14 +54,24 @@ class State:
         """ν as a column; None under Gaussian noise."""
         return np.exp(self.theta["nu"]) if "nu" in self.theta else None
 
+    def curve(self, problem: Problem, points: Points) -> Array:
+        """Each draw's curve at the points, of shape (S, N)."""
+        if (curve := problem.design.curve) is None:
+            return self.v @ points.phi.T
+        assert points.inputs is not None
+        theta, values = unknowns(problem, self.theta), np.empty((len(self), len(points)))
+        for part in blocks(len(self), len(points) * (curve.weight_count + 1)):
+            values[part] = curve.values(points.inputs, theta[part], self.v[part])
+        return values
+
     def scale(self, problem: Problem, points: Points) -> Array:
         """s_n, the noise's sd or its Student-t scale, of shape (S, N)."""
         return np.sqrt(noise_variance(problem, self.theta, points))
 
     def standardised(self, problem: Problem, rows: Rows) -> tuple[Array, Array]:
-        """s_n, and the residuals z_n = (y_n - v·φ_n) / s_n, each of shape (S, N)."""
+        """s_n, and the residuals z_n = (y_n - curve_n) / s_n, each of shape (S, N)."""
         scale = self.scale(problem, rows)
-        return scale, (rows.y - self.v @ rows.phi.T) / scale
+        return scale, (rows.y - self.curve(problem, rows)) / scale
 
     def draw_noise(self, problem: Problem, rows: Rows, rng: np.random.Generator) -> Array:
         """σ_n = s_n / √λ_n for each draw, of shape (S, N). The sampler integrates λ_n out."""
