@@ -10,6 +10,7 @@ The rest computes the same things without forming an inverse, and with α, β an
     integrand      p(y, θ, α, β), with w integrated out
     integrate      the quadrature over θ, α and β, on a `grid` that is laid through their `modes`
     posterior      the result: one mixture of Gaussians, a term for each node of the quadrature
+    nonlinear/     the same two where Φ depends on θ, and `solving`, which chooses between them
     predict/, validate/, estimates, draws    what is computed from it
 
 Arithmetic is on working weights v, those of a better-conditioned basis, with w = T v. A prior is
@@ -17,6 +18,7 @@ held as a root of its precision: V0⁻¹ = α rootᵀ root. `docs/maths.md` has 
 """
 
 from plumbfit.analytic.interface import Marginals, Posterior
-from plumbfit.analytic.posterior import ExactPosterior, solve
+from plumbfit.analytic.posterior import ExactPosterior
+from plumbfit.analytic.solving import solve
 
 __all__ = ["ExactPosterior", "Marginals", "Posterior", "solve"]

@@ -1,4 +1,4 @@
-"""Independent draws: from the exact posterior, and from the prior."""
+"""Independent draws from the exact posterior of a linear model."""
 
 import math
 from collections.abc import Mapping
@@ -6,15 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.special import logsumexp
 
-from plumbfit.analytic.components import log_prior_precision
 from plumbfit.analytic.grid import Grid
-from plumbfit.analytic.hyperpriors import Link, bounded_exp, coordinate_prior
+from plumbfit.analytic.hyperpriors import Link
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array, blocks
-from plumbfit.errors import InputError
-from plumbfit.spec import Parameter, Prior, Problem, Unknown
+from plumbfit.spec import Problem
 
 # Each step of a grid is cut into this many cells.
 _SUBDIVISIONS = 16
@@ -38,7 +36,7 @@ def draw_from_grid(grid: Grid, count: int, rng: np.random.Generator) -> Array:
             continue
         centres, spline = _cells(axis.t[support])
         lines = tables.reshape(*tables.shape[:2], -1)
-        cell = _pick(logsumexp(lines, axis=2) @ spline.T, group, rng)
+        cell = pick(logsumexp(lines, axis=2) @ spline.T, group, rng)
         x[k] = axis.to_x(centres[cell] + (centres[1] - centres[0]) * (rng.random(count) - 0.5))
         if lines.shape[2] == 1:
             tables = tables[:, 0]
@@ -62,7 +60,7 @@ def draw_weights(integrand: Integrand, x: Array, rng: np.random.Generator) -> Ar
     if not integrand.has_unknown_theta:
         at = slice(None) if integrand.hyperpriors else slice(1)
         gaussians = Gaussians.at(integrand.typical_spectrum, x[None, -2, at], x[None, -1, at])
-        return _weights(gaussians, z.T[None]).squeeze(0).T
+        return from_gaussians(gaussians, z.T[None]).squeeze(0).T
     is_rounded = np.isin(integrand.keys[:-2], integrand.problem.outer)
     log_beta = x[-1] - integrand.reducer.log_unit(integrand.theta(outer))
     outer = np.where(is_rounded, outer.round(2), outer)
@@ -72,24 +70,15 @@ def draw_weights(integrand: Integrand, x: Array, rng: np.random.Generator) -> Ar
         distinct, which = np.unique(outer[draws], axis=0, return_inverse=True)
         spectra = integrand.diagonalise(distinct)[which]
         gaussians = Gaussians(spectra, x[-2, draws, None], log_beta[draws, None])
-        z[draws] = _weights(gaussians, z[draws, :, None])[..., 0]
+        z[draws] = from_gaussians(gaussians, z[draws, :, None])[..., 0]
     return z
 
 
-def _weights(gaussians: Gaussians, z: Array) -> Array:
+def from_gaussians(gaussians: Gaussians, z: Array) -> Array:
     """v, from standard normals of shape (K, D, P)."""
     spectra, u = gaussians.spectra, gaussians.unwhiten(z)
     u[:, : spectra.moved] += gaussians.mean
     return np.asarray(spectra.origin[:, None] + spectra.basis @ u)
-
-
-def draw_prior(problem: Problem, count: int, rng: np.random.Generator) -> dict[str, Array]:
-    """Draws of `v` and of each hyperparameter, from a proper prior."""
-    if problem.prior.flat_directions:
-        raise InputError("Cannot draw from an improper prior: the prior on the weights is flat.")
-    theta = {key: _draw_parameter(p, count, rng) for key, p in problem.parameters.items()}
-    v = _draw_gaussian(problem.prior, theta["alpha"] + log_prior_precision(problem, theta), rng)
-    return {"v": v, **named_draws(problem, theta)}
 
 
 def named_draws(problem: Problem, theta: Theta) -> dict[str, Array]:
@@ -123,24 +112,6 @@ def coordinates(problem: Problem, draws: Mapping[str, Array], count: int) -> dic
     return theta
 
 
-def _draw_parameter(parameter: Parameter, count: int, rng: np.random.Generator) -> Array:
-    prior = parameter.prior
-    if isinstance(prior, Prior):
-        return _draw_gaussian(prior, np.zeros((count, 1)), rng)
-    if not isinstance(prior, Unknown):
-        return np.full((count, 1), math.log(prior))
-    if (draw := coordinate_prior(prior).draw) is None:
-        raise InputError(f"Cannot draw from an improper prior: {prior.hyperprior}.")
-    return draw(rng, count * parameter.size).reshape(count, -1)
-
-
-def _draw_gaussian(prior: Prior, log_alpha: Array, rng: np.random.Generator) -> Array:
-    root = prior.stacked
-    z = rng.standard_normal((len(log_alpha), len(root)))
-    z[:, : len(prior.root)] *= bounded_exp(-log_alpha / 2)
-    return np.asarray(prior.mean + np.linalg.solve(root, z.T).T)
-
-
 def _support(log_mass: Array) -> slice:
     found = np.flatnonzero(log_mass > math.log(1e-14))
     return slice(max(found[0] - 2, 0), found[-1] + 3)
@@ -154,7 +125,7 @@ def _cells(t: Array) -> tuple[Array, Array]:
     return centres, CubicSpline(t, np.eye(len(t)))(centres)
 
 
-def _pick(log_mass: Array, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def pick(log_mass: Array, group: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For each draw, a column chosen by the masses in its group's row."""
     cumulative = np.exp(log_mass - log_mass.max(axis=1, keepdims=True)).cumsum(axis=1)
     # With its row's number added, one search serves every row.

@@ -9,16 +9,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import linalg
 
-from plumbfit.analytic.grid import Grid, LogFunction
+from plumbfit.analytic.grid import LogFunction
 from plumbfit.analytic.hyperpriors import Link
 from plumbfit.analytic.integrand import Integrand, combinations
-from plumbfit.analytic.linear.reducer import Reducer
 from plumbfit.analytic.linear.spectra import Spectra
 from plumbfit.analytic.linear.squares import Squares
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.modes import scanned
 from plumbfit.analytic.nodes import Nodes
-from plumbfit.analytic.posterior import ExactPosterior, solve
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
+from plumbfit.analytic.nonlinear.reducer import reducer_of, unknowns
+from plumbfit.analytic.posterior import ExactPosterior
+from plumbfit.analytic.solving import integrand_of, solve
 from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
@@ -88,11 +90,18 @@ class PointEstimate:
     @property
     def log_likelihood(self) -> float:
         """log p(y | w, β, θ)."""
-        return Reducer(self.problem).log_likelihood(self.theta, self.v[None]).item()
+        return reducer_of(self.problem).log_likelihood(self.theta, self.v[None]).item()
+
+    def mean_at(self, points: Points) -> Array:
+        """The curve at each point."""
+        curve = self.problem.design.curve
+        if curve is None or points.inputs is None:
+            return points.phi @ self.v
+        return curve.values(points.inputs, unknowns(self.problem, self.theta), self.v[None]).ravel()
 
     def reading(self, points: Points) -> Mixture:
         """The plug-in predictive, N(w·φ, σ²), plus φᵀ V_N φ if there is a `node`."""
-        phi, offset, variance, is_fitted = Reducer(self.problem).readings(self.theta, points)
+        phi, offset, variance, is_fitted = reducer_of(self.problem).readings(self.theta, points)
         variance = variance.T * (math.exp(-self.theta["beta"].item()) if is_fitted else 1.0)
         if self.node is not None:
             variance = variance + self.node.curve(phi)[1]
@@ -105,13 +114,14 @@ def maximum_likelihood(problem: Problem) -> PointEstimate:
 
     Any θ is that at which the likelihood is greatest, with w_ML refitted at each.
     """
-    problem = replace(problem, components=tuple(c for c in problem.components if c.needs_rows))
+    if not all(component.needs_rows for component in problem.components):
+        problem = replace(problem, components=tuple(c for c in problem.components if c.needs_rows))
     if not all(component.closed_form for component in problem.components):
         raise InputError(
             f"With {problem.sampled_because}, least squares is not maximum likelihood. "
             "Fit without it for fit.ml."
         )
-    integrand = Integrand(problem, _wide_for_theta(problem))
+    integrand = integrand_of(problem, _wide_for_theta(problem))
     _refuse_pinned(integrand)
     fits_beta = not any(component.replaces_beta for component in problem.components)
 
@@ -129,31 +139,70 @@ def maximum_likelihood(problem: Problem) -> PointEstimate:
     if spans:
         axes, free = scanned(spans, 1.0), np.array([isinstance(span, tuple) for span in spans])
         outer = _climb(profile, combinations(axes)[profile(*axes).argmax()], 1.0 * free)
+        if problem.curve_keys:
+            outer = _best_curve(problem, profile, outer, free)
         outer[_endless(profile, outer, free, problem.summary.n)] = np.inf
     squares, log_beta = fitted(outer[None])
     theta = _by_key(
         integrand, np.r_[integrand.unsheared_theta(outer[None])[0][0], -np.inf, log_beta]
     )
-    v = _least_squares(problem, squares.factor[0], squares.target[0])
-    return PointEstimate(problem, v, theta, float(squares.target.shape[1]))
+    factor, target = squares.factor[0], squares.target[0]
+    if problem.design.curve:
+        problem, is_new = problem.referred_to(unknowns(problem, theta)[0]), np.diag(factor) != 0
+        factor, target, summary = factor[is_new], target[is_new], problem.summary
+        if len(problem.components) == 1:  # The rss of `squares` has a floor.
+            theta["beta"][:] = math.log(summary.n / (summary.least_squares.rss or summary.rounding))
+    return PointEstimate(
+        problem, _least_squares(problem, factor, target), theta, float(len(target))
+    )
+
+
+def _best_curve(problem: Problem, profile: LogFunction, outer: Array, free: np.ndarray) -> Array:
+    """`outer`, with the curve's unknowns at their best. For plain noise, that is least squares."""
+    minima, count = problem.minima, len(problem.curve_keys)
+    links = [Link.of(problem.parameters[key].prior) for key in problem.curve_keys]
+
+    def placed(theta: Array) -> Array:
+        own = [link.coordinate(x) for link, x in zip(links, theta, strict=True)]
+        return np.array([*own, *outer[count:]])
+
+    if len(problem.components) == 1:
+        return placed(minima.best)
+    ranges, found = minima.profile.ranges, []
+    for x, precision in zip(minima.points.x[:5], minima.precision[:5], strict=True):
+        nudge = np.diag(precision) ** -0.5 * np.where(x > ranges.ends.mean(axis=0), -1, 1)
+        start = placed(ranges.theta(x))
+        step = np.abs(placed(ranges.theta(x + nudge)) - start).clip(max=1) + free
+        for _ in range(2):  # A simplex can collapse on its way along a ridge.
+            start = _climb(profile, start, step)
+        found.append(start)
+    return max(found, key=lambda x: profile(*x[:, None]).item())
 
 
 def posterior_mode(posterior: ExactPosterior) -> PointEstimate:
     """w_MAP given α, β and θ. Where unknown, they are at the mode of their logs' posterior."""
     integrand = posterior.integrand
     _refuse_pinned(integrand)
-    return replace(_given(integrand, _maximise(integrand.log_density, posterior.grid)), node=None)
+    links = [Link.of(integrand.priors[key]) for key in posterior.problem.curve_keys]
+
+    def log_density(*axes: Array) -> Array:
+        """In a curve's unknowns it is a density of their values, and not of their coordinates."""
+        slopes = (link.log_slope(u) for link, u in zip(links, np.ix_(*axes), strict=False))
+        return integrand.log_density(*axes) - sum(slopes)
+
+    return replace(_given(integrand, _maximise(log_density, posterior)), node=None)
 
 
 def maximum_evidence(problem: Problem) -> PointEstimate:
     """The α, β and θ that maximise p(y | α, β, θ), whatever α and noise were given."""
     if reason := problem.sampled_because:
         raise InputError(f"Empirical Bayes needs the evidence, and a model with {reason} has none.")
-    _refuse_pinned(Integrand(problem))
+    _refuse_pinned(integrand_of(problem))
     # A grid under very wide hyperpriors has nodes on every peak of the evidence.
     posterior = solve(problem, _wide_for_theta(problem) | _wide_for_precisions(problem))
-    integrand, free = posterior.integrand, np.array([not a.fixed for a in posterior.grid.axes])
-    x = _maximise(integrand.relative_log_evidence, posterior.grid)
+    integrand = posterior.integrand
+    free = np.isin(integrand.keys, list(integrand.hyperpriors.keys() - set(problem.curve_keys)))
+    x = _maximise(integrand.relative_log_evidence, posterior)
     endless = _endless(integrand.relative_log_evidence, x, free, problem.summary.n)
     # Once α is infinite the weights are at the prior mean, whatever the rest.
     pushed = np.arange(len(x)) == len(x) - 2 if endless[-2] else endless
@@ -189,7 +238,10 @@ def _given(integrand: Integrand, x: Array) -> PointEstimate:
     log_alpha = x[-2] if len(integrand.problem.prior.root) else -np.inf
     theta = _by_key(integrand, np.r_[x[:-2], log_alpha, x[-1]])
     effective = math.exp(gaussians.log_beta.item()) * float(trace)
-    return PointEstimate(integrand.problem, v, theta, effective, node=node)
+    problem = integrand.problem
+    if problem.design.curve:
+        problem = problem.referred_to(unknowns(problem, theta)[0])
+    return PointEstimate(problem, v, theta, effective, node=node)
 
 
 def _refuse_pinned(integrand: Integrand) -> None:
@@ -204,8 +256,16 @@ def _by_key(integrand: Integrand, x: Array) -> Theta:
     return dict(zip(integrand.keys, x[:, None, None], strict=True))
 
 
-def _maximise(function: LogFunction, grid: Grid) -> Array:
+def _maximise(function: LogFunction, posterior: ExactPosterior) -> Array:
     """From the best node of the grid, along its free axes."""
+    grid = posterior.grid
+    if isinstance(posterior, CurvePosterior):
+        starts, steps = posterior.peaks()
+        found = [
+            _climb(function, _climb(function, x, by), by)
+            for x, by in zip(starts, steps, strict=True)
+        ]
+        return max(found, key=lambda x: function(*x[:, None]).item())
     # On a plateau, the grid's own weights break the tie in favour of a node that is near.
     table = function(*grid.x) + 1e-6 * grid.log_weight
     best = list(zip(grid.axes, np.unravel_index(table.argmax(), table.shape), strict=True))
@@ -240,7 +300,7 @@ def _endless(function: LogFunction, x: Array, free: np.ndarray, n: int) -> np.nd
 def _wide_for_theta(problem: Problem) -> dict[str, Precision]:
     """For a θ that is the size of the noise. Any other keeps its value or its hyperprior."""
     keys = [key for key, p in list(problem.parameters.items())[2:] if p.name == "beta"]
-    marks = {key: Integrand(problem).search_marks(key) or [0.0] for key in keys}
+    marks = {key: integrand_of(problem).search_marks(key) or [0.0] for key in keys}
     return {key: Unknown(LogNormal(float(np.mean(marks[key])), 10.0)) for key in keys}
 
 
@@ -251,7 +311,7 @@ def _wide_for_precisions(problem: Problem) -> dict[str, Precision]:
         found["beta"] = Unknown(LogNormal(log_beta, 10.0))
     elif not problem.components:
         log_beta = 0.0
-    if len(ratios := turning_points(problem)):
+    if len(problem.prior.root) and len(ratios := turning_points(problem)):
         found["alpha"] = Unknown(LogNormal(log_beta + np.log(ratios).mean(), 10.0))
     return found
 

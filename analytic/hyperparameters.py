@@ -15,7 +15,8 @@ from plumbfit.arrays import Array
 
 def hyperparameter_marginals(integrand: Integrand, grid: Grid) -> dict[str, Hyperparameter]:
     """Their moments can lie far out in a tail, so the grid is taken there only for them."""
-    problem, reported = integrand.problem, integrand.problem.hyperparameters
+    problem = integrand.problem
+    reported = {name: r for name, r in problem.hyperparameters.items() if r.key in integrand.keys}
     links = {n: Link.of(problem.parameters[r.key].prior, r.power) for n, r in reported.items()}
     finite = {
         name: 2 if links[name].support else integrand.tails.moments(r.key, r.power)

@@ -42,11 +42,7 @@ class Integrand:
     ) -> None:
         problem.prior.require_determined(problem.summary)
         own = {key: parameter.prior for key, parameter in problem.parameters.items()}
-        self.problem, self.priors, self.reducer = (
-            problem,
-            own | dict(priors or {}),
-            Reducer(problem),
-        )
+        self.problem, self.priors = problem, own | dict(priors or {})
         self.hyperpriors = {
             key: coordinate_prior(p) for key, p in self.priors.items() if isinstance(p, Unknown)
         }
@@ -62,6 +58,10 @@ class Integrand:
         self.log_ratio = log_ratio
         self._spectra: Spectra | None = None
         self._positions: dict[bytes, int] = {}
+
+    @cached_property
+    def reducer(self) -> Reducer:
+        return Reducer(self.problem)
 
     @cached_property
     def tails(self) -> Tails:
@@ -109,7 +109,7 @@ class Integrand:
         rows = [row.tobytes() for row in outer]
         if new := {row: k for k, row in enumerate(rows) if row not in self._positions}:
             more = self.diagonalise(outer[list(new.values())])
-            self._spectra = more if self._spectra is None else self._spectra + more
+            self._spectra = more if self._spectra is None else Spectra.joined([self._spectra, more])
             self._positions |= {row: k for k, row in enumerate(new, len(self._positions))}
         assert self._spectra is not None
         return self._spectra[np.array([self._positions[row] for row in rows])]

@@ -71,11 +71,13 @@ class Nodes:
             self.gaussians.variance_of(u)
         )
 
-    def reading(self, points: Points) -> tuple[Array, Array, Array]:
+    def reading(
+        self, points: Points, left_out: np.ndarray | None = None
+    ) -> tuple[Array, Array, Array]:
         """A new reading's mean, and its variance from the weights and from the noise, as (M, J)."""
-        phi, offset, variance, is_fitted = self.reducer.readings(self.theta, points)
+        phi, offset, variance, is_fitted = self.reducer.readings(self.theta, points, left_out)
         mean, from_weights = self.curve(phi)
-        if self.reducer.coupled:
+        if self.reducer.coupled or self.problem.design.curve:
             mean += self.listed(offset[..., None] + np.zeros(self.used.shape)[:, None])
         noise = variance[..., None] * bounded_exp(-self.log_beta * is_fitted)[:, None]
         return mean, from_weights, self.listed(noise)

@@ -17,52 +17,14 @@ from plumbfit.analytic.hyperparameters import hyperparameter_marginals
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.interface import Hyperparameter
-from plumbfit.analytic.linear.gsvd import BEYOND_PRECISION
 from plumbfit.analytic.linear.moments import Moments
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.nodes import Nodes
 from plumbfit.analytic.smoothing import Smoothing
-from plumbfit.arrays import EPS, Array
+from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
-from plumbfit.errors import Improper, InputError
-from plumbfit.spec import Precision, Problem, Unknown
-
-
-def solve(problem: Problem, priors: Mapping[str, Precision] | None = None) -> "ExactPosterior":
-    """Integrate out the weights in closed form, then unknown α, β and θ by quadrature.
-
-    `priors` replaces the values or the hyperpriors of those parameters, by key.
-    """
-    if reason := problem.sampled_because:
-        raise InputError(f"A model with {reason} has no exact posterior.")
-    posterior = _integrated(Integrand(problem, priors))
-    if posterior.integrand.log_ratio is None and not posterior.integrand.typical_spectrum.resolved:
-        mode = posterior.integrand.unsheared(posterior.mode)
-        posterior = _integrated(Integrand(problem, priors, log_ratio=float(mode[-2] - mode[-1])))
-    if weights_can_cancel(problem):
-        to_named = problem.basis.to_named
-        terms = np.abs(to_named) @ posterior.curve_sd(np.eye(len(to_named)))
-        if np.any(np.isfinite(terms) & (EPS * terms > 1e-6 * posterior.curve_sd(to_named))):
-            raise InputError(BEYOND_PRECISION)
-    return posterior
-
-
-def weights_can_cancel(problem: Problem) -> bool:
-    """Whether the prior can pin w down far more tightly than the terms of w = T v are known."""
-    return bool(problem.basis.polynomials) and problem.prior.kind not in ("flat", "weak")
-
-
-def _integrated(integrand: Integrand) -> "ExactPosterior":
-    if not integrand.tails.has_mean():
-        summary = integrand.problem.summary
-        raise Improper(
-            "The posterior is improper: the data do not bound the noise under its improper prior, "
-            f"{improper_hyperpriors(integrand)} ({summary.n:,} rows, {summary.width:,} weights). "
-            "Use a proper hyperprior, such as HalfNormal on sigma or Gamma on beta."
-        )
-    return ExactPosterior(
-        integrand, integrand.integrate(integrand.log_density, integrand.variances)
-    )
+from plumbfit.errors import InputError
+from plumbfit.spec import Problem, Unknown
 
 
 def improper_hyperpriors(integrand: Integrand) -> str:

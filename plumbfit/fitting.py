@@ -195,6 +195,15 @@ class Fit:
         """
         return answers.summary.summary(self, prob)
 
+    def modes(self) -> "pd.DataFrame":
+        """For a fit with `unknown=`: each mode with a probability of 0.001 or more, in order.
+
+        Returns:
+            Its `probability`, and the mean and sd of each unknown within it, as `tau` and `tau_sd`.
+            For a step, each gap between two rows counts as a mode, from `c_from` to `c_to`.
+        """
+        return answers.unknowns.modes(self)
+
     def draw(
         self,
         draws: int = 4000,

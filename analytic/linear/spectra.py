@@ -100,11 +100,13 @@ class Spectra:
     def __getitem__(self, which: slice | np.ndarray) -> Self:
         return replace(self, **{name: x[which] for name, x in self._stacked.items()})
 
-    def __add__(self, more: Self) -> Self:
-        joined: dict[str, Any] = {
-            name: np.concatenate([x, getattr(more, name)]) for name, x in self._stacked.items()
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        stacks: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in parts[0]._stacked
         }
-        return replace(self, **joined)
+        return replace(parts[0], **stacks)
 
     @property
     def resolved(self) -> bool:

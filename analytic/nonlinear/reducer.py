@@ -16,7 +16,7 @@ from plumbfit.design.curve.curve import Curve
 from plumbfit.design.curve.projection import orthonormalised, zeroed
 from plumbfit.design.rows import Points
 from plumbfit.parallel import map_blocks
-from plumbfit.spec import Problem
+from plumbfit.spec import Nonlinear, Problem
 
 # An unknown noise is never taken to be under this share of the spread of y, or of its size. The
 # curve's rounding differs from one θ to the next, and would otherwise swamp a perfect fit.
@@ -36,7 +36,7 @@ def unknowns(problem: Problem, theta: Theta) -> Array:
 
 
 class Reduced(NamedTuple):
-    """The `Squares`; and the triangle of Φ with every row counted alike, unless it is theirs."""
+    """The `Squares`; and the triangle of Φ as the weak prior takes it, unless that is theirs."""
 
     squares: Squares
     unweighted: Array | None
@@ -72,7 +72,24 @@ class CurveReducer(Reducer):
             log_errors,
             rounding,
         )
+        if (owner := self.problem.component(Nonlinear)) and owner.anchors is not None:
+            return Reduced(
+                squares, np.concatenate([self._triangle(at, owner.anchors) for at in some])
+            )
         return Reduced(squares, unweighted[..., :-1] if self._is_weighted else None)
+
+    def weak_root(self, theta: Theta) -> Array:
+        """A root of V0(θ)⁻¹, as (K, D, D), under the weak prior that follows θ."""
+        owner, (squares, unweighted) = self.problem.component(Nonlinear), self.reduced(theta)
+        assert owner is not None
+        factor = squares.factor if unweighted is None else unweighted
+        floor = np.broadcast_to(owner.floor * self.problem.prior.root, factor.shape)
+        return np.asarray(
+            np.linalg.qr(np.concatenate([factor / owner.width, floor], axis=1), mode="r")
+        )
+
+    def values(self, theta: Theta) -> Array:
+        return unknowns(self.problem, theta)
 
     def at(self, theta: Theta, points: Points) -> tuple[Array, Array]:
         """Φ as (K, M, D), and the offset as (K, M)."""
@@ -120,6 +137,11 @@ class CurveReducer(Reducer):
         np.subtract(rows.y, stack[:, -1], out=stack[:, -1])
         undefined = zeroed(stack)
         return stack, orthonormalised(stack, self.curve.weight_count), undefined
+
+    def _triangle(self, theta: Theta, inputs: Array) -> Array:
+        stack = self.curve.columns(inputs, unknowns(self.problem, theta))
+        zeroed(stack)
+        return orthonormalised(stack[:, :-1], self.curve.weight_count)
 
     def _reduce(self, theta: Theta) -> tuple[Array, Array, Array, Array]:
         """[factor, target], rss, `log_errors`, and the same triangle without weights."""

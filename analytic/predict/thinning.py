@@ -53,8 +53,9 @@ class _Thinned(ExactPosterior):
 
 def thinned(posterior: ExactPosterior, points: Points, ends: Array) -> ExactPosterior:
     """The posterior on fewer nodes, if that changes no probe's CDF at its edges; else as it is."""
-    # The terms of a pinned weight are smoothed, which takes their neighbours.
-    weight = None if posterior.integrand.reducer.pinned else few_weights(posterior, points, ends)
+    # The terms of a pinned weight, or of a curve, are smoothed, which takes their neighbours.
+    is_smoothed = posterior.integrand.reducer.pinned or posterior.problem.design.curve
+    weight = None if is_smoothed else few_weights(posterior, points, ends)
     return (
         posterior
         if weight is None

@@ -13,7 +13,11 @@ from plumbfit.analytic.grid import UNSEEN
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.interface import Marginals, Posterior
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
-from plumbfit.analytic.posterior import ExactPosterior, solve
+from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
+from plumbfit.analytic.nonlinear.integrate import integrate_curve
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
+from plumbfit.analytic.posterior import ExactPosterior
+from plumbfit.analytic.solving import solve
 from plumbfit.analytic.validate.rules import Rule, by_cheapest_rule
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
@@ -39,10 +43,15 @@ def held_out(posterior: Posterior, rows: Rows) -> HeldOut:
     rows = replace(rows, frame=None)
     if not isinstance(posterior, ExactPosterior):
         return scored(posterior.reading, rows, posterior.size)
+    exact = posterior.cut_at(rows) if isinstance(posterior, CurvePosterior) else posterior
     table, far = by_cheapest_rule(
-        posterior, rows, len(rows), lambda rule, at: _on_rule(posterior.integrand, rule, rows, at)
+        exact, rows, len(rows), lambda rule, at: _on_rule(exact.integrand, rule, rows, at)
     )
-    table[0, far] = _far_log_density(posterior, rows[far])
+    if isinstance(exact, CurvePosterior) and len(far):
+        table[:, far] = scored(exact.reading, rows[far], exact.size)
+        table[0, far] = [_by_refitting(exact, rows[k : k + 1]) for k in far]
+    else:
+        table[0, far] = _far_log_density(exact, rows[far])
     return HeldOut(*table)
 
 
@@ -126,6 +135,18 @@ def _far_log_density(posterior: ExactPosterior, rows: Rows) -> Array:
             log_density[pending], *_, passed = _on_rule(integrand, rule, rows, pending)
             pending = pending[passed == 0]
     return log_density
+
+
+def _by_refitting(posterior: CurvePosterior, row: Rows) -> float:
+    """The same for a curve: the ratio of the evidence with the row to that without it."""
+    problem = posterior.problem
+    both = Rows.joined(
+        [replace(each, frame=None, index=None) for each in (problem.all_rows("Scoring"), row)]
+    )
+    if both.extras.keys() != problem.all_rows("Scoring").extras.keys():
+        return float(posterior.reading(row).logpdf(row.y)[0])
+    integral = integrate_curve(CurveIntegrand(problem.on(both)), for_quantiles=False)
+    return integral.lattice.log_integral - posterior.lattice.log_integral
 
 
 def _with_row(

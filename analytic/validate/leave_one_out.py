@@ -11,6 +11,7 @@ coupled, the same holds of each row once the others' noise is allowed for (see `
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -74,10 +75,12 @@ def leave_one_out(posterior: ExactPosterior, which: np.ndarray | None = None) ->
 
 def _on_rule(posterior: ExactPosterior, rule: Rule, rows: Rows, at: np.ndarray) -> Array:
     nodes, weight = posterior.integrand.nodes(rule.x), rule.used * np.exp(rule.log_weight)
-    smoother = _Smoother(nodes)
+    apply = (
+        partial(_by_subtraction, nodes) if nodes.problem.design.curve else _Smoother(nodes).apply
+    )
 
     def score(part: Rows) -> Array:
-        e, slack, log_sigma, accurate = smoother.apply(part)
+        e, slack, log_sigma, accurate = apply(part)
         standard = e * np.exp(-log_sigma)
         z = standard / np.sqrt(slack)
         log_mean, without, passed = rule.reweighted(0.5 * (z * z - np.log(slack)) + log_sigma)
@@ -92,6 +95,13 @@ def _on_rule(posterior: ExactPosterior, rule: Rule, rows: Rows, at: np.ndarray) 
         ])  # fmt: skip
 
     return in_blocks(score, rows, at, nodes.width)
+
+
+def _by_subtraction(nodes: Nodes, rows: Rows) -> tuple[Array, Array, Array, np.ndarray]:
+    """As `_Smoother.apply`, for a curve: at some θ its columns have no orthonormal basis."""
+    mean, from_weights, noise = (x.T for x in nodes.reading(rows, np.asarray(rows.index)))
+    slack = 1 - from_weights / noise
+    return rows.y - mean, np.maximum(slack, 1e-300), np.log(noise) / 2, slack.min(axis=0) > 1e-10
 
 
 class _Smoother:

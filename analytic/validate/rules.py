@@ -12,8 +12,10 @@ from typing import Self
 
 import numpy as np
 
-from plumbfit.analytic.grid import Grid
+from plumbfit.analytic.grid import Grid, log_sum
 from plumbfit.analytic.integrand import combinations
+from plumbfit.analytic.nonlinear.errors import parities
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.analytic.predict.thinning import few_weights
 from plumbfit.arrays import Array
@@ -60,6 +62,26 @@ class Rule:
         log_weight = log_weight[nodes][keep] + len(free) * math.log(stride)
         x = grid.coordinates([stride * each for each in index])
         return cls(x, log_weight, np.ones(len(log_weight)), checks)
+
+    @classmethod
+    def on_lattice(cls, posterior: CurvePosterior, is_sparse: bool) -> Self:
+        """The same for a curve. A sparse one takes only two lattices with longer steps."""
+        lattice, tolerance = posterior.lattice, posterior.error
+        signs = 1.0 - 2 * parities(lattice)[:, ~lattice.layout.space.is_level]
+        log_weight = lattice.values.table - lattice.log_integral
+        keep = log_weight > log_weight.max() + 2 * math.log(tolerance)
+        if is_sparse:
+            every = 4 if signs.shape[1] == 1 else 1
+            signs = 1.0 - 2 * (lattice.index // every % 2)
+            keep &= ((lattice.index % every == 0) & (signs == signs[:, :1])).all(axis=1)[:, None]
+        on_edge = log_weight < log_weight.max() + 2 * math.log(tolerance) + 1
+        on_edge |= ~lattice.is_inner[:, None] | lattice.layout.precisions.on_edge
+        k, p = np.nonzero(keep)
+        x = np.vstack(
+            [lattice.values.outer[k].T, np.array(lattice.layout.precisions.nodes[:2])[:, p]]
+        )
+        checks = np.vstack([signs[k].T / (10 * tolerance), on_edge[keep] / tolerance])
+        return cls(x, log_weight[keep] - log_sum(log_weight[keep]), np.ones(len(k)), checks)
 
     @classmethod
     def gauss(cls, grid: Grid) -> Self | None:
@@ -113,6 +135,11 @@ def _tolerance(grid: Grid) -> float:
 
 
 def _rules(posterior: ExactPosterior, rows: Rows, count: int) -> Iterator[Rule]:
+    if isinstance(posterior, CurvePosterior):
+        if len(posterior.lattice.layout.space) and not posterior.lattice.layout.space.places:
+            yield Rule.on_lattice(posterior, is_sparse=True)
+        yield Rule.on_lattice(posterior, is_sparse=False)
+        return
     grid, rule = posterior.grid, None
     is_point = grid.log_weight.size == 1
     if posterior.problem.summary.n >= _MANY_ROWS and not is_point and grid.accuracy.is_fine:

@@ -13,13 +13,19 @@ place, if that is more constant than not. The noise keeps its own prior.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
 
 from plumbfit.analytic.components import noise_terms
-from plumbfit.analytic.hyperpriors import coordinate_prior
+from plumbfit.analytic.hyperpriors import LogScale, coordinate_prior
 from plumbfit.analytic.integrand import Integrand, combinations
+from plumbfit.analytic.linear.spectra import Spectra
+from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
+from plumbfit.analytic.nonlinear.integrate import integrate_curve
+from plumbfit.analytic.nonlinear.reducer import CurveReducer
+from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.rows import Rows
@@ -34,12 +40,14 @@ from plumbfit.spec.scaled import scale_of
 def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[float]:
     """log p(y), with the Cauchy's scale multiplied by each of `widths`."""
     rows = problem.all_rows("Comparing")
-    integrand = Integrand(_orthonormal(problem, rows))
+    linear = _orthonormal(problem, rows)
     median = replace(rows[:1], err=None if rows.err is None else np.median(rows.err, keepdims=True))
+    if problem.design.curve:
+        return [_of_curve(problem, linear, median, width) for width in widths]
+    integrand = Integrand(linear)
 
     def log_evidence(width: float) -> float:
-        # The prior's α is 1 / (g σ²), and 1/g is Gamma.
-        inverse_g = coordinate_prior(Unknown(Gamma(0.5, len(rows) * width**2 / 2)))
+        inverse_g = _inverse_g(len(rows), width)
 
         def log_density(*axes: Array, where: np.ndarray | None = None) -> Array:
             table = integrand.relative_log_evidence(*axes, where=where)
@@ -57,6 +65,53 @@ def log_evidences(problem: Problem, widths: Sequence[float] = (1.0,)) -> list[fl
     return [log_evidence(width) for width in widths]
 
 
+def _inverse_g(n: int, width: float) -> LogScale:
+    """The prior's α is 1 / (g σ²), and 1/g is Gamma."""
+    return coordinate_prior(Unknown(Gamma(0.5, n * width**2 / 2)))
+
+
+def _of_curve(problem: Problem, linear: Problem, median: Rows, width: float) -> float:
+    """The columns are made orthonormal at each θ, and then have the prior of `linear`."""
+    whole = replace(problem, prior=linear.prior, noise=linear.noise, components=linear.components)
+    vars(whole)["minima"], inverse_g = problem.minima, _inverse_g(problem.summary.n, width)
+
+    class Compared(CurveIntegrand):
+        """Here α stands for α β σ², so that its hyperprior is free of θ."""
+
+        @cached_property
+        def reducer(self) -> CurveReducer:
+            return _OrthonormalReducer(whole)
+
+        def diagonalise(self, outer: Array) -> Spectra:
+            theta = self.theta(outer)
+            factors = -np.log(noise_terms(whole, theta, median)[0]) * np.ones(len(whole.prior.root))
+            return Spectra.of(self.reducer.squares(theta), whole.prior, factors)
+
+        def log_precisions_prior(self, log_alpha: Array, log_beta: Array) -> Array:
+            of_alpha = inverse_g.log_density(log_alpha - log_beta) * ("alpha" in self.hyperpriors)
+            of_beta = self.hyperpriors.get("beta")
+            return np.asarray(of_alpha + (of_beta.log_density(log_beta) if of_beta else 0.0))
+
+    integrand = Compared(whole) if len(problem.basis) else CurveIntegrand(whole)
+    return integrate_curve(integrand, for_quantiles=False).lattice.log_integral
+
+
+class _OrthonormalReducer(CurveReducer):
+    """Its weights are those of orthonormal columns, the one nearest to a constant first."""
+
+    def _orthonormal(self, theta: Theta) -> tuple[Array, Array, np.ndarray]:
+        stack, r, undefined = super()._orthonormal(theta)
+        ones = stack[:, :-1].sum(axis=2)
+        turn = np.linalg.qr(ones[..., None], mode="complete")[0].mT
+        turn *= np.where(np.vecdot(turn[:, 0], ones) < 0, -1.0, 1.0)[:, None, None]
+        stack[:, :-1], r[..., -1], r[..., :-1] = (
+            turn @ stack[:, :-1],
+            np.matvec(turn, r[..., -1]),
+            np.eye(len(ones[0])),
+        )
+        return stack, r, undefined
+
+
 def _orthonormal(problem: Problem, rows: Rows) -> Problem:
     """The same curves from orthonormal columns, the constant first, under this prior but for g."""
     summary, n = problem.summary, len(rows)
@@ -70,6 +125,8 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
     alpha = Unknown(LogNormal(-math.log(n * spread**2), 1.0)) if rank > has_constant else 1.0
     prior = Prior("alpha", np.zeros(rank), np.eye(rank)[has_constant:], alpha)
     if has_constant:
+        if (curve := problem.design.curve) and rows.inputs is not None:
+            mean -= curve.at_reference(rows.inputs)[1].mean()
         first, precision = np.eye(rank)[0], 1 / (math.sqrt(n) * math.hypot(mean, spread))
         prior = replace(prior, mean=mean * length * first, intercept=precision * first)
         prior = replace(prior, log_det=math.log(precision))
@@ -88,6 +145,8 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
 
 def _orthonormal_basis(rows: Rows) -> tuple[Array, float]:
     """M such that Φ M is orthonormal; and the length of a column of ones along its first, or 0."""
+    if not rows.phi.shape[1]:
+        return np.empty((0, 0)), 0.0
     fitted = Summary.of(rows.phi, np.ones(len(rows))).least_squares
     ones, turn = fitted.target, np.eye(fitted.rank)
     length = float(np.linalg.norm(ones)) if fitted.rss < len(rows) / 2 else 0.0

@@ -9,4 +9,5 @@ from . import sampled as sampled
 from . import scores as scores
 from . import sheet as sheet
 from . import summary as summary
+from . import unknowns as unknowns
 from . import weights as weights

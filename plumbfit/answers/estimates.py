@@ -37,7 +37,7 @@ class Estimate:
         rms: √(2 E / N); with error bars, weighted by their precisions and in units of y.
         log_likelihood: log p(y | w, β).
         log_evidence: log p(y | α, β), for empirical Bayes under a proper prior.
-        parameters: Any further parameters of the noise, such as `length` and `share`.
+        parameters: A curve's unknowns, and any further parameters of the noise, such as `length`.
         unique: False if other weights do equally well.
     """
 
@@ -69,7 +69,13 @@ class Estimate:
 
     @property
     def parameters(self) -> dict[str, float]:
-        return {k: x for k, x in self._point.values.items() if k not in ("alpha", "beta")}
+        labels = {p.name: p.label for p in self._point.problem.parameters.values()}
+        own = ((k, x) for k, x in self._point.values.items() if k not in ("alpha", "beta"))
+        return {labels[name] or name: x for name, x in own}
+
+    def __getitem__(self, name: str) -> float:
+        """A weight or one of the `parameters`, by name."""
+        return (self._weights() | self.parameters)[name]
 
     @property
     def penalty(self) -> float:
@@ -101,7 +107,8 @@ class Estimate:
         rest = {name: getattr(self, name) for name in (*_PRECISIONS, *_MISFITS, "unique")}
         return {
             "w": self._weights(),
-            **json_safe(rest | self.parameters),
+            **json_safe(self.parameters | rest),
+            "parameters": json_safe(self.parameters),
             "notes": list(self.notes),
         }
 
@@ -109,7 +116,9 @@ class Estimate:
         unused = () if self.alpha else ("alpha", "penalty", "regularised")
         names = [name for name in (*_PRECISIONS, *_MISFITS) if name not in unused]
         numbers = {name: value for name in names if (value := getattr(self, name)) is not None}
-        parts = (self._weights(), numbers | self.parameters)
+        curve, own = self._point.problem.design.curve, self.parameters
+        unknowns = {name: own.pop(name) for name in (curve.unknowns if curve else ())}
+        parts = (self._weights() | unknowns, numbers | own)
         width = max(len(name) for part in parts for name in part)
         tables = ["\n".join(f"  {k:<{width}} {v:>12.6g}" for k, v in p.items()) for p in parts]
         return "\n\n".join([self.name, *tables, *self.notes])

@@ -3,11 +3,14 @@
 import numpy as np
 import xarray as xr
 
+from plumbfit.analytic.draws import coordinates
 from plumbfit.analytic.predict.bands import bands
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import check_count, seeded
 from plumbfit.design.design import Design
 from plumbfit.design.rows import Points
+from plumbfit.errors import InputError
+from plumbfit.sampled.state import State
 
 
 def predict(fit: Fitted, at: Points, prob: float) -> xr.Dataset:
@@ -16,6 +19,11 @@ def predict(fit: Fitted, at: Points, prob: float) -> xr.Dataset:
 
 def design_matrix(design: Design, at: Points) -> xr.DataArray:
     """Always of two dimensions: the points of a grid are rows too."""
+    if design.curve:
+        raise InputError(
+            "An equation, or a formula with unknown=, has no one design matrix. For the curve at "
+            "these points, use fit.predict() or fit.curves()."
+        )
     coords = {} if at.grid else _places(at).coords
     phi = xr.DataArray(design.design_matrix(at).copy(), coords, ("obs", "term"), "phi")
     return phi.assign_coords(term=list(design.basis.terms))
@@ -23,7 +31,9 @@ def design_matrix(design: Design, at: Points) -> xr.DataArray:
 
 def curves(fit: Fitted, at: Points, draws: int, seed: int | None) -> xr.DataArray:
     count, rng, places = check_count("draws", draws), seeded(seed), _places(at)
-    values = (fit.posterior.draw(count, rng)["v"] @ at.phi.T).reshape(count, *places.shape)
+    drawn, problem = fit.posterior.draw(count, rng), fit.problem
+    state = State(drawn["v"], coordinates(problem, drawn, count))
+    values = state.curve(problem, at).reshape(count, *places.shape)
     dims = ("draw", *places.dims)
     return xr.DataArray(values, places.coords, dims, "curve", {"method": fit.method})
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.rankings import rankings_of
 from plumbfit.answers.summary import summary
+from plumbfit.answers.unknowns import cautions, modes
 from plumbfit.design.borrowed import RowsChanged
 from plumbfit.design.design import Design
 from plumbfit.diagnose.findings import Diagnosis, unchecked
@@ -28,6 +29,7 @@ class Sheet:
     statements: tuple[Statement, ...]
     notes: tuple[str, ...]
     table: TextTable
+    cautions: tuple[str, ...]
     evidence: str
     rankings: Mapping[str, TextTable]
     warnings: Diagnosis | None
@@ -47,8 +49,9 @@ class Sheet:
             describe(fit.problem),
             notes,
             TextTable(header, tuple(rows)),
+            cautions(fit),
             _evidence(fit),
-            _rankings(fit),
+            _modes(fit) | _rankings(fit),
             _warnings(fit),
         )
 
@@ -65,6 +68,8 @@ class Sheet:
         parts = [plain(self.title, "bold"), plain(self.size), "", model, "", self.table, ""]
         for heading, table in self.rankings.items():
             parts += [plain(heading, "bold"), table, ""]
+        for caution in self.cautions:
+            parts += [plain(caution), ""]
         parts += [plain(self.evidence), *(["", self.warnings] if self.warnings else [])]
         return Group(*parts)  # type: ignore[arg-type]
 
@@ -113,10 +118,40 @@ def _evidence(fit: Fitted) -> str:
         text = f"No log evidence, as {reason}."
     else:
         text = f"Log evidence: {posterior.log_evidence:.2f}"
-    if len(fit.problem.outer) > 1:
+    if len(fit.problem.outer) > 1 or posterior.error > 1e-6:
         own = f"The quadrature puts its own error at under {posterior.error:g} posterior sd."
         text = f"{text.removesuffix('.')}. {own}"
     return text
+
+
+def _modes(fit: Fitted, most: int = 6) -> dict[str, TextTable]:
+    curve = fit.problem.design.curve
+    if not (fit.exact and curve and curve.unknowns) or (
+        len(table := modes(fit)) < 2 and table["probability"].sum() > 0.99
+    ):
+        return {}
+    top = table.head(most)
+    columns = {"probability": [f"{p:.3f}" for p in top["probability"]]}
+    for name in curve.unknowns:
+        if f"{name}_from" in top:
+            columns[name] = [
+                f"{a:.10g} to {b:.10g}"
+                for a, b in zip(top[f"{name}_from"], top[f"{name}_to"], strict=True)
+            ]
+        else:
+            columns[name] = [
+                " ± ".join(estimate(m, s, m - 2 * s, m + 2 * s)[:2])
+                for m, s in zip(top[name], top[f"{name}_sd"], strict=True)
+            ]
+    rest = 1 - top["probability"].sum()
+    more = f", and {rest:.2g} of the probability is elsewhere" * bool(rest >= 0.001)
+    has_steps = any(f"{name}_from" in top for name in curve.unknowns)
+    heading = (
+        "The likeliest places"
+        if has_steps
+        else "There are several modes, which the rows above span"
+    )
+    return {heading + more: TextTable.of(top.index, columns)}
 
 
 def _rankings(fit: Fitted) -> dict[str, TextTable]:

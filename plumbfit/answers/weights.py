@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
-from plumbfit.analytic.draws import draw_prior
+from plumbfit.analytic.prior_draws import draw_prior
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array, check_count, seeded
 from plumbfit.draws import as_dataset

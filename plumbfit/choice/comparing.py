@@ -1,7 +1,7 @@
 """Choosing among models, or averaging them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -88,8 +88,8 @@ def sweep(
         rows = _train_and_test(one, test, **reading)
         line: dict[str, float] = {"weights": len(one.terms)}
         with suppress(InputError):  # Under some noise, least squares is not maximum likelihood.
-            line |= _errors("ml_{}_rms", maximum_likelihood(one.problem).v, rows)
-        line |= _errors("{}_rms", one.posterior.mean, rows)
+            line |= _errors("ml_{}_rms", maximum_likelihood(one.problem).mean_at, rows)
+        line |= _errors("{}_rms", one.posterior.mean_at, rows)
         errors.append(line | {"loo_rms": rms(one.loo_terms.residual, rows["train"].err)})
     table = _table(fits).rename_axis("value")
     both = pd.DataFrame(errors, table.index).join(table)
@@ -128,7 +128,7 @@ def validation_curve(
     for penalty in penalties:
         posterior = ridge(one.problem, float(penalty))
         left_out = leave_one_out(posterior)
-        line = {"effective": left_out.leverage.sum()} | _errors("{}_rms", posterior.mean, rows)
+        line = {"effective": left_out.leverage.sum()} | _errors("{}_rms", posterior.mean_at, rows)
         lines.append(line | {"loo_rms": rms(left_out.residual, rows["train"].err)})
     table = pd.DataFrame(lines, pd.Index(penalties, name="lambda"))
     best = penalties[table["loo_rms"].fillna(np.inf).argmin()]
@@ -237,8 +237,10 @@ def _train_and_test(one: Fit, test: Any, **reading: Any) -> dict[str, Rows]:
     return rows
 
 
-def _errors(label: str, v: Array, parts: Mapping[str, Rows]) -> dict[str, float]:
-    return {label.format(name): rms(r.y - r.phi @ v, r.err) for name, r in parts.items()}
+def _errors(
+    label: str, curve: Callable[[Rows], Array], parts: Mapping[str, Rows]
+) -> dict[str, float]:
+    return {label.format(name): rms(r.y - curve(r), r.err) for name, r in parts.items()}
 
 
 def _penalties(lambdas: Any, turning: Array) -> Array:

@@ -21,6 +21,9 @@ def why_no_evidence(fit: Fit) -> str | None:
         return f"a model with {because} is sampled"
     if fit.problem.prior.reason and fit.problem.component(ErrorsInX):
         return "a model with x_sigma= needs a prior of your own for that"
+    is_aliased = fit.problem.summary.least_squares.rank < len(fit.terms)
+    if fit.problem.prior.reason and fit.problem.design.curve and is_aliased:
+        return "a curve whose weights the rows do not determine needs a prior of your own for that"
     return fit.exact_posterior("The evidence").improper_prior
 
 

@@ -30,8 +30,9 @@ from plumbfit.spec.parameters import Parameter
 from plumbfit.spec.prior import Prior
 
 # In draws and in PyMC models these names are taken, so an unknown gets a `_` after it there.
-_TAKEN = """w v g y y_data err curve inputs C time series psi term obs chain draw shrunk noise_term
-    alpha beta sigma nu gamma scatter relevance length share x_sd pinned"""
+TAKEN = """w v g y y_data err curve inputs C time series psi term obs chain draw shrunk noise_term
+    alpha beta sigma nu gamma scatter relevance length share x_sd pinned ordered prior likelihood
+    jacobian t_w t_unknowns t_ratio t_alpha t_beta t_nu t_gamma t_length t_share"""
 # A `Normal` on an unknown is cut off this many sds from its mean.
 _NORMAL_REACH = 12.0
 
@@ -48,6 +49,7 @@ class Nonlinear(Component):
             change places when that one does so with the one before it.
         width, floor: Under the weak prior, which follows θ, its 10 s √N and its ε. Otherwise 0.
             V0(θ)⁻¹ = Φ(θ)ᵀ Φ(θ) / width² + ε² rootᵀ root, where root is that at the reference.
+        anchors: The inputs at which that Φ is taken, if they are not those of the problem's rows.
     """
 
     keyword = "unknown="
@@ -58,13 +60,14 @@ class Nonlinear(Component):
     log_ordered: float = 0.0
     width: float = 0.0
     floor: float = 0.0
+    anchors: Array | None = None
 
     def parameters(self, design: Design) -> dict[str, Parameter]:
         assert design.curve is not None
         labels, found = design.curve.unknowns, dict[str, Parameter]()
         for label, prior in zip(labels, self.priors, strict=True):
             name = label.replace("/", "_")
-            while name in (*_TAKEN.split(), *found) or (name != label and name in labels):
+            while name in (*TAKEN.split(), *found) or (name != label and name in labels):
                 name += "_"
             found[name] = Parameter(name, prior, label=label)
         return found

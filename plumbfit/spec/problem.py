@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.borrowed import RowsChanged
 from plumbfit.design.design import Design, Observed
@@ -173,6 +174,8 @@ class Problem:
         for component in self.components:
             if not component.closed_form:
                 return component.keyword
+        if len(self.outer) > MOST_OUTER and self.curve_keys:
+            return f"{len(self.outer)} unknowns that are not linear"
         if self.unsettled or len(self.outer) > MOST_OUTER:
             return " and ".join(component.keyword for component in self.components)
         return None
@@ -228,9 +231,35 @@ class Problem:
             )
         return self.rows
 
+    def referred_to(self, theta: Array) -> Self:
+        """The same model of a curve, with Φ, the summary and the weak prior taken at this θ."""
+        curve, owner, prior = self.design.curve, self.component(Nonlinear), self.prior
+        assert curve is not None
+        assert owner is not None
+        design = replace(self.design, curve=replace(curve, reference=tuple(theta.tolist())))
+        rows = design.with_phi(self.all_rows("This model"))
+        summary = design.summary_of(rows)
+        if owner.width:
+            stack = np.vstack(
+                [summary.unweighted.r[:, :-1] / owner.width, owner.floor * prior.root]
+            )
+            prior = replace(prior, root=np.linalg.qr(stack, mode="r"))
+            owner = replace(owner, width=0.0)
+        return replace(
+            self,
+            design=design,
+            prior=prior,
+            summary=summary,
+            rows=rows,
+            components=(owner, *self.components[1:]),
+        )
+
     def on(self, rows: Rows) -> Self:
         """The same model, prior included, on other rows."""
-        return replace(self, rows=rows, summary=self.design.summary_of(rows))
+        components, curve = self.components, self.component(Nonlinear)
+        if curve and curve.width and curve.anchors is None and self.rows is not None:
+            components = (replace(curve, anchors=self.rows.inputs), *components[1:])
+        return replace(self, rows=rows, summary=self.design.summary_of(rows), components=components)
 
 
 def noise_size(noise: Noise, components: tuple[Component, ...], summary: Summary) -> NoiseSize:

@@ -1,10 +1,12 @@
 """A model in words and in symbols, as plain text."""
 
 import re
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
+from plumbfit.design.curve.draft import is_equation
 from plumbfit.errors import counted
 from plumbfit.spec.components import NoiseWords, Relevance, in_symbols, precision_in_symbols
 from plumbfit.spec.distributions import Unknown
@@ -33,6 +35,10 @@ def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
 
 def _curve(problem: Problem) -> Statement:
     design, basis = problem.design, problem.basis
+    if design.curve and is_equation(str(design.formula)):
+        weights = ", ".join(basis.terms) or "no weights"
+        words = f"An equation, plus noise. It is linear in {weights}."
+        return _with_unknowns(problem, words, f"{' '.join(title(problem).split())} + ε")
     parts = [
         f"w{_subscript(j)}" + ("" if j == basis.intercept and design.formula else f"·{column}")
         for j, term in enumerate(basis.terms)
@@ -43,7 +49,24 @@ def _curve(problem: Problem) -> Statement:
     words = (
         f"{design.response_name} is a weighted sum of {counted(len(basis), 'term')}, plus noise."
     )
-    return Statement("Curve", words, (f"{design.response_name} = {' + '.join(parts)} + ε",))
+    return _with_unknowns(problem, words, f"{design.response_name} = {' + '.join(parts)} + ε")
+
+
+def _with_unknowns(problem: Problem, words: str, equation: str) -> Statement:
+    """With the hyperprior of each unknown, and each number that a name was taken to stand for."""
+    design, symbols = problem.design, [equation]
+    if keys := problem.curve_keys:
+        own = [problem.parameters[key] for key in keys]
+        verb = "is" if len(own) == 1 else "are"
+        words += f" {', '.join(str(p.label) for p in own)} {verb} unknown, and not linear."
+        symbols += [in_symbols(str(p.label), p.prior) for p in own if isinstance(p.prior, Unknown)]
+    taken = {name: x for side in design.sides for name, x in side.scope.items()}
+    taken |= design.curve.constants if design.curve else {}
+    if constants := [
+        f"{n} = {x:.10g}" for n, x in taken.items() if isinstance(x, Real) and n != "pi"
+    ]:
+        words += f" Held constant, as given: {', '.join(constants)}."
+    return Statement("Curve", words, tuple(symbols))
 
 
 def _noise(problem: Problem) -> Statement:
@@ -67,6 +90,9 @@ def _noise(problem: Problem) -> Statement:
 
 def _prior(problem: Problem) -> Statement:
     prior, relevance = problem.prior, problem.component(Relevance)
+    if not len(prior.mean):
+        return Statement("Prior", "There are no weights, so the unknowns' is all there is.", ())
+    at = " at each value of the unknowns" * bool(problem.curve_keys)
     given = relevance.alpha if relevance else prior.alpha
     learnt = isinstance(given, Unknown)
     alpha = in_symbols("", given).lstrip()
@@ -76,7 +102,7 @@ def _prior(problem: Problem) -> Statement:
         "flat": ("Flat (improper): only the data speak.", ("p(w) ∝ 1",)),
         "weak": (
             f"Weak: the curve may stray from a constant by {WEAK_WIDTH:g} times the spread s of y, "
-            "whatever the units.",
+            f"whatever the units{at and ', and'}{at}.",
             (f"w ~ N(constant fit, N ({WEAK_WIDTH:g} s)² (ΦᵀΦ)⁻¹)",),
         ),
         "normal": (

@@ -1,0 +1,199 @@
+"""Find a lattice for a curve's posterior, and refine it until its own error is small enough."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plumbfit.analytic.integrand import combinations
+from plumbfit.analytic.integrate import Unsettled, integrate
+from plumbfit.analytic.modes import initial_axes
+from plumbfit.analytic.nonlinear.errors import Errors, total
+from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
+from plumbfit.analytic.nonlinear.lattice import UNSETTLED, Lattice, Layout
+from plumbfit.analytic.nonlinear.patches import Patches
+from plumbfit.analytic.nonlinear.precisions import Precisions, log_sums
+from plumbfit.analytic.nonlinear.space import Space
+
+# The error aimed at with one unknown, and the most that is called exact, in posterior sds.
+FINE, COARSE = 1e-6, 1e-3
+# Minima closer than this many sds are one mode.
+_APART = 4.0
+# A map is fitted again, before its step is cut, at most this many times; and for so many patches.
+_REFITS, _MOST_REFITTED = 6, 12
+
+
+class Integral(NamedTuple):
+    """A lattice, its error, and the weights whose tails are too heavy for a mean and an sd."""
+
+    lattice: Lattice
+    error: float
+    heavy: np.ndarray
+
+
+def integrate_curve(integrand: CurveIntegrand, for_quantiles: bool = True) -> Integral:
+    """Raises `Unsettled` if the error is still above `COARSE` when the nodes run out.
+
+    Unless it is `for_quantiles`, the lattice need only give the evidence, which takes fewer nodes.
+    """
+    space, prior = Space.of(integrand), integrand.problem.prior
+    tolerance = FINE if len(space) < 2 else COARSE
+    # Under these, weights are all but free where columns vanish, and may have no variance.
+    may_be_heavy = bool(prior.flat_directions or integrand.component.width)
+    lattice, refits, for_weights = _first_lattice(space, tolerance), 0, 0
+    for done in range(24):
+        if done <= _REFITS and (wider := _with_wider_precisions(lattice)):
+            lattice = wider
+            continue
+        errors = Errors.of(lattice, for_quantiles)
+        error = float(total(np.maximum(errors.sums, errors.quantiles)))
+        of_weights = total(errors.weights)
+        for_weights += may_be_heavy and error <= tolerance
+        if error <= tolerance and (of_weights.max(initial=0) <= tolerance or for_weights > 1):
+            break
+        layout, is_refined = _improved(
+            lattice, errors, tolerance, refits, may_be_heavy and not for_weights
+        )
+        refits += not is_refined
+        try:
+            lattice = lattice.relaid(layout)
+        except Unsettled:
+            break
+    else:
+        errors = Errors.of(lattice, for_quantiles)
+        error, of_weights = (
+            float(total(np.maximum(errors.sums, errors.quantiles))),
+            total(errors.weights),
+        )
+    heavy = may_be_heavy & (of_weights > COARSE)
+    error = max(error, float(of_weights[~heavy].max(initial=0.0)))
+    if not error <= COARSE:
+        raise Unsettled(UNSETTLED)
+    return Integral(lattice, max(error, tolerance), heavy)
+
+
+def _first_lattice(space: Space, tolerance: float) -> Lattice:
+    """A coarse one, seeded at the minima and at the better places that the search tried."""
+    integrand, d = space.integrand, len(space)
+    minima, others = integrand.problem.minima, list(space.columns[space.curve_axes :])
+    spans, noise, sd = integrand.spans(), np.empty((1, 0)), np.empty(0)
+    if others:
+        axes = initial_axes(integrand.log_density, spans, [1.0] * len(spans))
+        noise = combinations([np.array(axes[k].centres) for k in others])
+        sd = np.array([axes[k].scales[0] / 4 for k in others])
+        spans[:-2] = [axis.centres[0] for axis in axes[:-2]]
+    grid = integrate(integrand.log_density, spans, integrand.variances)
+    centre = np.array(
+        [np.exp(grid.log_marginal(k)) @ grid.x[k] for k in (len(spans) - 2, len(spans) - 1)]
+    )
+    precisions = Precisions(integrand, grid.axes[-2:], 2.0 if d < 2 else 2.6, centre)
+
+    depth = 22.0 if d < 2 else 12.0
+    which = _modes(space, depth)
+    modes, own = (
+        space.from_curve(minima.theta[which], noise[0]),
+        list(space.columns[: space.curve_axes]),
+    )
+    # From the search's coordinates to these, which differ for a hyperprior with no ends.
+    slope = np.exp(
+        minima.profile.ranges.log_slope(minima.points.x[which])[:, own]
+        - space.ranges.log_slope(modes)[:, : len(own)]
+    )
+    covariance = np.tile(np.diag(np.r_[np.ones(len(own)), sd**2]), (len(which), 1, 1))
+    inverse = np.linalg.inv(minima.precision[which])[:, own][:, :, own]
+    covariance[:, : len(own), : len(own)] = inverse * slope[:, None] * slope[..., None]
+    patches = Patches.around(space, modes, covariance * (1 + 1e-12 * np.eye(d)))
+
+    step = np.array(
+        [1.0 if space.is_level[k] else 0.25 if k in space.places else 0.9 for k in range(d)]
+    )
+    most = int(np.clip(2e8 / integrand.problem.summary.n, 60_000, 400_000 if d < 2 else 200_000))
+    layout = Layout(patches, precisions, np.tile(step, (len(modes), 1)), depth, most)
+    tried = np.argsort(minima.tried.rss)[: np.isfinite(minima.tried.rss).sum()]
+    count = int(np.clip(1e6 / integrand.problem.summary.n, 4, 100))
+    tried = np.r_[tried[:count], tried[count :: len(tried) // count + 1]]
+    theta = np.vstack([minima.theta[:200], minima.profile.ranges.theta(minima.tried.x[tried])])
+    theta = np.take_along_axis(theta, integrand.component.sorting(theta), axis=1)
+    x = np.vstack(
+        [space.from_curve(theta, noise[0]), *(space.from_curve(theta[:1], each) for each in noise)]
+    )
+    x = x.clip(*space.ranges.ends)
+    patch = np.r_[np.arange(len(modes)), patches.containing(x)]
+    seeds = layout.keys(patch, patches.to_t(patch, np.vstack([modes, x])))
+    return Lattice.spread(
+        layout, np.r_[seeds, layout.around(seeds[:1], np.full(d, (0, 10, 6, 4)[d]))]
+    )
+
+
+def _modes(space: Space, depth: float) -> np.ndarray:
+    """The minima that get a patch: those that could matter, and lie apart from every better one."""
+    minima, smooth = (
+        space.integrand.problem.minima,
+        [k for axis, k in enumerate(space.columns[: space.curve_axes]) if axis not in space.places],
+    )
+    theta, shares = minima.theta[:, smooth], minima.shares
+    variance = (
+        np.linalg.diagonal(np.linalg.inv(minima.precision))[:, smooth]
+        * np.exp(2 * minima.profile.ranges.log_slope(minima.points.x))[:, smooth]
+    )
+    squares = (theta - shares @ theta) ** 2 + variance
+    gain = (squares / (shares @ squares)).max(axis=1, initial=1.0)
+    which = np.flatnonzero(shares * np.maximum(gain, 1) > np.exp(-depth - 2))
+    precision = np.linalg.inv(np.linalg.inv(minima.precision[which])[:, smooth][:, :, smooth])
+    x, kept = minima.points.x[which][:, smooth], [0]
+    for j in range(1, len(which)):
+        gaps = x[kept] - x[j]
+        theirs, own = (
+            np.vecdot(np.vecmat(gaps, precision[kept]), gaps),
+            np.vecdot(gaps @ precision[j], gaps),
+        )
+        if np.minimum(theirs, own).min() > _APART**2:
+            kept.append(j)
+    return np.asarray(which[kept])
+
+
+def _with_wider_precisions(lattice: Lattice) -> Lattice | None:
+    """The lattice on other nodes in α and β, if θ moves those too far for the ones that it has."""
+    layout, values = lattice.layout, lattice.values
+    given = np.exp(values.table - values.log_mass[:, None])
+    wider = layout.precisions.widened(
+        given @ np.transpose(layout.precisions.nodes[:2]), lattice.mass
+    )
+    return None if wider is layout.precisions else lattice.relaid(layout._replace(precisions=wider))
+
+
+def _improved(
+    lattice: Lattice, errors: Errors, tolerance: float, refits: int, spares_weights: bool
+) -> tuple[Layout, bool]:
+    """Better maps for the patches with most error; and, unless one was far off, shorter steps."""
+    layout, (count, d) = lattice.layout, lattice.layout.step.shape
+    share = np.bincount(lattice.patch, lattice.mass, count)
+    # Were each patch at what it is allowed, together they would be at half of the tolerance.
+    allowed = tolerance / 2 * np.sqrt((share + 1 / count) / 2)[:, None]
+    sums = (
+        errors.sums
+        if spares_weights
+        else np.maximum(errors.sums, errors.weights.max(axis=2, initial=0))
+    )
+    worst, patches = (np.maximum(sums, errors.quantiles) / allowed).max(axis=1), layout.patches
+    refitted = np.argsort(-worst)[:_MOST_REFITTED]
+    refitted = refitted[(worst[refitted] > 1) & (d > 1) & (refits < _REFITS)]
+    for q in refitted:
+        own = slice(*np.searchsorted(lattice.patch, [q, q + 1]))
+        patches = patches.refitted(
+            q, lattice.index[own], lattice.values.x[own], lattice.mass[own], layout.step[q]
+        )
+    steepness = errors.steepness[refitted] / layout.step[refitted]
+    if (steepness[share[refitted] > 1e-3] > 2.5).any() and layout.step[refitted].min() > 0.2:
+        return layout._replace(patches=patches), False
+    with np.errstate(divide="ignore"):
+        ratio = np.minimum((allowed / errors.quantiles) ** 0.25, 1.0)
+        # Once the density itself is resolved, what is left converges slowly, as at a kink.
+        slow = np.clip((allowed / sums) ** 0.5, 0.1 if d < 2 else 0.5, 0.7)
+    ratio = np.where(
+        sums > 2 * allowed, np.minimum(ratio, np.where(errors.steepness > 0.5, 0.5, slow)), ratio
+    )
+    ratio = np.maximum(ratio, 0.02 if d < 2 else 0.3)
+    for k in layout.space.places:
+        ratio[:, k] = 2 ** np.floor(np.log2(ratio[:, k]) + 0.1)
+    precisions = layout.precisions.pruned(log_sums(lattice.values.table), tolerance * 1e-4)
+    return layout._replace(patches=patches, step=layout.step * ratio, precisions=precisions), True

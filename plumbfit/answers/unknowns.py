@@ -1,0 +1,119 @@
+"""What a summary does not say of a curve's unknowns: modes, order, and where ranges matter."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from plumbfit.analytic import Marginals
+from plumbfit.analytic.nonlinear.marginals import Modes
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
+from plumbfit.answers.fitted import Fitted
+from plumbfit.digits import number
+from plumbfit.errors import InputError, listing
+from plumbfit.search import Minima
+from plumbfit.spec import Nonlinear
+
+# A mode is listed from this probability.
+LEAST_MODE = 1e-3
+# An end of a range shapes the answer if the density there is this share of a typical one. For a
+# Gaussian, the end is then within 2.8 sds.
+_SHAPING = 0.01
+
+
+def modes(fit: Fitted) -> pd.DataFrame:
+    """See `Fit.modes`."""
+    curve = fit.problem.design.curve
+    if curve is None or not curve.unknowns:
+        raise InputError("fit.modes() needs a fit with unknown=.")
+    posterior = fit.exact_posterior("fit.modes()")
+    assert isinstance(posterior, CurvePosterior)
+    found = Modes.of(posterior.lattice, LEAST_MODE)
+    columns = {"probability": found.probability}
+    for k, name in enumerate(curve.unknowns):
+        columns |= {name: found.mean[:, k], f"{name}_sd": found.sd[:, k]}
+        if k in found.gaps:
+            columns |= dict(zip((f"{name}_from", f"{name}_to"), found.gaps[k], strict=True))
+    return pd.DataFrame(columns, pd.RangeIndex(1, len(found.probability) + 1, name="mode"))
+
+
+def cautions(fit: Fitted) -> tuple[str, ...]:
+    """Sentences that a reader of the summary needs. A linear model has none."""
+    problem, component = fit.problem, fit.problem.component(Nonlinear)
+    if component is None or problem.design.curve is None:
+        return ()
+    names, found = problem.design.curve.unknowns, list[str]()
+    for chain in component.order:
+        order = " < ".join(names[k] for k in chain)
+        found.append(
+            f"The curve is the same if unknowns change places, so they are kept in order: {order}."
+        )
+    for key, name in zip(problem.curve_keys, names, strict=True):
+        marginal, ends = (
+            fit.posterior.hyperparameters[key].marginals,
+            problem.parameters[key].support,
+        )
+        found += _at_the_ends(name, marginal, ends) if ends else ()
+    found += _undefined(problem.minima)
+    if isinstance(posterior := fit.posterior, CurvePosterior):
+        found += _of_the_exact(fit, posterior)
+    return tuple(found)
+
+
+def _at_the_ends(name: str, marginal: Marginals, ends: tuple[float, float]) -> Iterator[str]:
+    """The density near an end is set against that in the fifth of the posterior nearest to it."""
+    inner = marginal.quantile(np.array([[0.2], [0.8]])).ravel()
+    near = np.array(ends) + (inner - ends) / 20
+    below = marginal.cdf(near[:, None]).ravel()
+    shares = np.array([below[0], 1 - below[1]]) * 20 / 0.2
+    if sides := [
+        f"{end:g}" for end, share in zip(ends, shares, strict=True) if share > 5 * _SHAPING
+    ]:
+        which = "both ends" if len(sides) > 1 else "the end"
+        yield (
+            f"The posterior of {name} runs into {which} of its range, at {' and '.join(sides)}, so "
+            "the range shapes the answer. Widen it, unless it is what you know."
+        )
+
+
+def _undefined(minima: Minima) -> Iterator[str]:
+    """Where the search met a curve that is not finite."""
+    names, is_bad = minima.profile.curve.unknowns, np.isinf(minima.tried.rss)
+    if not is_bad.any():
+        return
+    theta = minima.profile.ranges.theta(minima.tried.x)
+    order = np.argsort(theta[:, 0]) if len(names) == 1 else np.flatnonzero(is_bad)
+    runs = np.split(order, np.flatnonzero(np.diff(is_bad[order])) + 1)
+    places = [
+        " and ".join(_span(name, values) for name, values in zip(names, theta[run].T, strict=True))
+        for run in runs
+        if is_bad[run[0]]
+    ]
+    where = ", and ".join(places[:3]) + ", among others" * (len(places) > 3)
+    some = "" if len(names) == 1 else "some of "
+    yield f"The curve is not finite at some row for {some}{where}. Those values are ruled out."
+
+
+def _span(name: str, values: np.ndarray) -> str:
+    low, high = number(values.min()), number(values.max())
+    return f"{name} = {low}" if low == high else f"{name} from about {low} to {high}"
+
+
+def _of_the_exact(fit: Fitted, posterior: CurvePosterior) -> Iterator[str]:
+    basis = fit.problem.basis
+    is_heavy = basis.to_named[:, posterior.integral.heavy].any(axis=1)
+    if heavy := [term for term, flag in zip(basis.terms, is_heavy, strict=True) if flag]:
+        yield (
+            f"Where columns of the curve coincide or vanish, {listing(heavy, 6)} can be of any "
+            "size. The intervals hold, but the table has inf for the sd and the median for the "
+            "mean. Narrower ranges, or a Normal prior, would give those."
+        )
+    least = posterior.integrand.reducer.least_rss
+    if (
+        not fit.problem.noise_is_known
+        and fit.problem.summary.unweighted.least_squares.rss < 1e4 * least
+    ):
+        yield (
+            "The curve fits to ten digits or so, which is as finely as the noise is resolved: the "
+            "sds and sigma are upper bounds."
+        )
