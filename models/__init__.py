@@ -14,9 +14,9 @@ from plumbfit.models.effects import register
 from plumbfit.models.fast import correlated as _correlated  # noqa: F401
 from plumbfit.models.fast import covariance as _covariance  # noqa: F401
 from plumbfit.models.fast import errors_in_x as _errors_in_x  # noqa: F401
+from plumbfit.models.fast.curve_pilot import pilot_of
 from plumbfit.models.fast.form import fast as fast_form  # `fast` is the folder.
 from plumbfit.models.fast.graphs import using_pytensor
-from plumbfit.models.fast.pilot import pilot_of
 from plumbfit.models.textbook.form import textbook
 from plumbfit.models.textbook.start import start_at, starting_point
 from plumbfit.spec import Problem

@@ -53,6 +53,14 @@ class JointLikelihood:
         """In a graph, from `phi` @ v - `y`."""
         raise NotImplementedError
 
+    def arranged(self, columns: Tensor) -> Tensor:
+        """For a curve, in a graph: from the user's rows to those of `phi`, along the last axis."""
+        raise NotImplementedError
+
+    def decorrelated(self, theta: Tensors, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """For a curve's coordinates: `arranged` rows made roughly independent, and precisions."""
+        raise NotImplementedError
+
     def squares(self, theta: Mapping[str, Array], columns: Array) -> tuple[Array, Array]:
         """For the pilot: Q and log det Σ, where -2 log density = qᵀ Q q + log det Σ + a constant.
 

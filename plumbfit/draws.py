@@ -7,7 +7,8 @@ alpha   (chain, draw)          or (chain, draw, shrunk) under prior="ard"
 nu      (chain, draw)
 gamma   (chain, draw, noise_term)    the weights of `log_sigma`, as named
 
-Any other component's parameters are there too, under their own names.
+Any other component's parameters are there too, under their own names. So are a curve's unknowns,
+with a `_` after a name that is taken. A curve with no weights has a `w` of length 0.
 
 High powers of a distant x lose their digits as named. So where a basis has polynomials, a tree
 from `fit.sample` also has a group `working`, with the same draws in the working basis:

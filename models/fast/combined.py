@@ -56,6 +56,10 @@ class Combined:
     def rounding(self) -> float:
         """What rounding y leaves of a squared residual. It keeps a perfect fit's σ above zero."""
         summary = self.problem.summary
+        if self.problem.design.curve and not self.problem.noise_is_known:
+            # A curve's rounding differs from one θ to the next, so its noise has a higher floor.
+            y = self.rows.y
+            return float(max(1e-20 * y.var(), 1e-24 * np.mean(y**2)))
         return summary.rounding / summary.precision if summary.least_squares.rss else 0.0
 
     def theta(self, x: Tensors) -> dict[str, Tensor]:

@@ -40,6 +40,22 @@ class CorrelatedRows(JointLikelihood):
         which = shared(self.which, "which", np.uint32)
         return Kalman()(residual, pt.stack(self.parts(theta)), errors, gaps, which)[0]
 
+    def arranged(self, columns: Tensor) -> Tensor:
+        return columns[..., shared(self.order, "order", np.int64)]
+
+    def decorrelated(self, theta: Tensors, columns: Tensor) -> tuple[Tensor, Tensor]:
+        """As for the AR(1) process with the same variance, and the same power at zero frequency."""
+        signal, white, length = self.parts(theta)
+        variance = signal + white + shared(self.squared_errors, "squared_errors")
+        gaps, share = (
+            shared(np.minimum(self.gaps[self.which], 1e100), "each_gap"),
+            signal / variance,
+        )
+        a = 0.9999 * pt.exp(-pt.minimum(gaps / length, 100.0))
+        a = share * a / (1 - a + share * a)
+        before = columns[:, shared(np.arange(len(self.y)) - 1, "before", np.int64)]
+        return columns - a * before, 1 / (variance * (1 - a**2))
+
     def squares(self, theta: Mapping[str, Array], columns: Array) -> tuple[Array, Array]:
         """The differences r_n - a_n r_(n-1) have a tridiagonal covariance, which LAPACK solves."""
         # Without error bars σ only scales the covariance, so values of θ can share one solution.

@@ -208,11 +208,7 @@ class CoupledPilot:
     def declare(self) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor]:
         """x, the latent coefficients less their centre, u and the log Jacobian, in a model."""
         conditional, size = self.conditional, len(self.axes)
-        names = {key: p.name for key, p in self.problem.parameters.items()}
-        t = [pm.Flat(f"t_{names.get(key, key)}") for key in conditional.keys]
-        values, log_jacobian, g, m, log_l = self._interpolated(t)
-        x = {key: shared(value, f"log_{key}") for key, value in self.median.items()}
-        x |= dict(zip(conditional.keys, values, strict=True))
+        x, log_jacobian, g, m, log_l = self.declare_scalars()
         u = shared(self.axes, "axes") @ (m + pt.exp(log_l) * directions(size))
         log_jacobian += pt.sum(log_l) + shared(np.linalg.slogdet(self.axes)[1], "axes_log_det")
         if conditional.likelihood.latent_size:
@@ -223,6 +219,15 @@ class CoupledPilot:
             return x, None, u, log_jacobian
         split = shared(conditional.likelihood.latent_size, "latent_size", np.int64)
         return x, u[:split], u[split:], log_jacobian
+
+    def declare_scalars(self) -> tuple[dict[str, Tensor], Tensor, Tensor, Tensor, Tensor]:
+        """x and its log Jacobian, in a model; and g, m and log L there."""
+        names, keys = {k: p.name for k, p in self.problem.parameters.items()}, self.conditional.keys
+        values, log_jacobian, g, m, log_l = self._interpolated(
+            [pm.Flat(f"t_{names.get(key, key)}") for key in keys]
+        )
+        x = {key: shared(value, f"log_{key}") for key, value in self.median.items()}
+        return x | dict(zip(keys, values, strict=True)), log_jacobian, g, m, log_l
 
     def _interpolated(self, t: list[Tensor]) -> tuple[list[Tensor], Tensor, Tensor, Tensor, Tensor]:
         """The scalars, their log Jacobian, g, m and log L."""

@@ -38,6 +38,12 @@ class RotatedRows(JointLikelihood):
         variance = _variance(theta, shared(self.variances, "variances"))
         return pt.sum(gaussian_logpdf(residual**2, variance, pt))
 
+    def arranged(self, columns: Tensor) -> Tensor:
+        return columns @ shared(self.inverse.T, "rotation")
+
+    def decorrelated(self, theta: Tensors, columns: Tensor) -> tuple[Tensor, Tensor]:
+        return columns, 1 / _variance(theta, shared(self.variances, "variances"))
+
     def squares(self, theta: Mapping[str, Array], columns: Array) -> tuple[Array, Array]:
         count, width = len(theta["beta"]), columns.shape[1]
         squares, log_det = np.empty((count, width, width)), np.empty(count)

@@ -12,6 +12,8 @@ from plumbfit.design.basis import Basis
 from plumbfit.design.summary import Summary
 from plumbfit.models.effects import Tensor
 from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.curve import declare_curve
+from plumbfit.models.fast.curve_pilot import AnyPilot, CurvePilot
 from plumbfit.models.fast.graphs import Transformed, dimensions, directions, shared
 from plumbfit.models.fast.hyperpriors import LogDensity, natural
 from plumbfit.models.fast.pilot import Pilot
@@ -32,15 +34,17 @@ class _Declared(NamedTuple):
     Attributes:
         x: Each parameter's coordinate.
         z: The prior's root and intercept, times v less the prior's mean.
+        log_prior: Any more of it, beside the densities of z and of each x.
     """
 
     x: dict[str, Tensor]
     z: Tensor
     likelihood: Tensor
     jacobians: list[Tensor]
+    log_prior: Tensor = None
 
 
-def fast(pilot: Pilot | CoupledPilot) -> pm.Model:
+def fast(pilot: AnyPilot) -> pm.Model:
     """The free variables are flat, and the density is three potentials.
 
     They are the `prior` of w and of each parameter's coordinate, the `likelihood`, and the
@@ -48,11 +52,15 @@ def fast(pilot: Pilot | CoupledPilot) -> pm.Model:
     """
     problem = pilot.problem
     with pm.Model(coords=dimensions(problem), model=None) as model:
-        declared = _independent(pilot) if isinstance(pilot, Pilot) else _coupled(pilot)
-        x, z, likelihood, jacobians = declared
+        if isinstance(pilot, CurvePilot):
+            declared = _curve(pilot)
+        else:
+            declared = _independent(pilot) if isinstance(pilot, Pilot) else _coupled(pilot)
+        x, z, likelihood, jacobians, more = declared
         log_prior = _log_prior_of_weights(
             z, _log_prior_precision(pilot, x), problem.prior, problem.basis
         )
+        log_prior = log_prior if more is None else log_prior + more
         pm.Potential("prior", log_prior + _log_hyperprior(problem, x))
         pm.Potential("likelihood", pt.sum(likelihood))
         pm.Potential("jacobian", pt.add(*jacobians))
@@ -107,6 +115,25 @@ def _coupled(pilot: CoupledPilot) -> _Declared:
     columns = shared(np.vstack([given.residual.slopes.T, given.residual.at_centre]), "columns")
     likelihood = joint.log_density(theta, pt.concatenate([u, [1.0]]) @ columns)
     return _Declared(x, given.z(u, "z"), likelihood, [log_jacobian, v.log_jacobian])
+
+
+def _curve(pilot: CurvePilot) -> _Declared:
+    """Where Φ and an offset depend on unknowns. The rest keep the coordinates of the tangent."""
+    linear, basis = pilot.linear, pilot.problem.basis
+    if isinstance(linear, Pilot):
+        late = {key: x for key, x in linear.vectors.items() if isinstance(x, Precisions)}
+        x, jacobians = _parameters(linear, set(late))
+        for key, vector in late.items():
+            x[key], log_jacobian = vector.around(pilot.median[key])
+            jacobians.append(log_jacobian)
+    else:
+        x, log_jacobian, *_ = linear.declare_scalars()
+        jacobians = [log_jacobian]
+    terms = declare_curve(pilot, x, lambda x: pt.exp(_log_prior_precision(pilot, x)))
+    if len(basis):
+        jacobians.append(shared(_record(terms.v, basis, "w", "v", "term"), "w_log_det"))
+    jacobians.append(terms.log_jacobian)
+    return _Declared(terms.x, terms.z, terms.likelihood, jacobians, terms.log_prior)
 
 
 def _weights(problem: Problem, coordinates: Coordinates, u: Tensor) -> Transformed:
@@ -193,12 +220,12 @@ def _whitened_in_full(
     return Transformed(*whiten_in_full(squares, e))
 
 
-def _log_prior_precision(pilot: Pilot | CoupledPilot, x: dict[str, Tensor]) -> Tensor:
+def _log_prior_precision(pilot: AnyPilot, x: dict[str, Tensor]) -> Tensor:
     """Of each row of the prior's root, and then of the prior on the intercept if there is one."""
     prior = pilot.problem.prior
-    if isinstance(pilot, CoupledPilot) or not pilot.guess.combined.changes("prior_precision"):
+    if isinstance(pilot, CoupledPilot) or not pilot.combined.changes("prior_precision"):
         return shared(np.arange(len(prior.stacked)) < len(prior.root), "has_alpha") * x["alpha"]
-    log_precision = x["alpha"] + pt.log(pilot.guess.combined.prior_precision(x))
+    log_precision = x["alpha"] + pt.log(pilot.combined.prior_precision(x))
     has_intercept = len(prior.stacked) > len(prior.root)
     return pt.concatenate([log_precision, [0.0]]) if has_intercept else log_precision
 

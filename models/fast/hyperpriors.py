@@ -2,10 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from scipy.special import log_ndtr
 
 from plumbfit import spec
 from plumbfit.arrays import Array
@@ -36,7 +37,7 @@ class LogDensity:
 
         log p(x) = constant + power d - exp(rate d) - (curvature d)² / 2 - tail log(1 + exp(bend d))
 
-    One formula for all means that a change of hyperprior needs no new compilation.
+    One formula means that a change of hyperprior needs no new compilation. Two add a term to it.
     """
 
     centre: float = 0.0
@@ -48,7 +49,7 @@ class LogDensity:
     bend: float = 0.0
 
     @classmethod
-    def of(cls, unknown: spec.Unknown) -> Self:
+    def of(cls, unknown: spec.Unknown) -> "LogDensity":
         """For x = log precision. The log of an sd is -x / 2."""
         own = cls._of_log(unknown.hyperprior)
         if unknown.on == "precision":
@@ -57,7 +58,7 @@ class LogDensity:
         return replace(own, centre=-2 * own.centre, constant=own.constant - math.log(2), **slopes)
 
     @classmethod
-    def _of_log(cls, hyperprior: spec.Hyperprior) -> Self:
+    def _of_log(cls, hyperprior: spec.Hyperprior) -> "LogDensity":
         # Where `rate` is 0 its term is -1, which the constant makes up for.
         match hyperprior:
             case spec.Gamma(shape, rate):
@@ -80,6 +81,17 @@ class LogDensity:
                 return cls(0.0, 1 - log_beta, power=alpha, tail=alpha + beta, bend=1.0)
             case spec.Uniform():
                 return cls._of_log(spec.Beta(1, 1))
+            case spec.LogUniform(lower, upper):
+                half = math.log(upper / lower) / 2
+                constant = 1 + math.log(math.sinh(half) / half)
+                return _LogUniform(-half, constant, power=1.0, half=half)
+            case spec.TruncatedNormal(mu, sigma, lower, upper):
+                a, b = (lower - mu) / sigma, (upper - mu) / sigma
+                far, near = log_ndtr([a, b] if a + b < 0 else [-b, -a])
+                log_mass = near + math.log(-math.expm1(far - near) * math.sqrt(2 * math.pi))
+                uniform = vars(cls._of_log(spec.Beta(1, 1)))
+                constant = uniform["constant"] + math.log(b - a) - log_mass
+                return _TruncatedNormal(**uniform | {"constant": constant}, low=a, high=b)
             case spec.HalfFlat():
                 return cls(power=1.0)
             case spec.Jeffreys():
@@ -100,4 +112,28 @@ class LogDensity:
     def total(self, x: Tensor, name: str) -> Tensor:
         """The sum of log p(x) in a graph, with the numbers of the formula as its inputs."""
         numbers = (shared(value, f"{name}_{field}") for field, value in vars(self).items())
-        return pt.sum(LogDensity(*numbers)(x, pt))
+        return pt.sum(type(self)(*numbers)(x, pt))
+
+
+@dataclass(frozen=True)
+class _LogUniform(LogDensity):
+    """With two bends, `half` either side of the centre."""
+
+    half: float = 0.0
+
+    def __call__(self, x: Tensor, xp: Any = np) -> Tensor:
+        d = x - self.centre
+        bends = xp.log1p(xp.exp(d - self.half)) + xp.log1p(xp.exp(d + self.half))
+        return super().__call__(x, xp) - bends
+
+
+@dataclass(frozen=True)
+class _TruncatedNormal(LogDensity):
+    """A uniform density times a normal one, whose ends are `low` and `high` sds from its mean."""
+
+    low: float = 0.0
+    high: float = 0.0
+
+    def __call__(self, x: Tensor, xp: Any = np) -> Tensor:
+        z = self.low + (self.high - self.low) / (1 + xp.exp(-x))
+        return super().__call__(x, xp) - z**2 / 2

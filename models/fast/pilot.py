@@ -13,9 +13,7 @@ import numpy as np
 
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.summary import Summary
-from plumbfit.models.effects import joint_likelihood
 from plumbfit.models.fast.combined import Combined, ParameterValues
-from plumbfit.models.fast.coupled import CoupledPilot
 from plumbfit.models.fast.hyperpriors import LogDensity
 from plumbfit.models.fast.joint import JointMap
 from plumbfit.models.fast.quantiles import QuantileMap
@@ -116,6 +114,10 @@ class Pilot:
     @property
     def problem(self) -> Problem:
         return self.guess.problem
+
+    @property
+    def combined(self) -> Combined:
+        return self.guess.combined
 
     @property
     def median(self) -> ParameterValues:
@@ -238,11 +240,6 @@ class Pilot:
         ends = {"alpha": 0, "beta": -1}
         found = {key: self.scalars[key].values[i] for key, i in ends.items() if key in self.scalars}
         return self.guess.moved(**found)
-
-
-def pilot_of(problem: Problem) -> Pilot | CoupledPilot:
-    likelihood = joint_likelihood(problem)
-    return Pilot.of(problem) if likelihood is None else CoupledPilot.of(problem, likelihood)
 
 
 def _first_guess(combined: Combined) -> tuple[Guess, dict[str, FormulaWeights | Precisions]]:

@@ -16,6 +16,26 @@ from plumbfit.design.basis import Basis
 from plumbfit.models.effects import Tensor
 from plumbfit.spec import Prior, Problem, Unknown
 
+
+def log_uniform(name: str, lower: Tensor, upper: Tensor, **shape: Any) -> Tensor:
+    """p(x) ∝ 1 / x between the ends. Samplers move in the logit of its place, as for a Uniform."""
+
+    def logp(x: Tensor, lower: Tensor, upper: Tensor) -> Tensor:
+        inside = (lower <= x) & (x <= upper)
+        return pt.switch(inside, -pt.log(x) - pt.log(pt.log(upper / lower)), -np.inf)
+
+    return pm.CustomDist(
+        name,
+        *(pt.as_tensor(end, dtype="float64") for end in (lower, upper)),
+        logp=logp,
+        random=lambda lower, upper, rng, size: lower * (upper / lower) ** rng.random(size),
+        support_point=lambda rv, size, lower, upper: pt.sqrt(lower * upper) * pt.ones_like(rv),
+        default_transform=pm.distributions.transforms.Interval(bounds_fn=lambda *x: x[-2:]),
+        class_name="LogUniform",
+        **shape,
+    )
+
+
 # Each takes its parameters in the same order. `Jeffreys` also needs the function `jeffreys`.
 IN_PYMC = {
     spec.Gamma: (pm.Gamma, "alpha", "beta"),
@@ -25,6 +45,8 @@ IN_PYMC = {
     spec.HalfCauchy: (pm.HalfCauchy, "beta"),
     spec.HalfStudentT: (pm.HalfStudentT, "nu", "sigma"),
     spec.Uniform: (pm.Uniform, "lower", "upper"),
+    spec.LogUniform: (log_uniform, "lower", "upper"),
+    spec.TruncatedNormal: (pm.TruncatedNormal, "mu", "sigma", "lower", "upper"),
     spec.Beta: (pm.Beta, "alpha", "beta"),
     spec.HalfFlat: (pm.HalfFlat,),
     spec.Jeffreys: (pm.HalfFlat,),

@@ -6,6 +6,7 @@ import inspect
 import keyword
 import operator
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
@@ -33,6 +34,17 @@ import pytensor.tensor as pt
 from numpy import inf"""
 # What the imports provide, and the names of types, which only annotations use.
 _NEEDLESS = ("np", "pm", "pt", "Any", "Array", "Tensor")
+# The modules whose functions are imported and not copied.
+_LIBRARIES = r"math|(numpy|scipy)\.[a-z]+"
+_RESERVED = ("np", "pm", "pt", "partial", "inf", "equation")
+
+
+class Written:
+    """A function that has no source of its own, and writes one."""
+
+    def define(self, printer: "Printer") -> str:
+        """Add to the printer's `definitions`, and return the function's name there."""
+        raise NotImplementedError
 
 
 class Script:
@@ -51,7 +63,7 @@ class Script:
 
     def text(self, start: Mapping[str, Any]) -> str:
         """The script. `start` has the initial value of each free variable."""
-        printer, lines = _Printer({id(self.model): "model"}), []
+        printer, lines = Printer({id(self.model): "model"}), []
         for name, value, function, args, keywords in self.calls:
             call = printer.call(function, args, keywords, name or "array")
             if name:
@@ -66,7 +78,7 @@ class Script:
         return "\n\n\n".join(parts) + "\n"
 
 
-class _Printer:
+class Printer:
     """Python for the values in calls, with the functions and arrays that it refers to."""
 
     def __init__(self, names: dict[int, str]) -> None:
@@ -76,7 +88,8 @@ class _Printer:
 
     def new_name(self, wanted: str) -> str:
         name = re.sub(r"\W|^(?=\d)", "_", wanted)
-        while name in (*self.names.values(), *self.definitions) or keyword.iskeyword(name):
+        taken = (*self.names.values(), *self.definitions, *_RESERVED)
+        while name in taken or keyword.iskeyword(name):
             name += "_"
         return name
 
@@ -99,6 +112,10 @@ class _Printer:
             return name
         if isinstance(x, dict):
             return f"{{{', '.join(f'{k!r}: {self.value(v, k)}' for k, v in x.items())}}}"
+        if isinstance(x, list):
+            return f"[{', '.join(self.value(each, hint) for each in x)}]"
+        if isinstance(x, Written):
+            return x.define(self)
         if isinstance(x, partial):
             return self.call(partial, (x.func, *x.args), x.keywords, hint)
         if callable(x):
@@ -115,9 +132,16 @@ class _Printer:
         name = str(getattr(function, "__name__", function))
         if name in self.definitions:
             return name
+        for home in [key for key in sys.modules if re.fullmatch(_LIBRARIES, key)]:
+            if vars(sys.modules[home]).get(name) is function:
+                self.definitions[name] = f"from {home} import {name}"
+                return name
         if not (inspect.isfunction(function) and name == function.__qualname__ != "<lambda>"):
             raise InputError(f"fit.source() cannot copy {name}: define it at the top of a file.")
-        self.definitions[name] = inspect.getsource(function).rstrip()
+        try:
+            self.definitions[name] = inspect.getsource(function).rstrip()
+        except OSError:
+            raise InputError(f"fit.source() cannot copy {name}: define it in a file.") from None
         for used in _names_in(function.__code__):
             if used in function.__globals__ and used not in _NEEDLESS:
                 self.define(used, function.__globals__[used])

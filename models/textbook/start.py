@@ -1,7 +1,7 @@
 """Where samplers and optimisers start on the textbook form: at the pilot's rough fit."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -11,32 +11,60 @@ from pymc.distributions.distribution import _support_point
 from plumbfit.arrays import Array
 from plumbfit.models.effects import Tensor
 from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.curve_pilot import AnyPilot, CurvePilot
 from plumbfit.models.fast.hyperpriors import natural
 from plumbfit.models.fast.pilot import Pilot
+from plumbfit.models.fast.unknowns import Bounds
+from plumbfit.spec import Beta, Parameter, Unknown
 
 
-def guesses(pilot: Pilot | CoupledPilot) -> dict[str, tuple[Array, Array | None]]:
-    """A centre for each of the textbook form's value variables, and for weights a scale."""
-    problem, (v, scale) = pilot.problem, pilot.weights
-    found: dict[str, tuple[Array, Array | None]] = {
-        "w": (problem.basis.named(v), problem.basis.to_named @ scale)
-    }
+class Guess(NamedTuple):
+    """A value variable is roughly `centre` + Σ scales[name] @ z[name], where each z is N(0, I).
+
+    There is a z for each value variable, by name. With no `scales` the guess is only a place.
+    """
+
+    centre: Array
+    scales: Mapping[str, Array] = {}
+
+
+def guesses(pilot: AnyPilot) -> dict[str, Guess]:
+    """For each of the textbook form's value variables."""
+    problem, basis, median = pilot.problem, pilot.problem.basis, pilot.median
+    linear = pilot.linear if isinstance(pilot, CurvePilot) else pilot
+    found: dict[str, Guess] = {}
     for name, (key, power, _) in problem.hyperparameters.items():
-        x, parameter = pilot.median[key], problem.parameters[key]
-        if isinstance(pilot, Pilot) and (basis := parameter.basis):
-            found[name] = (basis.named(x), basis.to_named @ pilot.scales[key])
-        else:
-            # PyMC calls the same logit by two names, for a Beta and for a Uniform.
-            for transform in ("logodds", "interval") if parameter.support else ("log",):
-                found[f"{name}_{transform}__"] = (np.asarray(power * x), None)
-    return found if isinstance(pilot, Pilot) else found | pilot.latent
+        parameter = problem.parameters[key]
+        if isinstance(linear, Pilot) and (own := parameter.basis):
+            found[name] = Guess(own.named(median[key]), {name: own.to_named @ linear.scales[key]})
+        elif key in median:
+            found[_transformed(name, parameter)] = Guess(np.asarray(power * median[key]))
+    if isinstance(pilot, CurvePilot):
+        centre, scale, v, follow, spread = pilot.laplace(Bounds.of(problem))
+        names = [_transformed(key, problem.parameters[key]) for key in problem.curve_keys]
+        for name, y, row in zip(names, centre, scale, strict=True):
+            found[name] = Guess(np.asarray(y), dict(zip(names, row, strict=True)))
+        scales = dict(zip(names, (basis.to_named @ follow).T, strict=True))
+    else:
+        (v, spread), scales = pilot.weights, {}
+    found["w"] = Guess(basis.named(v), scales | {"w": basis.to_named @ spread})
+    latent = pilot.latent if isinstance(pilot, CoupledPilot) else {}
+    return found | {name: Guess(x, {name: scale}) for name, (x, scale) in latent.items()}
 
 
-def starting_point(model: pm.Model, pilot: Pilot | CoupledPilot) -> dict[str, Array]:
+def _transformed(name: str, parameter: Parameter) -> str:
+    """What PyMC calls the coordinate. The same logit has another name for a Beta."""
+    if not parameter.support:
+        return f"{name}_log__"
+    is_beta = isinstance(parameter.prior, Unknown) and isinstance(parameter.prior.hyperprior, Beta)
+    return f"{name}_{'logodds' if is_beta else 'interval'}__"
+
+
+def starting_point(model: pm.Model, pilot: AnyPilot) -> dict[str, Array]:
     """The guess at each free variable of a textbook model, by name."""
     guessed, point, problem = guesses(pilot), {}, pilot.problem
     for variable in model.free_RVs:
-        centre = guessed[model.rvs_to_values[variable].name][0]
+        centre = guessed[model.rvs_to_values[variable].name].centre
         if model.rvs_to_transforms[variable] is not None:
             parameter = problem.parameters[problem.hyperparameters[variable.name].key]
             centre = natural(parameter, centre, np)

@@ -9,6 +9,7 @@ import xarray as xr
 from plumbfit.answers.fitted import Fitted
 from plumbfit.draws import WORKING
 from plumbfit.errors import InputError
+from plumbfit.sampled.modes import missed_mode
 from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.spec import Problem
 from plumbfit.verdict import read_draws
@@ -56,6 +57,11 @@ def own_draws(fit: Fitted, sample: Callable[..., xr.DataTree]) -> xr.DataTree:
             f"NUTS could not sample this posterior: {_diagnostics(draws)}. It may have separate "
             "modes, or noise that the rows do not bound. Try fewer terms or a firmer prior; "
             "or choose the settings yourself, with fit.with_draws(fit.sample(…))."
+        )
+    if missed := missed_mode(fit.problem, posterior_of(fit.problem, draws).state):
+        raise InputError(
+            f"NUTS could not sample this posterior: {missed.words}. It does not cross between "
+            "modes. Narrow the ranges in unknown= to the one that you mean, or fit each in turn."
         )
     if not _GOOD.met_by(draws):
         from plumbfit.sampler.sampling import warn_user

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.special import gammainc, gammaincc, ndtri
 
 from plumbfit import spec
+from plumbfit.analytic.nonlinear.reducer import reducer_of, unknowns
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
-from plumbfit.sampled.density import log_alphas, prior_squares, residual_squares
+from plumbfit.sampled.density import log_alphas, prior_roots, prior_squares, residual_squares
 from plumbfit.sampled.state import State
 from plumbfit.spec import Parameter, Problem, Unknown
 
@@ -35,37 +36,56 @@ def whitened_weights(problem: Problem, state: State, rng: np.random.Generator) -
     Under Student-t noise the σ_n are first drawn given the rest. That assumes nothing about v:
     if its draws are wrong, so is their distribution given those σ_n.
     """
-    stack, targets = _stacked(problem)
     width = len(problem.basis)
 
     def whiten(part: State) -> Whitened:
-        roots = _root_precisions(problem, part, lambda rows: part.draw_noise(problem, rows, rng))
+        stack, targets, roots = _system(problem, part, lambda at: part.draw_noise(problem, at, rng))
         # With the residuals as a last column, QR leaves R (v - w_N) in it, where RᵀR = V_N⁻¹.
-        system = np.empty((len(part), len(stack), width + 1))
-        system[..., :width], system[..., width] = stack, part.v @ stack.T - targets
+        system = np.empty((*roots.shape, width + 1))
+        fitted = part.v @ stack.T if stack.ndim == 2 else np.matvec(stack, part.v)
+        system[..., :width], system[..., width] = stack, fitted - targets
         r = np.linalg.qr(system * roots[..., None], mode="r")[:, :width]
         r *= np.sign(np.diagonal(r, axis1=1, axis2=2))[..., None]
         axes, loadings = r[..., width], problem.basis.to_named @ np.linalg.inv(r[..., :width])
         return Whitened(axes, np.matvec(loadings, axes) / np.linalg.norm(loadings, axis=2))
 
-    parts = [whiten(state[part]) for part in blocks(len(state), stack.size)]
+    parts = [whiten(state[part]) for part in blocks(len(state), _height(problem) * width)]
     return Whitened(*map(np.vstack, zip(*parts, strict=True)))
 
 
-def sensitivity(problem: Problem, state: State, errors: Array, named: bool) -> Array:
+def sensitivity(
+    problem: Problem, state: State, errors: Array, named: bool, rounding: float = 0.0
+) -> Array:
     """How far errors of these sizes in w, if `named`, or else in v, can move each draw.
 
     It is in conditional sds, and depends on the draws' scales alone, so draws can be picked by it
-    without biasing w.
+    without biasing w. A curve's unknowns add the effect of their own relative `rounding`.
     """
-    columns = _stacked(problem)[0]
-    sizes = np.abs(problem.basis.named_columns(columns) if named else columns) @ errors
 
     def moved(part: State) -> Array:
-        roots = _root_precisions(problem, part, lambda rows: part.scale(problem, rows))
-        return np.asarray(np.linalg.norm(roots * sizes, axis=1))
+        columns, _, roots = _system(problem, part, lambda rows: part.scale(problem, rows))
+        if named and problem.basis.polynomials:
+            flat = problem.basis.named_columns(columns.reshape(-1, len(errors)))
+            columns = flat.reshape(columns.shape)
+        return np.asarray(np.linalg.norm(roots * (np.abs(columns) @ errors), axis=1))
 
-    return np.concatenate([moved(state[part]) for part in blocks(len(state), len(sizes))])
+    parts = blocks(len(state), _height(problem) * (1 + len(errors) * bool(problem.curve_keys)))
+    found = np.concatenate([moved(state[part]) for part in parts])
+    return found + _from_unknowns(problem, state, rounding) if problem.curve_keys else found
+
+
+def _from_unknowns(problem: Problem, state: State, rounding: float) -> float:
+    """How far that relative error in each unknown typically moves the curve, in noise sds."""
+    rows, some = problem.all_rows("Checking the draws"), state[:: max(1, len(state) // 8)]
+    curve, theta = problem.design.curve, unknowns(problem, some.theta)
+    assert curve is not None
+    assert rows.inputs is not None
+    changes = np.zeros((len(some), len(rows)))
+    for factors in 1 + rounding * np.eye(theta.shape[1]):
+        changes += np.abs(
+            curve.values(rows.inputs, theta * factors, some.v) - some.curve(problem, rows)
+        )
+    return float(np.median(np.linalg.norm(changes / some.scale(problem, rows), axis=1)))
 
 
 def whitened_precisions(problem: Problem, state: State) -> dict[str, Array]:
@@ -87,25 +107,39 @@ def whitened_precisions(problem: Problem, state: State) -> dict[str, Array]:
     }
 
 
-def _stacked(problem: Problem) -> tuple[Array, Array]:
-    """The data and the prior as one least-squares problem in v: its matrix and its targets."""
-    prior = problem.prior
-    if problem.needs_rows:
+def _system(
+    problem: Problem, state: State, sigma: Callable[[Rows], Array]
+) -> tuple[Array, Array, Array]:
+    """The data and the prior as one least-squares problem in v, of R rows.
+
+    Returns:
+        Its matrix and its targets, which for a curve have a first axis of draws; and the weight of
+        each row in each draw.
+    """
+    prior, curve, log_beta = prior_roots(problem, state), problem.design.curve, state.theta["beta"]
+    if curve and problem.coupling:
+        squares = reducer_of(problem).squares(state.theta)
+        factor, target = squares.factor, squares.target
+        data = np.exp((log_beta - squares.log_unit[:, None]) / 2) * np.ones_like(target)
+    elif problem.needs_rows:
         rows = problem.all_rows("Checking the draws")
-        factor, target = rows.phi, rows.y
+        factor, target, data = rows.phi, rows.y, 1 / sigma(rows)
+        if curve and rows.inputs is not None:
+            columns = curve.columns(rows.inputs, unknowns(problem, state.theta))
+            factor, target = columns[:, :-1].mT, rows.y - columns[:, -1]
     else:
         factor, target, _ = problem.summary.least_squares
-    return np.vstack([factor, prior.stacked]), np.r_[target, prior.stacked @ prior.mean]
-
-
-def _root_precisions(problem: Problem, state: State, sigma: Callable[[Rows], Array]) -> Array:
-    """The weight of each row of that problem, in each draw."""
-    if problem.needs_rows:
-        data = 1 / sigma(problem.all_rows("Checking the draws"))
-    else:
-        data = np.exp(state.theta["beta"] / 2) * np.ones(problem.summary.least_squares.rank)
+        data = np.exp(log_beta / 2) * np.ones(len(target))
     intercept = np.ones((len(state), int(problem.prior.intercept is not None)))
-    return np.hstack([data, np.exp(log_alphas(problem, state) / 2), intercept])
+    roots = np.hstack([data, np.exp(log_alphas(problem, state) / 2), intercept])
+    prior = np.broadcast_to(prior, (*factor.shape[:-2], *prior.shape[-2:]))
+    targets = np.concatenate([target, prior @ problem.prior.mean], axis=-1)
+    return np.concatenate([factor, prior], axis=-2), targets, roots
+
+
+def _height(problem: Problem) -> int:
+    """At least R."""
+    return len(problem.basis) + (problem.summary.n if problem.needs_rows else len(problem.basis))
 
 
 def _shape_and_rate(parameter: Parameter) -> tuple[float, float] | None:

@@ -9,17 +9,20 @@ import numpy as np
 from plumbfit.analytic.components import log_prior_precision
 from plumbfit.analytic.components.student import student_logpdf
 from plumbfit.analytic.hyperpriors import coordinate_prior
-from plumbfit.analytic.linear.reducer import Reducer
 from plumbfit.analytic.mixture import LOG_ROOT_2PI
+from plumbfit.analytic.nonlinear.reducer import CurveReducer, reducer_of, unknowns
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
 from plumbfit.sampled.state import State
-from plumbfit.spec import Prior, Problem, Unknown
+from plumbfit.spec import Nonlinear, Prior, Problem, Unknown
 
 
 def log_density(problem: Problem, state: State) -> Array:
     """Of shape (S,)."""
-    total = _log_prior(problem.prior, state.v, log_alphas(problem, state))
+    if component := problem.component(Nonlinear):
+        total = _log_prior_of_curve(problem, component, state)
+    else:
+        total = _log_prior(problem.prior, state.v, log_alphas(problem, state))
     for key, parameter in problem.parameters.items():
         if isinstance(parameter.prior, Prior):
             total += _log_prior(parameter.prior, state.theta[key], np.zeros(()))
@@ -31,11 +34,12 @@ def log_density(problem: Problem, state: State) -> Array:
         log_likelihood = log_gaussians(state.theta["beta"], summary.n, squares)[:, 0]
         return total + log_likelihood - summary.log_errors
     if problem.coupling:
-        return total + Reducer(problem).log_likelihood(state.theta, state.v)
+        return total + reducer_of(problem).log_likelihood(state.theta, state.v)
     rows = problem.all_rows("The likelihood")
     for part in blocks(len(state), summary.n):
         total[part] += log_likelihoods(problem, state[part], rows)[0].sum(axis=1)
-    return total
+    # Where a curve is not finite, the likelihood is 0.
+    return np.where(np.isnan(total), -np.inf, total) if component else total
 
 
 def log_likelihoods(problem: Problem, state: State, rows: Rows) -> tuple[Array, Array]:
@@ -66,6 +70,28 @@ def log_gaussians(log_precision: Array, count: int, squares: Array) -> Array:
     return np.asarray(
         count * (log_precision / 2 - LOG_ROOT_2PI) - np.exp(log_precision) * squares / 2
     )
+
+
+def prior_roots(problem: Problem, state: State) -> Array:
+    """The prior's `stacked` root; as (S, D, D) if it follows each draw of a curve's unknowns."""
+    if (component := problem.component(Nonlinear)) and component.width:
+        return CurveReducer(problem).weak_root(state.theta)
+    return problem.prior.stacked
+
+
+def _log_prior_of_curve(problem: Problem, component: Nonlinear, state: State) -> Array:
+    """That of v given θ, and the factor by which ordering changes that of θ."""
+    prior, log_alpha = problem.prior, log_alphas(problem, state)
+    if component.width:
+        roots = prior_roots(problem, state)
+        squares = np.matvec(roots, state.v - prior.mean) ** 2
+        total = np.linalg.slogdet(roots)[1] + log_gaussians(log_alpha, 1, squares).sum(axis=1)
+    else:
+        total = _log_prior(prior, state.v, log_alpha)
+    theta = unknowns(problem, state.theta)
+    for a, b in component.ascending:
+        total[theta[:, a] > theta[:, b]] = -np.inf
+    return np.asarray(total - component.log_ordered)
 
 
 def _log_prior(prior: Prior, v: Array, log_alpha: Array) -> Array:

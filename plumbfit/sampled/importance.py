@@ -34,12 +34,20 @@ def importance_loo(posterior: SampledPosterior) -> Reweighted:
     from arviz_stats.base import array_stats
 
     problem, state = posterior.problem, posterior.state
-    rows = replace(problem.all_rows("Leave-one-out"), frame=None)
+    rows = replace(
+        problem.all_rows("Leave-one-out"), frame=None, index=np.arange(problem.summary.n)
+    )
     nu = None if state.nu is None else state.nu.T
 
     def score(part: Rows) -> Array:
-        log_likelihood, z = (x.T for x in log_likelihoods(problem, state, part))
-        residual = part.y[:, None] - part.phi @ state.v.T
+        if problem.coupling:  # Each row is given the others, whose noise says something of its own.
+            mean, variance = posterior.given_the_rows(part, np.asarray(part.index))
+            residual = part.y[:, None] - mean
+            z = residual / np.sqrt(variance)
+            log_likelihood = -(z * z + np.log(2 * np.pi * variance)) / 2
+        else:
+            log_likelihood, z = (x.T for x in log_likelihoods(problem, state, part))
+            residual = part.y[:, None] - state.curve(problem, part).T
         log_weight, k = array_stats.psislw(log_likelihood)
         weight = np.exp(log_weight)
         return np.array([

@@ -11,8 +11,9 @@ from plumbfit.analytic.components import noise_variance
 from plumbfit.analytic.draws import named_draws
 from plumbfit.analytic.interface import Hyperparameter
 from plumbfit.analytic.mixture import Mixture
+from plumbfit.analytic.nonlinear.reducer import reducer_of
 from plumbfit.analytic.student_mixture import StudentMixture
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points
 from plumbfit.sampled.marginals import Sample
 from plumbfit.sampled.state import State
@@ -50,7 +51,8 @@ class SampledPosterior:
         problem, found = self.problem, {}
         for name, values in named_draws(problem, self.state.theta).items():
             key, power, labels = problem.hyperparameters[name]
-            moments, positive = self.tails.moments(key, power), not problem.parameters[key].basis
+            moments, parameter = self.tails.moments(key, power), problem.parameters[key]
+            positive = not (parameter.basis or (parameter.label and parameter.support))
             marginals = Sample(np.atleast_2d(values.T), moments < 2, positive, moments > 0)
             found[name] = Hyperparameter(labels, marginals)
         return found
@@ -59,10 +61,15 @@ class SampledPosterior:
         return Sample(phi @ self.state.v.T, self.tails.heavy(phi))
 
     def curve_at(self, points: Points) -> Sample:
-        return self.curve(points.phi)
+        if self.problem.design.curve is None:
+            return self.curve(points.phi)
+        return Sample(self.state.curve(self.problem, points).T, self.tails.heavy(points.phi))
 
     def mean_at(self, points: Points) -> Array:
-        return points.phi @ self.mean
+        if self.problem.design.curve is None:
+            return points.phi @ self.mean
+        parts = blocks(len(points), self.size, 1 << 21)
+        return np.concatenate([np.zeros(0), *(self.curve_at(points[part]).mean for part in parts)])
 
     def covariance(self, phi: Array) -> Array:
         offsets, heavy = phi @ (self.state.v - self.mean).T, self.tails.heavy(phi)
@@ -70,12 +77,32 @@ class SampledPosterior:
 
     def reading(self, points: Points) -> Mixture:
         """Each draw's curve plus its noise, which is integrated over and not drawn."""
-        curve, squares = self.curve(points.phi), self._squared_scales(points)
+        if self.is_conditional(points):
+            return self.conditional_reading(points)[0]
+        curve, squares = self.curve_at(points), self._squared_scales(points)
         sd = np.sqrt(curve.sd**2 + self._noise_variance(points, squares))
         offsets, weight = curve.values - curve.mean[:, None], np.full(self.size, 1 / self.size)
         if self.state.nu is None or self._replaces_noise(points):
             return Mixture(weight, curve.mean, sd, offsets, squares)
         return StudentMixture(weight, curve.mean, sd, offsets, squares, self.state.nu[:, 0])
+
+    def is_conditional(self, points: Points) -> bool:
+        """Whether the rows say anything about the noise at these points."""
+        return bool(self.problem.coupling and points.extras)
+
+    def conditional_reading(self, points: Points) -> tuple[Mixture, Array]:
+        """A reading whose noise depends on that of the rows, and that noise's mean variance."""
+        means, variances = self.given_the_rows(points)
+        mean, noise = means.mean(axis=1), self._noise_variance(points, variances)
+        sd, weight = np.sqrt(means.var(axis=1) + noise), np.full(self.size, 1 / self.size)
+        return Mixture(weight, mean, sd, means - mean[:, None], variances), noise
+
+    def given_the_rows(self, at: Points, left_out: np.ndarray | None = None) -> tuple[Array, Array]:
+        """Each draw's mean and variance of a reading, as (M, S). See `Reducer.readings`."""
+        theta = self.state.theta
+        phi, offset, variance, is_fitted = reducer_of(self.problem).readings(theta, at, left_out)
+        variance = variance * np.exp(-theta["beta"]) if is_fitted else variance
+        return (np.matvec(phi, self.state.v) + offset).T, variance.T
 
     def noise_variance(self, points: Points) -> Array:
         return self._noise_variance(points, self._squared_scales(points))

@@ -23,7 +23,7 @@ def outlier_table(
         weight = (nu + 1) / (nu + z**2)
         sigma = Sample(state.draw_noise(posterior.problem, part, rng).T)
         table[:, block] = (
-            part.y - part.phi @ posterior.mean,
+            part.y - posterior.mean_at(part),
             z.mean(axis=0),
             weight.mean(axis=0),
             monte_carlo_error(weight.T),

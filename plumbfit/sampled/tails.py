@@ -12,20 +12,26 @@ from plumbfit.analytic.components import effects
 from plumbfit.analytic.hyperpriors import coordinate_prior
 from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.integrate import Unsettled
-from plumbfit.analytic.posterior import improper_hyperpriors, solve, weights_can_cancel
+from plumbfit.analytic.posterior import improper_hyperpriors
+from plumbfit.analytic.solving import solve, weights_can_cancel
 from plumbfit.arrays import Array
-from plumbfit.errors import Improper
+from plumbfit.errors import Improper, InputError
 from plumbfit.spec import Problem, Relevance, StudentT, Unknown
+from plumbfit.spec.problem import MOST_OUTER
+from plumbfit.spec.tangent import tangent, why_no_gradient
 
 
 class SampledTails:
     """The tails of one posterior. Making it refuses a posterior that is improper.
 
     They are mostly those of the nearest model that is exact. Student-t noise differs as the noise
-    shrinks; and it and ard, where a few heavy-tailed terms are all that limit a weight.
+    shrinks; and it and ard, where a few heavy-tailed terms are all that limit a weight. A curve
+    has those of its tangent, but for its unknowns, whose hyperpriors decide.
     """
 
     def __init__(self, problem: Problem) -> None:
+        self._parameters, because = problem.parameters, problem.sampled_because
+        problem = tangent(problem).problem if problem.design.curve else problem
         self.problem, self._nearest = problem, Integrand(nearest_exact(problem))
         student, summary = problem.component(StudentT), problem.summary
         nu = student.nu if student else math.inf
@@ -39,7 +45,7 @@ class SampledTails:
             )
             ties = ", or would be if a few rows lay on one curve" * (self._least_nu == 0)
             raise Improper(
-                f"The posterior is improper{ties}: with {problem.sampled_because}, the data do not "
+                f"The posterior is improper{ties}: with {because}, the data do not "
                 f"bound the noise under the prior {prior} "
                 f"({summary.n:,} rows, {len(problem.basis):,} weights). Leave the noise at its "
                 "default prior, or use Gamma on beta."
@@ -58,12 +64,15 @@ class SampledTails:
         """Whether the variance of v·φ diverges, for each row of `phi`."""
         if not self._heavy_directions.size:
             return np.zeros(len(phi), dtype=bool)
+        phi = np.pad(phi, ((0, 0), (0, len(self.problem.basis) - phi.shape[1])))
         along = np.abs(phi @ self._heavy_directions).max(axis=1)
         basis = self._nearest.typical_spectrum.basis[0]
         return np.asarray(along > 1e-9 * np.abs(phi @ basis).max(axis=1))
 
     def _has_moment(self, key: str, power: float) -> bool:
-        tails, prior = self._nearest.tails, self.problem.parameters[key].prior
+        tails, prior = self._nearest.tails, self._parameters[key].prior
+        if self._parameters[key].support:
+            return True
         decay = coordinate_prior(prior).decay[1] if isinstance(prior, Unknown) else math.inf
         if key not in tails.directions:
             # The likelihood levels off as ν or one weight's α grows, which leaves the hyperprior.
@@ -106,7 +115,15 @@ def nearest_exact(problem: Problem) -> Problem:
 
 def require_sampleable(problem: Problem) -> None:
     """Refuse a posterior that is improper, or whose weights would be lost to rounding."""
+    if jumps := why_no_gradient(problem):
+        raise InputError(
+            f"With {problem.sampled_because}, this curve has no exact posterior; and NUTS cannot "
+            f"sample it, because {jumps}. Use Gaussian noise and at most {MOST_OUTER} unknowns, "
+            "those of the noise included; or smooth the step, as in expit((x - c) / width)."
+        )
     SampledTails(problem)
+    if problem.design.curve:
+        return
     if weights_can_cancel(problem) and not (nearest := nearest_exact(problem)).sampled_because:
         with suppress(Unsettled):
             solve(nearest)

@@ -91,6 +91,7 @@ def _compile(signature: Any, define: Callable[[], Any]) -> CFunction:
     # PyTensor would take each operation from Numba's cache, whose files nothing checks.
     with pytensor.config.change_flags(numba__cache=False), warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
+        warnings.filterwarnings("ignore", "Numba will use object mode to run BlackBox")
         function: Any = CFunc(define(), (signature.args, signature.return_type), {}, {})
         return CFunction.of(function._compile_uncached())
 

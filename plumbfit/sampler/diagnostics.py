@@ -50,11 +50,14 @@ def import_arviz() -> Any:
 
 def diagnose(draws: "xr.DataTree") -> Diagnostics:
     """The diagnostics of what `sample` returned."""
-    posterior, divergences = draws["posterior"], int(draws["sample_stats"]["diverging"].sum())
+    posterior, divergences = (
+        draws["posterior"].dataset,
+        int(draws["sample_stats"]["diverging"].sum()),
+    )
     chains, count = posterior.sizes["chain"], posterior.sizes["draw"]
     if count < 8:
         return Diagnostics(divergences, math.nan, math.nan)
-    each = (x.to_numpy().reshape(chains, count, -1) for x in posterior.data_vars.values())
+    each = (x.to_numpy().reshape(chains, count, -1) for x in posterior.values() if x.size)
     values = np.moveaxis(np.concatenate(list(each), axis=2), 2, 0)
     # A constant has no R-hat, and is no sign of trouble.
     values = values[np.ptp(values, axis=(1, 2)) > 0]

@@ -6,18 +6,20 @@ import numpy as np
 import xarray as xr
 
 from plumbfit.arrays import Array, blocks
+from plumbfit.design.rows import Rows
+from plumbfit.models.effects import JointLikelihood
 from plumbfit.models.fast.combined import Combined
 from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.curve_pilot import AnyPilot, CurvePilot
 from plumbfit.models.fast.hyperpriors import coordinate
 from plumbfit.models.fast.pilot import Pilot
+from plumbfit.spec import Problem
 
 # For some of the draws: their positions, each row's log likelihood, and a new reading at each row.
 type _Parts = Iterator[tuple[slice, Array, Array]]
 
 
-def groups(
-    pilot: Pilot | CoupledPilot, draws: Mapping[str, Array], seed: int
-) -> dict[str, xr.Dataset]:
+def groups(pilot: AnyPilot, draws: Mapping[str, Array], seed: int) -> dict[str, xr.Dataset]:
     """`observed_data`, `log_likelihood` and `posterior_predictive`, each with the variable y.
 
     `draws` must have the working weights too, and any latent coefficients. The log likelihood of a
@@ -28,9 +30,12 @@ def groups(
     chains, count = draws["w"].shape[:2]
     flat = {name: x.reshape(chains * count, *x.shape[2:]) for name, x in draws.items()}
     log_likelihood, predictive = np.empty((2, chains * count, len(rows)))
-    parts = (
-        _independent(pilot, flat, rng) if isinstance(pilot, Pilot) else _coupled(pilot, flat, rng)
-    )
+    if isinstance(pilot, CoupledPilot):
+        parts = _coupled(pilot.problem, pilot.conditional.likelihood, flat, rng)
+    elif isinstance(pilot, CurvePilot) and pilot.likelihood:
+        parts = _coupled(pilot.problem, pilot.likelihood, flat, rng)
+    else:
+        parts = _independent(pilot, flat, rng)
     for part, each, new in parts:
         log_likelihood[part], predictive[part] = each.reshape(len(new), -1), new
 
@@ -43,8 +48,10 @@ def groups(
     }
 
 
-def _independent(pilot: Pilot, draws: Mapping[str, Array], rng: np.random.Generator) -> _Parts:
-    combined, rows = pilot.guess.combined, pilot.guess.combined.rows
+def _independent(
+    pilot: Pilot | CurvePilot, draws: Mapping[str, Array], rng: np.random.Generator
+) -> _Parts:
+    combined, rows = pilot.combined, pilot.combined.rows
     unknown = {
         key: draws[p.working] if p.working else coordinate(p, draws[p.name])
         for key, p in pilot.problem.parameters.items()
@@ -52,8 +59,8 @@ def _independent(pilot: Pilot, draws: Mapping[str, Array], rng: np.random.Genera
     }
     draw = _drawing(combined, rng)
     for part in blocks(len(draws["v"]), len(rows)):
-        x = {**pilot.guess.x, **{key: values[part] for key, values in unknown.items()}}
-        curve = draws["v"][part] @ rows.phi.T
+        x = {**pilot.median, **{key: values[part] for key, values in unknown.items()}}
+        curve = _curve(pilot.problem, rows, draws, part)
         variance = combined.variance_at(x) * np.exp(-x["beta"])[..., None]
         yield (
             part,
@@ -62,20 +69,34 @@ def _independent(pilot: Pilot, draws: Mapping[str, Array], rng: np.random.Genera
         )
 
 
-def _coupled(pilot: CoupledPilot, draws: Mapping[str, Array], rng: np.random.Generator) -> _Parts:
-    joint, count = pilot.conditional.likelihood, len(draws["v"])
+def _coupled(
+    problem: Problem, joint: JointLikelihood, draws: Mapping[str, Array], rng: np.random.Generator
+) -> _Parts:
+    count = len(draws["v"])
     theta = {
         key: np.full(count, p.prior) if p.is_known else draws[p.name]
-        for key, p in pilot.problem.parameters.items()
+        for key, p in problem.parameters.items()
     }
     if joint.weight is not None:
         theta["weight"] = draws["w"][:, joint.weight]
     if joint.latent_size:
         theta["latent"] = draws[joint.latent_name] - joint.latent_centre
     for part in blocks(count, len(joint.rows), 1 << 20):
-        curve, at = draws["v"][part] @ joint.rows.phi.T, {key: x[part] for key, x in theta.items()}
+        curve, at = (
+            _curve(problem, joint.rows, draws, part),
+            {key: x[part] for key, x in theta.items()},
+        )
         each, noise = joint.pointwise(at, curve - joint.rows.y, rng)
         yield part, each, curve + noise
+
+
+def _curve(problem: Problem, rows: Rows, draws: Mapping[str, Array], part: slice) -> Array:
+    """At each row, for some of the draws."""
+    v, curve = draws["v"][part], problem.design.curve
+    if curve is None or rows.inputs is None:
+        return v @ rows.phi.T
+    theta = np.column_stack([v[:, :0], *(draws[key][part] for key in problem.curve_keys)])
+    return curve.values(rows.inputs, theta, v)
 
 
 def _drawing(combined: Combined, rng: np.random.Generator) -> Callable[..., Array]:

@@ -20,9 +20,9 @@ from plumbfit.draws import MARK, as_dataset
 from plumbfit.errors import InputError, SamplingWarning
 from plumbfit.models import Form, check_form
 from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.curve_pilot import AnyPilot, CurvePilot, pilot_of
 from plumbfit.models.fast.form import fast
 from plumbfit.models.fast.graphs import using_pytensor
-from plumbfit.models.fast.pilot import Pilot, pilot_of
 from plumbfit.models.textbook.form import textbook
 from plumbfit.parallel import single_threaded_blas
 from plumbfit.sampler import nuts
@@ -30,6 +30,7 @@ from plumbfit.sampler import pointwise as by_row
 from plumbfit.sampler.diagnostics import Diagnostics, diagnose, import_arviz
 from plumbfit.sampler.target import Target
 from plumbfit.spec import Problem
+from plumbfit.spec.tangent import why_no_gradient
 
 # Per-row groups are built unasked while each has at most this many numbers, which is 32 MB.
 POINTWISE_CELLS = 4_000_000
@@ -58,7 +59,13 @@ def sample(
     """NUTS draws of the problem's PyMC model. `Fit.sample` describes the arguments."""
     if not isinstance(model, pm.Model | None):
         raise InputError(f"model= must be a PyMC model, not {type(model).__name__}.")
-    is_plain = check_form(form) == "fast" and model is None and problem.sampled_because is None
+    curve = problem.design.curve
+    is_plain = check_form(form) == "fast" and not (model or curve or problem.sampled_because)
+    if model is None and (jumps := why_no_gradient(problem)):
+        raise InputError(
+            f"NUTS cannot sample this curve: {jumps}. Its posterior is exact, so take independent "
+            "draws with fit.draw(). fit.verify(draws) can still check another sampler's."
+        )
     settings = nuts.Settings(
         check_count("draws", draws),
         check_count("tune", tune),
@@ -83,8 +90,9 @@ def sample(
             own = fast(pilot) if form == "fast" else textbook(problem, reusable=True).model
             target = Target.of(own, pilot)
         route = _route()
-    if target_accept is None and isinstance(pilot, CoupledPilot) and pilot.target_accept:
-        settings = replace(settings, target_accept=pilot.target_accept)
+    linear = pilot.linear if isinstance(pilot, CurvePilot) else pilot
+    if target_accept is None and isinstance(linear, CoupledPilot) and linear.target_accept:
+        settings = replace(settings, target_accept=linear.target_accept)
     positions, statistics = route.run(target, settings, meanwhile=import_arviz)
 
     with using_pytensor():
@@ -92,7 +100,9 @@ def sample(
             tree = _own_tree(pilot, target, positions, settings.seed, pointwise)
         else:
             # The curve has a number for each row and draw, as the per-row groups do.
-            names = target.named.keys() - (() if pointwise or is_small else {"mu"})
+            names = target.named.keys() - (
+                () if pointwise or is_small else {"curve" if curve else "mu"}
+            )
             tree = _edited_tree(model, target.evaluate(positions, names), settings.seed, pointwise)
         diagnostics = _describe(tree, statistics, settings, form if model is None else "edited")
     if warn and diagnostics.complaint:
@@ -156,7 +166,7 @@ def _check_seed(seed: int | None) -> int:
 
 
 def _own_tree(
-    pilot: Pilot | CoupledPilot, target: Target, positions: Array, seed: int, pointwise: bool
+    pilot: AnyPilot, target: Target, positions: Array, seed: int, pointwise: bool
 ) -> xr.DataTree:
     """The draws, named as in `plumbfit.draws`."""
     problem = pilot.problem
@@ -166,6 +176,7 @@ def _own_tree(
     }
     latent = pilot.latent if isinstance(pilot, CoupledPilot) else {}
     values = target.evaluate(positions, (*names, *formulas, *latent))
+    values.setdefault("w", positions[..., :0])  # A curve may have no weights.
     posterior = as_dataset(problem, {name: values[name] for name in names})
     groups, has_working = {"posterior": posterior}, bool(formulas.keys() & values.keys())
     for short, (name, basis) in formulas.items():

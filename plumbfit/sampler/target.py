@@ -16,10 +16,9 @@ from pytensor.graph import graph_replace, vectorize_graph
 from plumbfit.arrays import Array, blocks
 from plumbfit.errors import InputError, listing
 from plumbfit.models.effects import Tensor
-from plumbfit.models.fast.coupled import CoupledPilot
+from plumbfit.models.fast.curve_pilot import AnyPilot
 from plumbfit.models.fast.graphs import INTERPRETED, shared
-from plumbfit.models.fast.pilot import Pilot
-from plumbfit.models.textbook.start import guesses
+from plumbfit.models.textbook.start import Guess, guesses
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,27 +35,30 @@ class Target:
     named: dict[str, Tensor]
 
     @classmethod
-    def of(cls, model: pm.Model, pilot: Pilot | CoupledPilot) -> Self:
+    def of(cls, model: pm.Model, pilot: AnyPilot) -> Self:
         """Variables named as in plumbfit's own models start from the pilot's guess.
 
-        Weights as named are strongly correlated, so NUTS moves in a fixed linear function of
-        them. That is a dense mass matrix, and leaves the density as it is.
+        Weights as named and a curve's unknowns are strongly correlated, so NUTS moves in a fixed
+        linear function of them. That is a dense mass matrix, and leaves the density as it is.
         """
         if discrete := model.discrete_value_vars:
             raise InputError(f"NUTS cannot sample {listing(discrete)}: it needs real variables.")
         if not model.free_RVs:
             raise InputError("model= has no free variables to sample.")
-        guessed, starts, replaced = guesses(pilot), {}, {}
-        for value, start in _initial_point(model).items():
-            centre, scale = guessed.get(value.name, (start, None))
-            if centre.shape != start.shape:
-                centre, scale = start, None
-            # NUTS moves in doubles, though a user's own variable may have fewer digits.
-            free = moved = value.type.clone(dtype="float64")()
-            starts[free] = centre
-            if scale is not None:
-                moved = shared(centre, "centre") + shared(scale, "scale") @ free
-                starts[free] = np.zeros_like(centre)
+        initial, starts, replaced = _initial_point(model), {}, {}
+        shapes = {value.name: start.shape for value, start in initial.items()}
+        guessed = {k: x for k, x in guesses(pilot).items() if shapes.get(k) == x.centre.shape}
+        # NUTS moves in doubles, though a user's own variable may have fewer digits.
+        free = {value.name: value.type.clone(dtype="float64")() for value in initial}
+        for value, start in initial.items():
+            centre, scales = guessed.get(value.name, Guess(start))
+            moved = free[value.name]
+            starts[moved] = np.zeros_like(centre) if scales else centre
+            if scales:
+                terms = (
+                    pt.dot(shared(x, "scale"), free[k]) for k, x in scales.items() if k in guessed
+                )
+                moved = sum(terms, shared(centre, "centre"))
             replaced[value] = moved.astype(value.dtype)
         variables = [*model.free_RVs, *model.deterministics]
         graphs = [model.logp(), *model.replace_rvs_by_values(variables)]

@@ -8,6 +8,8 @@ import numpy as np
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.summary import Summary
+from plumbfit.spec.components import Relevance
+from plumbfit.spec.distributions import Unknown
 from plumbfit.spec.nonlinear import Nonlinear
 from plumbfit.spec.problem import Problem
 
@@ -47,8 +49,9 @@ def tangent(problem: Problem) -> Tangent:
         inputs=None,
     )
     (count, width), more = prior.root.shape, len(x)
+    widths = ranges.width * (1.0 if isinstance(prior.alpha, Unknown) else prior.alpha**0.5)
     root = np.zeros((count + more, width + more))
-    root[:count, :width], root[count:, width:] = prior.root, np.diag(1 / ranges.width)
+    root[:count, :width], root[count:, width:] = prior.root, np.diag(1 / widths)
     if (owner := problem.component(Nonlinear)) and owner.width:
         # The weak prior follows θ, so it bounds the change in the curve and not that in v.
         root[:count, width:] = (
@@ -59,7 +62,7 @@ def tangent(problem: Problem) -> Tangent:
         mean=np.r_[prior.mean, np.zeros(more)],
         root=root,
         intercept=None if prior.intercept is None else np.r_[prior.intercept, np.zeros(more)],
-        log_det=prior.log_det - float(np.log(ranges.width).sum()),
+        log_det=prior.log_det - float(np.log(widths).sum()),
     )
     basis = Basis(
         (*problem.basis.terms, *curve.unknowns), problem.basis.intercept, problem.basis.side
@@ -70,7 +73,18 @@ def tangent(problem: Problem) -> Tangent:
         problem.noise,
         Summary.observed(rows.phi, rows.y, rows.err),
         rows,
-        tuple(c for c in problem.components if not isinstance(c, Nonlinear)),
+        tuple(
+            replace(c, terms=(*c.terms, *curve.unknowns)) if isinstance(c, Relevance) else c
+            for c in problem.components[1:]
+        ),
         replace(problem.options, unknown=()),
     )
     return Tangent(linear, x)
+
+
+def why_no_gradient(problem: Problem) -> str | None:
+    """In words, if the model is a curve with a step."""
+    if not (curve := problem.design.curve) or not (jumping := problem.minima.steps.jumping):
+        return None
+    names = " or ".join(curve.unknowns[k] for k in sorted(jumping))
+    return f"it jumps as {names} changes, and a step has no gradient to follow"

@@ -8,13 +8,15 @@ import numpy as np
 from scipy.special import softmax
 
 from plumbfit.analytic import ExactPosterior, Marginals, solve
+from plumbfit.analytic.integrate import Unsettled
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.sampled.chains import mixing
-from plumbfit.spec import Unknown
+from plumbfit.sampled.state import State
+from plumbfit.spec import Problem, Unknown
 from plumbfit.verdict.centring import centring_mistakes
 from plumbfit.verdict.checks import Checks
-from plumbfit.verdict.conditional import conditional_checks
+from plumbfit.verdict.conditional import MOST_BLUR, blur_of, conditional_checks, weight_checks
 from plumbfit.verdict.exact import exact_checks
 from plumbfit.verdict.joint import correlation
 from plumbfit.verdict.mistakes import Mistake, model_mistakes, width_mistakes
@@ -47,13 +49,14 @@ def likely_cause(
     bound = min(1.0, 0.7 * _worst(verdict.checked.checks))
     with np.errstate(all="ignore"):
         # Those with the fewest numbers fitted to the draws come first.
-        for kind in (model_mistakes, centring_mistakes, width_mistakes):
+        is_linear = posterior.problem.design.curve is None
+        for kind in (model_mistakes, centring_mistakes, width_mistakes)[: 3 if is_linear else 1]:
             with suppress(np.linalg.LinAlgError):  # The draws are too degenerate to fit.
                 if found := _matching(posterior, kind(posterior, draws), bound, rng):
                     return f"{'; or '.join(found)}. The draws match that model."
         if "hyperparameters" in failed and (found_here := _hyperprior(posterior, draws, rng)):
             return found_here
-        return _missing_correlations(posterior, draws["w"])
+        return _missing_correlations(posterior, draws["w"]) if is_linear else None
 
 
 def _worst(checks: Iterable[Checks]) -> float:
@@ -71,7 +74,7 @@ def _matching(
         drawn = set(mistake.draws) - {"w", "v"}
         if not drawn <= set(mistake.problem.hyperparameters) or not _finite(mistake.draws):
             continue
-        with suppress(InputError):  # This mistake would leave no posterior to sample.
+        with suppress(InputError, Unsettled):  # This mistake would leave no posterior to sample.
             rival = solved[mistake.problem] = solved.get(mistake.problem) or solve(mistake.problem)
             if (distance := _distance(rival, mistake.draws)) < _NEAR:
                 near.append((distance, mistake, rival))
@@ -89,14 +92,16 @@ def _finite(draws: Mapping[str, Array]) -> bool:
 
 
 def _distance(rival: ExactPosterior, draws: Mapping[str, Array]) -> float:
-    """How far the quantiles of a few weights, and of σ, are from the rival's, in their errors."""
+    """How far the quantiles of a few weights, σ and θ are from the rival's, in their errors."""
     to_named = rival.problem.basis.to_named
     some = np.unique(np.linspace(0, len(to_named) - 1, 8).astype(int))
     compared: list[tuple[Marginals, Array]] = [
-        (rival.curve(to_named[some]), np.moveaxis(draws["w"][..., some], 2, 0))
+        (rival.hyperparameters[name].marginals, draws[name][None])
+        for name in ("sigma", *rival.problem.curve_keys)
+        if name in draws
     ]
-    if "sigma" in draws:
-        compared.append((rival.hyperparameters["sigma"].marginals, draws["sigma"][None]))
+    if len(to_named):
+        compared.append((rival.curve(to_named[some]), np.moveaxis(draws["w"][..., some], 2, 0)))
     errors = []
     for exact, values in compared:
         ends = np.quantile(values, _ENDS, axis=(1, 2))
@@ -112,6 +117,8 @@ def _hyperprior(
     problem = posterior.problem
     if problem.coupling or not set(problem.hyperparameters) <= set(draws):
         return None
+    if problem.design.curve:
+        return _prior_of_curve(problem, draws, rng)
     checked = conditional_checks(problem, draws, rng)
     # Checks of the hyperparameters given the weights are bound to fail. One of σ against β is not.
     given = [b for b in checked.checks if not b.names[0].endswith("given the weights")]
@@ -123,6 +130,25 @@ def _hyperprior(
             "The draws match that model."
         )
     return "a hyperprior differs. The weights are right for the hyperparameters that were drawn."
+
+
+def _prior_of_curve(
+    problem: Problem, draws: Mapping[str, Array], rng: np.random.Generator
+) -> str | None:
+    """The same for a curve, where a sampler can also be at fault in the unknowns alone."""
+    state, chains = State.of(problem, draws), len(draws["w"])
+    if not state.v.size:
+        return None
+    blur = blur_of(problem, draws)(state)
+    if (
+        np.median(blur) > MOST_BLUR
+        or not _worst(weight_checks(problem, state, chains, blur, rng)) < 1
+    ):
+        return None
+    return (
+        "a hyperprior or a range differs, or the chains have not explored the unknowns. The "
+        "weights are right for the unknowns that were drawn."
+    )
 
 
 def _lacks_jacobian(

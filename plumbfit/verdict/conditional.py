@@ -28,7 +28,7 @@ from plumbfit.verdict.sample import ARITHMETIC, stored_precision
 # Whitening takes a QR for each draw. Past this many operations it skips some, down to this many.
 _MOST_WORK, _FEWEST_DRAWS = 2e10, 1000
 # How far, in conditional sds, the rounding of the draws may move them.
-_MOST_BLUR = 0.05
+MOST_BLUR = 0.05
 # How far σ √β may be from 1, which leaves room for draws kept in few digits.
 _MOST_MISMATCH = 0.01
 
@@ -38,27 +38,28 @@ def conditional_checks(
 ) -> Checked:
     """`draws` holds `w`, every hyperparameter, and any working weights."""
     state, w = State.of(problem, draws), draws["w"]
-    stored = draws.get("v", w)
-    errors = (ARITHMETIC + stored_precision(stored)) * np.median(np.abs(stored), axis=(0, 1))
-    blurring = partial(sensitivity, problem, errors=errors, named=stored is w)
+    blurring = blur_of(problem, draws)
 
     def resolved(state: State) -> np.ndarray:
-        return ~(blurring(state) > _MOST_BLUR)
+        return ~(blurring(state) > MOST_BLUR)
 
     with np.errstate(all="ignore"):
         blur = blurring(state)
-        weights = _weight_checks(problem, state, len(w), blur, rng)
+        weights = weight_checks(problem, state, len(w), blur, rng) if w.size else []
         rest, notes = _hyperparameter_checks(problem, state, len(w), resolved)
     rest += _contradiction(draws)
+    given = "unknowns and scales" if problem.curve_keys else "scales"
+    unseen = "neither the chains nor the search" if problem.curve_keys else "no chain"
     notes = [
         f"A model with {problem.sampled_because} has no exact posterior, so the draws were checked "
         "through its conditionals.",
-        "Covered: the weights, against the exact Gaussian that each draw's own scales give.",
+        *[f"Covered: the weights, against the exact Gaussian that each draw's own {given} give."]
+        * bool(weights),
         *notes,
-        "Not covered: a mode that no chain found, or how the draws are shared between separate "
+        f"Not covered: a mode that {unseen} found, or how the draws are shared between separate "
         "modes. Summaries and bands were not compared with exact ones, as there are none.",
     ]
-    count = int(np.sum(blur > _MOST_BLUR))
+    count = int(np.sum(blur > MOST_BLUR))
     blurred = f"In {count:,} draws the conditionals are narrower than the digits resolve."
     if count > len(state) / 2:
         return Checked(weights + [replace(c, z=c.z * np.nan) for c in rest], notes, [blurred])
@@ -66,6 +67,14 @@ def conditional_checks(
         notes.append(f"{blurred} Only a gross error would show in those.")
     share = 1 - count / len(state)
     return Checked(weights + rest, notes, gains=(share, share))
+
+
+def blur_of(problem: Problem, draws: Mapping[str, Array]) -> Callable[[State], Array]:
+    """The `sensitivity` of any state to the rounding that these draws have."""
+    stored = draws.get("v", draws["w"])
+    errors = (ARITHMETIC + stored_precision(stored)) * np.median(np.abs(stored), axis=(0, 1))
+    rounding = ARITHMETIC + max(stored_precision(draws[k]) for k in ("w", *problem.curve_keys))
+    return partial(sensitivity, problem, errors=errors, named="v" not in draws, rounding=rounding)
 
 
 def _contradiction(draws: Mapping[str, Array]) -> list[Checks]:
@@ -81,7 +90,7 @@ def _contradiction(draws: Mapping[str, Array]) -> list[Checks]:
     return [Checks("hyperparameters", kind, ("sigma",), np.ones(1), worst, worst - 1, z, mixed)]
 
 
-def _weight_checks(
+def weight_checks(
     problem: Problem, state: State, chains: int, blur: Array, rng: np.random.Generator
 ) -> list[Checks]:
     """Where rounding could explain a draw's whitened weights, right values stand in for them."""
@@ -91,11 +100,12 @@ def _weight_checks(
     kept = np.arange(len(state)).reshape(chains, -1)[:, ::every].ravel()
     whitened, blur = whitened_weights(problem, state[kept], rng), blur[kept, None]
     gross = np.abs(whitened.axes).max(axis=1, keepdims=True) > 1e3 * (1 + blur)
-    hidden = (blur > _MOST_BLUR) & ~gross
+    hidden = (blur > MOST_BLUR) & ~gross
     axes, named = (
         _series(np.where(hidden, rng.standard_normal(z.shape), z), chains) for z in whitened
     )
-    checks = normal_checks("weights", [f"{t} given the scales" for t in problem.basis.terms], named)
+    given = "the unknowns" if problem.curve_keys else "the scales"
+    checks = normal_checks("weights", [f"{t} given {given}" for t in problem.basis.terms], named)
     if width > 1:
         names = [f"whitened axis {j + 1}" for j in range(width)]
         checks += normal_checks("whitened", names, axes, tails=False)
@@ -129,7 +139,7 @@ def _hyperparameter_checks(
         notes.append(f"Covered: {listing(names, 4)}, against exact Gamma conditionals.")
     if balances:
         names, series = _joined(balances, chains)
-        checks += balance_checks(_given_weights(names), *series)
+        checks += balance_checks(names if problem.curve_keys else _given_weights(names), *series)
         notes.append(f"Covered: the centre and spread of {listing(names, 4)}, by Stein's identity.")
     return checks, notes
 

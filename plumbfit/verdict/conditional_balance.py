@@ -51,10 +51,12 @@ def joint_balance(
     """Of the parameters with these keys: the log of that power of each, or its named weights.
 
     Each moves the others with it as they are correlated in the draws, so the test is of its
-    distribution given w alone. f is zero where the draws are not `resolved`.
+    distribution given w alone. A curve's unknowns are all but fixed by w, so there w moves too.
+    f is zero where the draws are not `resolved`.
     """
     theta = np.hstack([state.theta[key] for key in powers])
-    edges = np.cumsum([state.theta[key].shape[1] for key in powers])[:-1]
+    theta = np.hstack([theta, state.v]) if problem.curve_keys else theta
+    edges = np.cumsum([state.theta[key].shape[1] for key in powers])
     x = np.hstack([
         basis.named(state.theta[key]) if (basis := problem.parameters[key].basis)
         else power * state.theta[key]
@@ -65,8 +67,10 @@ def joint_balance(
     here = log_density(problem, state)
 
     def moved(by: Array) -> State:
-        parts = dict(zip(powers, np.hsplit(theta + by, edges), strict=True))
-        return State(state.v, {**state.theta, **parts})
+        *parts, v = np.hsplit(theta + by, edges)
+        return State(
+            v if v.size else state.v, {**state.theta, **dict(zip(powers, parts, strict=True))}
+        )
 
     def rise(by: Array) -> Array:
         return np.where(resolved(moved(by / 2)), log_density(problem, moved(by)) - here, -np.inf)
@@ -75,6 +79,7 @@ def joint_balance(
     nudges = _NUDGE * x.std(axis=0)
     rises = [log_density(problem, moved(by)[some]) - here[some] for by in (directions * nudges).T]
     score = np.column_stack(rises) / nudges
+    score[np.isneginf(score)] = 0.0  # The nudge left the prior's support.
     return _balance(x, score, lambda step: np.column_stack([*map(rise, (directions * step).T)]))
 
 

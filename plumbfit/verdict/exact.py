@@ -8,6 +8,7 @@ from plumbfit.analytic import ExactPosterior
 from plumbfit.arrays import Array
 from plumbfit.errors import listing
 from plumbfit.verdict.checks import Checked, Compared
+from plumbfit.verdict.curve import curve_checks
 from plumbfit.verdict.joint import joint_checks
 from plumbfit.verdict.marginal import (
     hyperparameter_checks,
@@ -22,6 +23,8 @@ def exact_checks(
     posterior: ExactPosterior, draws: Mapping[str, Array], rng: np.random.Generator
 ) -> Checked:
     """`draws` holds `w`, and any of `v` and the hyperparameters."""
+    if posterior.problem.design.curve:
+        return curve_checks(posterior, draws, rng)
     problem, notes, obstacles = posterior.problem, [], []
     sample, terms = Sample(posterior, draws["w"], rng, draws.get("v")), problem.basis.terms
     weights = sample.project(problem.basis.to_named)

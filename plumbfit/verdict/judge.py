@@ -1,5 +1,6 @@
 """From a fit and someone's draws to a verdict."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING
@@ -7,11 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from plumbfit.analytic import ExactPosterior
-from plumbfit.arrays import check_count
+from plumbfit.arrays import Array, check_count
 from plumbfit.errors import InputError
 from plumbfit.parallel import single_threaded_blas
+from plumbfit.sampled.chains import Mixing
+from plumbfit.sampled.modes import Missed, missed_mode
+from plumbfit.sampled.state import State
 from plumbfit.spec import Problem
 from plumbfit.verdict.causes import likely_cause
+from plumbfit.verdict.checks import Checked, Checks
 from plumbfit.verdict.exact import exact_checks
 from plumbfit.verdict.likelihood import likelihood_check
 from plumbfit.verdict.naming import READING
@@ -60,9 +65,32 @@ def judge(
             checks.append(likelihood_check(problem, values["w"]))
         elif problem.rows is not None:
             notes.append("The fit holds only some rows, so its summary was not checked.")
-        checked = replace(checked, checks=checks, notes=notes)
+        checked, missed = replace(checked, checks=checks, notes=notes), _missed(problem, values)
+        if missed and posterior is None:
+            checked = _with_missed(checked, missed)
         shape = draws.sizes["chain"], draws.sizes["draw"]
         verdict = Verdict(checked, level, *shape, divergences=draws.attrs.get("divergences", 0))
+        if verdict.status == "fail" and missed:
+            return replace(verdict, cause=f"{missed.words}.")
         if verdict.status == "fail" and posterior is not None:
             return replace(verdict, cause=likely_cause(posterior, values, verdict, rng))
     return verdict
+
+
+def _missed(problem: Problem, draws: Mapping[str, Array]) -> Missed | None:
+    if not problem.curve_keys or problem.hyperparameters.keys() - draws.keys():
+        return None
+    return missed_mode(problem, State.of(problem, draws))
+
+
+def _with_missed(checked: Checked, missed: Missed) -> Checked:
+    """The conditionals hold within any one mode, so another that is as dense fails the draws.
+
+    If it is less dense, its share is too rough to fail them, but it keeps them from passing.
+    """
+    if not missed.gain > 0:
+        return replace(checked, obstacles=[*checked.obstacles, f"It may be that {missed.words}."])
+    gain, none = np.array([missed.gain]), np.full(1, np.nan)
+    kind, mixed = "height", Mixing(none, none, none, none)
+    check = Checks("modes", kind, ("another mode",), 0 * gain, gain, gain, 10 + gain, mixed)
+    return replace(checked, checks=[*checked.checks, check])

@@ -19,12 +19,15 @@ _ROUNDING = 1e-12
 def likelihood_check(problem: Problem, w: Array) -> Checks:
     """The Gaussian log likelihood at β = 1, by both routes, at a few of the draws `w`."""
     rows, summary = problem.all_rows("Checking the summary"), problem.summary
-    flat = w.reshape(-1, w.shape[-1])
+    flat = w.reshape(w.shape[0] * w.shape[1], w.shape[2])
     picked = np.unique(np.linspace(0, len(flat) - 1, _DRAWS).astype(int))
     v = problem.basis.working(np.clip(flat[picked], -1e100, 1e100)).T
+    curve, y = problem.design.curve, rows.y
+    if curve and rows.inputs is not None:  # Its summary is at the reference, and scales the priors.
+        y = y - curve.at_reference(rows.inputs)[1]
     by_row, log_errors = np.zeros(len(picked)), 0.0
     for part in blocks(len(rows), len(v)):
-        residual = rows.y[part, None] - rows.phi[part] @ v
+        residual = y[part, None] - rows.phi[part] @ v
         if rows.err is not None:
             residual /= rows.err[part, None]
             log_errors += float(np.log(rows.err[part]).sum())

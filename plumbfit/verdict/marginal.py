@@ -49,9 +49,7 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
     some = some[np.any(rows.phi[some] != 0, axis=1)]
     if not len(some):
         return []
-    order = some[np.argsort(rows.phi[some] @ posterior.mean)]
-    picked = np.unique(order[np.linspace(0, len(order) - 1, _PLACES).astype(int)])
-    at, places = replace(rows[picked], extras={}), _places(rows, picked)
+    at, places = spread_rows(rows, some, rows.phi[some] @ posterior.mean)
     curve = sample.project(at.phi)
     found = projected_checks("curve", [f"curve at {place}" for place in places], curve)
     theta = sample.theta(hyper)
@@ -59,13 +57,15 @@ def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) ->
         return found
     sd = np.sqrt(noise_variance(posterior.problem, theta, at)).T.reshape(curve.centred.shape)
     noise = sd * sample.rng.standard_normal(sd.shape)
-    reading = sample.compare(at.phi, posterior.reading(at), curve.centred + noise)
+    reading = sample.compare(posterior.reading(at), curve.centred + noise, sample.rounding(at.phi))
     return found + projected_checks("readings", [f"reading at {p}" for p in places], reading)
 
 
-def _places(rows: Rows, picked: np.ndarray) -> list[str]:
-    labels = rows.labels[picked]
-    return [f"row {label}" for label in labels]
+def spread_rows(rows: Rows, some: np.ndarray, curve: Array) -> tuple[Rows, list[str]]:
+    """A few of the rows at the positions `some`, evenly through the curve's values; and names."""
+    order = some[np.argsort(curve)]
+    picked = np.unique(order[np.linspace(0, len(order) - 1, _PLACES).astype(int)])
+    return replace(rows[picked], extras={}), [f"row {label}" for label in rows.labels[picked]]
 
 
 def _in_own_units(

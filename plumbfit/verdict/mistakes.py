@@ -9,7 +9,7 @@ import numpy as np
 
 from plumbfit.analytic import ExactPosterior
 from plumbfit.arrays import Array
-from plumbfit.spec import Jeffreys, Noise, Prior, Problem, Unknown
+from plumbfit.spec import Jeffreys, Noise, Nonlinear, Prior, Problem, Unknown
 from plumbfit.verdict.wording import factor
 
 # The power of the right sd that the sampler used, and how that comes about.
@@ -57,15 +57,19 @@ def _other_models(problem: Problem) -> Iterator[tuple[str, Problem]]:
     alpha, beta, width = prior.alpha, noise.beta, len(problem.basis)
     if len(prior.root):
         flat = Prior("flat", prior.mean, np.zeros((0, width)))
-        yield "the prior was dropped", replace(problem, prior=flat)
+        fixed = (
+            replace(c, width=0.0) if isinstance(c, Nonlinear) else c for c in problem.components
+        )
+        yield "the prior was dropped", replace(problem, prior=flat, components=tuple(fixed))
     if coupling := problem.coupling:
         others = tuple(c for c in problem.components if c is not coupling)
         ignored = f"{coupling.keyword} was left out, so that the rows count as independent"
         yield ignored, replace(problem, components=others)
-    if problem.needs_rows:
+    if any(c.needs_rows for c in problem.components if not isinstance(c, Nonlinear)):
         return
-    twice = replace(problem, summary=problem.summary + problem.summary)
-    yield "every row was counted twice", twice
+    if not problem.needs_rows:
+        twice = replace(problem, summary=problem.summary + problem.summary)
+        yield "every row was counted twice", twice
     if prior.kind == "alpha" and noise.kind == "constant":
         swapped = replace(
             problem, prior=replace(prior, alpha=beta), noise=replace(noise, beta=alpha)

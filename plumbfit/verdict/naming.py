@@ -13,6 +13,7 @@ from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Parameter, Problem
 from plumbfit.verdict.sample import ARITHMETIC, stored_precision, unrounded
 from plumbfit.verdict.sources import RAGGED, Source, Variable, open_source
+from plumbfit.verdict.twins import SORTED, in_order
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,12 +39,18 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
     """
     opened = open_source(source)
     finder = _Finder(opened, _oriented(names or {}, problem, opened))
-    values = {"w": finder.weights(problem.basis.terms)}
-    precision, parameters = stored_precision(values["w"]), problem.parameters
+    parameters, terms = problem.parameters, problem.basis.terms
+    # The user's names for a curve's unknowns come first, as one may be `w` or `sigma`.
+    found_first = {key: finder.unknown(parameters[key]) for key in problem.curve_keys}
+    values = {"w": finder.weights(terms) if terms else np.empty((*(finder.shape or ()), 0))}
+    precision = stored_precision(values["w"]) if terms else 1.0
     for name, (key, *_) in problem.hyperparameters.items():
-        found, positive = finder.hyperparameter(name, parameters[key]), not parameters[key].basis
+        is_scalar = not parameters[key].basis
+        found = (
+            found_first[key] if key in found_first else finder.hyperparameter(name, parameters[key])
+        )
         # CmdStan's sig_figs can leave a narrow posterior only a few distinct values.
-        if found is not None and positive and min(precision, stored_precision(found)) > 1e-5:
+        if found is not None and is_scalar and min(precision, stored_precision(found)) > 1e-5:
             found = unrounded(found, min(precision, stored_precision(found)))
             finder.too_coarse += [name] * (found is None)
         if found is not None:
@@ -55,12 +62,14 @@ def read_draws(problem: Problem, source: Any, names: Names | None = None) -> "xr
             values[p.sd] = values[p.name] ** -0.5
     ordered = {name: values[name] for name in ("w", *problem.hyperparameters) if name in values}
     ordered |= finder.working("v", problem.basis, values["w"])
+    ordered, is_sorted = in_order(problem, ordered)
     for p in parameters.values():
         if p.basis and p.working and p.name in values:
             ordered |= finder.working(p.working, p.basis, values[p.name])
     absent = [name for name in problem.hyperparameters if name not in values]
+    account = finder.account(absent) + [SORTED] * is_sorted
     return as_dataset(problem, ordered).assign_attrs(
-        {READING: "\n".join(finder.account(absent)), "divergences": opened.divergences}
+        {READING: "\n".join(account), "divergences": opened.divergences}
     )
 
 
@@ -68,7 +77,8 @@ def _oriented(names: Names, problem: Problem, source: Source) -> Names:
     """`names` keyed by plumbfit's names. Written the other way round, it can mean only that."""
     if not isinstance(names, Mapping):
         raise InputError(f"names= must be a dict such as {{'w': 'coefficients'}}, not {names!r}.")
-    ours = ["w", *problem.basis.terms, *problem.hyperparameters]
+    labels = (str(problem.parameters[key].label) for key in problem.curve_keys)
+    ours = list(dict.fromkeys(["w", *problem.basis.terms, *labels, *problem.hyperparameters]))
     elements = _elements(source)
 
     def exists(theirs: object) -> bool:
@@ -126,7 +136,8 @@ class _Finder:
         self.shape: tuple[int, ...] | None = None
 
     def weights(self, terms: tuple[str, ...]) -> Array:
-        vector, by_name = self.source.variables.get("w"), self.names.keys() & set(terms)
+        vector = None if "w" in self.used else self.source.variables.get("w")
+        by_name = self.names.keys() & set(terms)
         if "w" in self.names and ("w" not in terms or len(by_name) < len(terms)):
             return self._vector("w", self.names["w"] or (), terms)
         plain = {_plain(name): name for name in self.elements}
@@ -148,6 +159,23 @@ class _Finder:
                 f"weights are with names={{'w': …}} or names={{{absent[0]!r}: …}}."
             )
         return np.stack([self._scalar(term, theirs[term]) for term in terms], axis=-1)
+
+    def unknown(self, parameter: Parameter) -> Array:
+        """One of a curve's, of any sign, under its name in plumbfit's draws or the user's."""
+        name, label = parameter.name, str(parameter.label)
+        theirs = name if name in self.source.variables else label
+        if not self.names.keys() & {name, label} and theirs not in self.source.variables:
+            raise InputError(
+                f"The draws have no variable for {label!r}. They have "
+                f"{listing(self.source.variables) or 'no variables'}. Say where it is with "
+                f"names={{{label!r}: …}}."
+            )
+        given = self.names.get(name, self.names.get(label, theirs))
+        if given is None:
+            raise InputError(f"The curve cannot be checked without draws of {label!r}.")
+        if name not in self.names:  # Then this key is the unknown's, and not a hyperparameter's.
+            self.names = {key: x for key, x in self.names.items() if key != label}
+        return self._scalar(label, given)
 
     def hyperparameter(self, name: str, parameter: Parameter) -> Array | None:
         free = name in self.source.variables and name not in self.used
@@ -182,7 +210,11 @@ class _Finder:
         """Sentences that say what was used and what ignored."""
         more = f" and {len(self.uses) - 12:,} more" if len(self.uses) > 12 else ""
         lines = [f"Used {', '.join(self.uses[:12])}{more}."]
-        if ignored := [name for name in self.source.variables if name not in self.used]:
+        if ignored := [
+            name
+            for name in self.source.variables
+            if name not in self.used and self.source.variables[name].values.shape[2:] != (0,)
+        ]:
             lines[0] += f" Ignored {listing(ignored, 8)}."
         if absent and self.too_coarse:
             lines.append(f"Not checked, as the draws have too few digits: {', '.join(absent)}.")

@@ -83,11 +83,11 @@ class Sample:
         return (self.offsets if named else phi @ self.centred).reshape(len(phi), *self.shape)
 
     def project(self, phi: Array) -> Projected:
-        return self.compare(phi, self.posterior.curve(phi), self.along(phi))
+        return self.compare(self.posterior.curve(phi), self.along(phi), self.rounding(phi))
 
-    def compare(self, phi: Array, exact: Mixture, centred: Array) -> Projected:
+    def compare(self, exact: Mixture, centred: Array, rounding: tuple[Array, Array]) -> Projected:
         """Where rounding or a spike could pass for an error, add the same noise to both sides."""
-        (least, blur), width = self.rounding(phi), typical_width(exact)
+        (least, blur), width = rounding, typical_width(exact)
         blurred = width < least
         blur = np.maximum(blurred * np.maximum(blur, least), spike_blur(exact, width))
         seen, noisy = exact, centred
@@ -126,6 +126,8 @@ class Sample:
 
 def stored_precision(values: Array) -> float:
     """The relative rounding of numbers that were kept as float32, or as text of 2 to 12 digits."""
+    if not values.size:
+        return 0.0
     some = values.ravel()[:: max(1, values.size // 64)].tolist()
     for digits in range(2, 13):
         if all(float(f"{x:.{digits}g}") == x for x in some):
@@ -135,16 +137,15 @@ def stored_precision(values: Array) -> float:
 
 
 def unrounded(values: Array, precision: float) -> Array | None:
-    """Positive draws that were kept in few digits, each put at random within its rounding step.
+    """Draws that were kept in few digits, each put at random within its rounding step.
 
     Within a step they follow a normal with the draws' own mean and, by Sheppard's correction, sd.
     None if the steps are too wide to show the shape of the draws.
     """
     # The step below a power of ten is a tenth of the step above it.
-    low, high = (
-        values + side * precision * 10 ** np.floor(np.log10(values * (1 + side * 1e-9)))
-        for side in (-1, 1)
-    )
+    sizes = (np.abs(values + side * 1e-9 * np.abs(values)) + 1e-300 for side in (-1, 1))
+    below, above = (precision * 10 ** np.floor(np.log10(size)) for size in sizes)
+    low, high = values - below, values + above
     middle, step = (low + high) / 2, np.sqrt(np.mean((high - low) ** 2, axis=(0, 1)))
     mean, sd = middle.mean(axis=(0, 1)), middle.std(axis=(0, 1))
     if (step <= 0.01 * sd).all():

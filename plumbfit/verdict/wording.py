@@ -79,6 +79,8 @@ def _phrase(batch: Checks, k: int) -> str:
             return f"correlation {sampled:+.2f}, not {exact:+.2f}"
         case "correlation":
             return f"their {'sum' if batch.z[k] > 0 else 'difference'} varies too much"
+        case "height":
+            return f"its log density is {error:.3g} above that of a typical draw"
         case "log likelihood":
             return f"log likelihood {sampled:.8g}, but {exact:.8g} from the rows"
     return f"{batch.kind} {sampled:.3g}, not {exact:.3g}"

@@ -10,8 +10,8 @@ from scipy import stats
 import plumbfit as pf
 from plumbfit.models import covariance, errors_in_x
 from plumbfit.models.fast import correlated
+from plumbfit.models.fast.curve_pilot import pilot_of
 from plumbfit.models.fast.kalman import Kalman
-from plumbfit.models.fast.pilot import pilot_of
 from plumbfit.models.textbook import form
 from plumbfit.sampler import pointwise, sampling
 from plumbfit.sampler.digest import graph_digest
