@@ -11,16 +11,17 @@ from plumbfit.design.design import Observed
 from plumbfit.diagnose.residuals import Residuals
 from plumbfit.digits import to_resolution
 from plumbfit.errors import InputError
-from plumbfit.spec import Problem, Scatter
+from plumbfit.spec import Nonlinear, Problem, Scatter
 
 # Up to this many numbers in Φ, the fit with correlated noise takes a few tenths of a second.
+# That of a curve with unknowns can take many seconds, so it is left to the user.
 MOST_CELLS = 20_000
 
 
 def advice_on_correlation(residuals: Residuals, how: str) -> str:
     """`how` is one of `Residuals.orders`."""
     problem, name = residuals.problem, how.removeprefix("along ")
-    in_the_way = [c.keyword for c in problem.components if not isinstance(c, Scatter)]
+    in_the_way = [c.keyword for c in problem.components if not isinstance(c, Scatter | Nonlinear)]
     in_the_way += ["errors='relative'"] * (problem.options.errors == "relative")
     if name in residuals.predictors:
         call, time = f"correlated={name!r}", residuals.predictors[name]
@@ -32,7 +33,7 @@ def advice_on_correlation(residuals: Residuals, how: str) -> str:
         )
     advice = f"Add terms for what the curve misses, or fit with {call}."
     is_quick = residuals.rows.phi.size <= MOST_CELLS // (1 if residuals.rows.err is None else 20)
-    if is_quick and problem.has_all_rows:
+    if is_quick and problem.has_all_rows and problem.design.curve is None:
         with suppress(InputError):
             advice += _new_interval(residuals, np.asarray(time, dtype=np.float64), name)
     return advice

@@ -10,9 +10,11 @@ from scipy import linalg, special
 
 from plumbfit.analytic import ExactPosterior, Posterior
 from plumbfit.analytic.components.coupled import CoupledNoise
+from plumbfit.analytic.nonlinear.reducer import reducer_of
 from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array, column_lengths
 from plumbfit.design.rows import Rows
+from plumbfit.diagnose.linearised import linearised, mean_curve
 from plumbfit.sampled.density import log_alphas
 from plumbfit.sampled.posterior import SampledPosterior
 from plumbfit.sampled.state import State
@@ -38,7 +40,8 @@ def sample(count: int, most: int) -> np.ndarray:
 class Projection(NamedTuple):
     """Least-squares residuals z = (I - Q Qᵀ) y / σ, where Q spans the weighted columns.
 
-    If the model is right their distribution is known, whatever the weights and the prior.
+    If the model is right their distribution is known, whatever the weights and the prior. For a
+    curve with unknowns that holds to first order, and the columns are those of its tangent.
     """
 
     positions: np.ndarray
@@ -76,7 +79,16 @@ class Residuals:
 
     @cached_property
     def fitted(self) -> Array:
-        return self.rows.phi @ self.posterior.mean
+        return mean_curve(self.problem, self.posterior, self.rows)
+
+    @cached_property
+    def linear(self) -> Problem:
+        return linearised(self.problem, self.posterior)
+
+    @property
+    def columns(self) -> Array:
+        """The directions in which the fit can move the curve: Φ, and any ∂f/∂θ."""
+        return (self.linear.rows or self.rows).phi if self.problem.design.curve else self.rows.phi
 
     @cached_property
     def scale(self) -> Array:
@@ -107,9 +119,12 @@ class Residuals:
 
     @cached_property
     def _coupled(self) -> tuple[CoupledNoise, Theta] | None:
-        if not (isinstance(self.posterior, ExactPosterior) and self.problem.coupling):
+        if not self.problem.coupling:
             return None
-        reducer = self.posterior.integrand.reducer
+        if isinstance(self.posterior, ExactPosterior):
+            reducer = self.posterior.integrand.reducer
+        else:
+            reducer = reducer_of(self.problem)
         assert reducer.coupled
         return reducer.coupled, reducer.with_pinned(self.typical.theta, self.typical.v)
 
@@ -157,7 +172,7 @@ class Residuals:
     @property
     def most_projected(self) -> int:
         """How many rows a projection can take at a cost that does not grow with N."""
-        width = len(self.problem.basis)
+        width = len(self.linear.basis)
         return max(min(20_000, 300_000_000 // width**2), 2 * width + 50)
 
     @cached_property
@@ -174,15 +189,17 @@ class Residuals:
 
     def leverage(self, positions: np.ndarray) -> Array:
         """φᵀ V_N φ / σ², the share of a row's own y in its fitted value, at typical α and β."""
-        prior, summary = self.problem.prior, self.problem.summary
+        prior, summary = self.linear.prior, self.problem.summary
         if self.problem.needs_rows:
-            data = self.whitened(self.rows.phi.__getitem__)
+            data = self.whitened(self.columns.__getitem__)
         else:
             err = 1.0 if self.rows.err is None else self.rows.err[0]
             data = summary.r[:, :-1] * (err / self.scale[0])
-        root = np.exp(log_alphas(self.problem, self.typical).T / 2) * prior.root
+        # A tangent has more rows, which only keep θ within its range, so any α will do for them.
+        log_alpha = np.resize(log_alphas(self.problem, self.typical), (len(prior.root), 1))
+        root = np.exp(log_alpha / 2) * prior.root
         stack = np.vstack([data, root, prior.stacked[len(root) :]])
-        weighted = self.whitened(self.rows.phi.__getitem__, positions)
+        weighted = self.whitened(self.columns.__getitem__, positions)
         solved = linalg.solve_triangular(np.linalg.qr(stack, mode="r"), weighted.T, trans="T")
         return np.asarray(np.sum(solved**2, axis=0).clip(max=1.0))
 
@@ -198,7 +215,7 @@ class Residuals:
         return [str(label) for label in self.rows.labels[positions]]
 
     def _projected(self, positions: np.ndarray) -> Projection:
-        columns = self.whitened(self.rows.phi.__getitem__, positions)
+        columns = self.whitened(self.columns.__getitem__, positions)
         q = linalg.orth(columns / column_lengths(columns))
         scores = self.scores[positions]
         return Projection(positions, q, scores - q @ (q.T @ scores))

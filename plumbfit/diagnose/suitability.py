@@ -9,8 +9,9 @@ from numpy.polynomial.legendre import legvander
 from scipy import linalg, special
 
 from plumbfit.analytic import Posterior
+from plumbfit.analytic.nonlinear.reducer import CurveReducer
 from plumbfit.arrays import Array
-from plumbfit.diagnose.conflict import check_noise_prior, check_prior
+from plumbfit.diagnose.conflict import check_noise_prior, check_prior, check_unknowns_prior
 from plumbfit.diagnose.correlation import advice_on_correlation
 from plumbfit.diagnose.findings import LEVEL, Diagnosis, Finding, short_of_warning, unchecked
 from plumbfit.diagnose.outliers import check_outliers
@@ -23,14 +24,14 @@ LEAST_CORRELATION = 0.1
 LEAST_PATTERN = 0.02
 LEAST_SPREAD_RATIO = 1.4
 LEAST_SCALE_ERROR = 1.05
-# The fewest rows, beyond the number of weights, on which residuals are tested.
+# The fewest rows, beyond the number of parameters of the curve, on which residuals are tested.
 LEAST_FREE = 5
 
 
 def diagnose(problem: Problem, posterior: Posterior) -> Diagnosis:
     """Every check that the rows at hand allow."""
     residuals = None if problem.rows is None else Residuals(problem, posterior, problem.rows)
-    why_not = _why_not(problem, residuals)
+    linear, why_not = residuals.linear if residuals else problem, _why_not(residuals)
 
     def tested(name: str, topic: str, check: Callable[[Residuals], Finding]) -> Finding:
         return unchecked(name, topic, why_not) if why_not or not residuals else check(residuals)
@@ -38,11 +39,12 @@ def diagnose(problem: Problem, posterior: Posterior) -> Diagnosis:
     findings = (
         tested("autocorrelation", "Autocorrelation", check_autocorrelation),
         tested("pattern", "Shape of the curve", check_pattern),
-        check_chi_square(problem, residuals),
+        check_chi_square(linear, residuals),
         tested("outliers", "Outliers", check_outliers),
         tested("spread", "Changing noise", check_spread),
         check_prior(problem, posterior, residuals),
-        check_noise_prior(problem),
+        check_unknowns_prior(problem),
+        check_noise_prior(linear),
     )
     return Diagnosis(tuple(finding for finding in findings if finding))
 
@@ -116,11 +118,14 @@ def check_pattern(residuals: Residuals) -> Finding:
     if p >= LEVEL or share < LEAST_PATTERN:
         headlines = "No clear trend is left in the residuals", "The curve may miss a trend"
         return short_of_warning("pattern", p, *headlines, detail if tests else "")
-    advice = (
-        "Try interactions, curved terms or a transformed response."
-        if name == FITTED
-        else f"Give the curve more freedom, as with bs({_quoted(name)}, df=…) or a higher power."
-    )
+    if residuals.problem.design.curve:
+        advice = "Add a term to the curve or try another form, and check the ranges in unknown=."
+    elif name == FITTED:
+        advice = "Try interactions, curved terms or a transformed response."
+    else:
+        advice = (
+            f"Give the curve more freedom, as with bs({_quoted(name)}, df=…) or a higher power."
+        )
     return Finding("pattern", "warning", "The curve misses a trend", detail, advice, p)
 
 
@@ -199,13 +204,17 @@ def check_chi_square(problem: Problem, residuals: Residuals | None) -> Finding |
     return Finding("chi_square", "warning", f"χ² disagrees with {given}", detail, advice, p)
 
 
-def _why_not(problem: Problem, residuals: Residuals | None) -> str:
-    least_squares = problem.summary.least_squares
+def _why_not(residuals: Residuals | None) -> str:
     if residuals is None:
         return "This fit holds no rows: give them back with fit.with_rows(data)."
-    if len(residuals.rows) - least_squares.rank < LEAST_FREE:
-        return f"Tests of the residuals take at least {LEAST_FREE} more rows than weights."
-    if least_squares.rss <= 100 * problem.summary.rounding:
+    problem, summary = residuals.problem, residuals.linear.summary
+    if len(residuals.rows) - summary.least_squares.rank < LEAST_FREE:
+        what = "parameters" if problem.design.curve else "weights"
+        return f"Tests of the residuals take at least {LEAST_FREE} more rows than {what}."
+    if summary.least_squares.rss <= 100 * summary.rounding or (
+        problem.design.curve
+        and summary.unweighted.least_squares.rss <= CurveReducer(problem).least_rss
+    ):
         return "The curve can pass through every row."
     return ""
 
