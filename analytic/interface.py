@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
+from plumbfit.spec import Problem
 
 
 class Marginals(Protocol):
@@ -39,6 +40,9 @@ class Hyperparameter(NamedTuple):
 
 class Posterior(Protocol):
     """p(v, hyperparameters | y), where v are the working weights."""
+
+    @property
+    def problem(self) -> Problem: ...
 
     @property
     def exact(self) -> bool: ...
@@ -73,6 +77,9 @@ class Posterior(Protocol):
         `points.err` is its error bar, which a model with error bars needs; in any other model it
         replaces the fitted noise.
         """
+
+    def conditional_reading(self, points: Points) -> tuple[Marginals, Array]:
+        """Under coupled noise: a `reading` given the rows' noise, and its noise's mean variance."""
 
     def noise_variance(self, points: Points) -> Array:
         """The noise's. With the curve's, it is the variance of a `reading` that has no `extras`."""

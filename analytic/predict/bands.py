@@ -35,7 +35,7 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
     points = Points(
         phi=points.phi, err=points.err, psi=points.psi, inputs=points.inputs, extras=points.extras
     )
-    if isinstance(posterior, ExactPosterior) and posterior.problem.coupling:
+    if posterior.problem.coupling:
         return _under_coupled_noise(posterior, points, tails(prob))
     names = BANDS if posterior.exact else (*BANDS, "mcse")
     table = np.empty((len(names), len(points)))
@@ -52,21 +52,22 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
     return dict(zip(names, table, strict=True))
 
 
-def _under_coupled_noise(
-    posterior: ExactPosterior, points: Points, ends: Array
-) -> dict[str, Array]:
-    names = (*BANDS, "curve_mean")
-    table = np.empty((len(names), len(points)))
-    if len(points) * posterior.size > 200 * _MANY and len(points) > _MANY // 4:
-        posterior = thinned(posterior, points, ends)
-    for rows in blocks(len(points), posterior.nodes.width):
+def _under_coupled_noise(posterior: Posterior, points: Points, ends: Array) -> dict[str, Array]:
+    names = (*BANDS, "curve_mean", *(() if posterior.exact else ("mcse",)))
+    table, width = np.empty((len(names), len(points))), posterior.size
+    if isinstance(posterior, ExactPosterior):
+        if len(points) * posterior.size > 200 * _MANY and len(points) > _MANY // 4:
+            posterior = thinned(posterior, points, ends)
+        width = posterior.nodes.width
+    for rows in blocks(len(points), width):
         part = points[rows]
         curve, (reading, noise) = posterior.curve_at(part), posterior.conditional_reading(part)
         sds, edges = (
             (reading.sd, curve.sd, np.sqrt(noise)),
             (reading.quantile(ends), curve.quantile(ends)),
         )
-        table[:, rows] = reading.mean, *sds, *np.vstack(edges), curve.mean
+        error = [] if posterior.exact else [curve.mcse]  # type: ignore[attr-defined]
+        table[:, rows] = reading.mean, *sds, *np.vstack(edges), curve.mean, *error
     return dict(zip(names, table, strict=True))
 
 

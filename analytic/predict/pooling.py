@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 
 from plumbfit.analytic.interface import Marginals, Posterior
-from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.analytic.predict.bands import BANDS, tails
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points
@@ -58,7 +57,7 @@ class Pooled:
 
 
 def _noise_variance(posterior: Posterior, at: Points) -> Array:
-    if isinstance(posterior, ExactPosterior) and posterior.is_conditional(at):
+    if posterior.problem.coupling and at.extras:
         return posterior.conditional_reading(at)[1]
     return posterior.noise_variance(at)
 
