@@ -23,7 +23,6 @@ from plumbfit.models.fast.graphs import shared
 from plumbfit.models.fast.hyperpriors import natural
 from plumbfit.models.fast.pilot import Pilot
 from plumbfit.models.fast.unknowns import Bounds
-from plumbfit.models.fast.whitening import Linear, whitened_by_cholesky
 from plumbfit.spec import Nonlinear, Problem
 
 
@@ -54,8 +53,8 @@ def declare_curve(
     assert component is not None
     guess = pilot.laplace(pilot.ordered)
     theta, x, log_jacobian = _unknowns(problem, pilot.ordered, guess.centre, guess.scale)
-    rows = problem.all_rows("This model")
-    every, (*phi, offset) = {**others, **x}, _columns(problem, theta, rows.inputs)
+    rows, every = problem.all_rows("This model"), {**others, **x}
+    *phi, offset = _columns(problem, theta, rows.inputs)
     residual = offset - shared(rows.y, "y")
     if joint:
         values = {key: natural(p, every[key]) for key, p in problem.parameters.items()}
@@ -63,28 +62,37 @@ def declare_curve(
         variance = pilot.combined.variance(every) * pt.exp(-every["beta"])
     v, z, log_prior = None, pt.zeros(0), shared(-component.log_ordered, "log_ordered")
     if phi:
-        columns, prior = pt.stack(phi), problem.prior
-        anchors = component.anchors
-        in_prior = columns if anchors is None else pt.stack(_columns(problem, theta, anchors)[:-1])
-        root, log_growth = _prior_root(problem, component, in_prior)
-        # As functions of u, where v = centre + spread u.
-        centre, spread = shared(guess.weights, "v_centre"), shared(guess.spread, "v_spread")
-        misfit = pt.concatenate([spread.T @ columns, (centre @ columns + residual)[None]])
-        from_mean = Linear(root @ (centre - shared(prior.mean, "v_mean")), root @ spread)
+        from plumbfit.models.fast.least_squares import LeastSquares  # It loads Numba.
+
+        system = pt.stack([*phi, residual])
         if joint:
-            white, precision = joint.decorrelated(values, joint.arranged(misfit))
+            system, precision = joint.decorrelated(values, joint.arranged(system))
         else:
             assert isinstance(pilot.linear, Pilot)
-            weights = np.broadcast_to(pilot.linear.guess.row_weights, problem.summary.n)
-            white, precision = misfit, shared(weights, "row_weights") / variance
-        squares = [
-            (Linear(white[-1], white[:-1].T), precision),
-            (from_mean, prior_precision(every)),
-        ]
-        u, log_l = whitened_by_cholesky(squares, pm.Flat("t_w", dims="term"), len(phi))
-        v, z = centre + spread @ u, from_mean.at_centre + from_mean.slopes @ u
-        residual, log_prior = u @ misfit[:-1] + misfit[-1], log_prior + log_growth
-        log_jacobian += log_l + shared(np.linalg.slogdet(guess.spread)[1], "v_log_det")
+            weights = np.broadcast_to(pilot.linear.guess.row_weights, len(rows))
+            precision = shared(weights, "row_weights") / variance
+        # Beside the rows, only the floor of a prior that follows θ can matter to m and L.
+        root = problem.prior.stacked * (component.floor if component.width else 1.0)
+        prior = shared(np.c_[root, -root @ problem.prior.mean].T, "prior")
+        parts = [system * pt.sqrt(precision), prior * pt.sqrt(prior_precision(every))]
+        v, log_det = LeastSquares()(
+            pt.concatenate(parts, axis=1), pm.Flat("t_w", dims="term"), False
+        )
+        residual, log_jacobian = (
+            pt.add(residual, *(v[j] * x for j, x in enumerate(phi))),
+            log_jacobian - log_det,
+        )
+        if component.width:
+            if component.anchors is not None:
+                phi = _columns(problem, theta, component.anchors)[:-1]
+            columns = pt.stack([*phi, pt.zeros_like(phi[0])]) / shared(component.width, "width")
+            system = pt.concatenate(
+                [columns, shared(np.c_[root, np.zeros(len(root))].T, "floor")], axis=1
+            )
+            z, log_det = LeastSquares()(system, v - shared(problem.prior.mean, "v_mean"), True)
+            log_prior += log_det - shared(problem.prior.log_det, "reference_log_det")
+        else:
+            z = v @ prior[:-1] + prior[-1]
     if joint:
         likelihood = joint.log_density(values, joint.arranged(residual))
     else:
@@ -129,19 +137,6 @@ def _called(own: OwnFunction) -> Any:
     return lambda *given: box(
         *(x if by_row or not x.ndim else x[0] for x, by_row in zip(given, own.by_row, strict=True))
     )
-
-
-def _prior_root(problem: Problem, component: Nonlinear, columns: Tensor) -> tuple[Tensor, Tensor]:
-    """A root of V0(θ)⁻¹, and by how much its log determinant exceeds that at the reference."""
-    root = shared(problem.prior.stacked, "root")
-    if not component.width:
-        return root, 0.0
-    relative = shared(np.linalg.inv(problem.prior.root).T / component.width, "inverse") @ columns
-    identity = shared(np.eye(len(problem.basis)), "identity")
-    lower = pt.linalg.cholesky(
-        relative @ relative.T + shared(component.floor**2, "floor") * identity
-    )
-    return lower.T @ root, pt.sum(pt.log(pt.sum(identity * lower, axis=0)))
 
 
 class _FiniteGradient(ps.UnaryScalarOp):  # type: ignore[misc]

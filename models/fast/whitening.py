@@ -65,26 +65,16 @@ def whiten_in_full(squares: dict[str, tuple[Linear, Tensor]], e: Tensor) -> tupl
 
     `squares` has the linear functions that are normal about zero, each with its precisions.
     """
-    inputs = [
-        (Linear(shared(x.at_centre, f"{name}_at_centre"), shared(x.slopes, f"{name}_slopes")), each)
-        for name, (x, each) in squares.items()
-    ]
-    return whitened_by_cholesky(inputs, e, squares["data"][0].slopes.shape[1])
-
-
-def whitened_by_cholesky(
-    squares: list[tuple[Linear, Tensor]], e: Tensor, width: int
-) -> tuple[Tensor, Tensor]:
-    """The same, where the linear functions are themselves in a graph."""
     total, information = 0.0, 0.0
-    for (at_centre, slopes), precision in squares:
+    for name, (linear, precision) in squares.items():
+        slopes = shared(linear.slopes, f"{name}_slopes")
         weighted = slopes.T * precision
         total += weighted @ slopes
-        information -= weighted @ at_centre
+        information -= weighted @ shared(linear.at_centre, f"{name}_at_centre")
     lower = pt.linalg.cholesky(total)
     half = pt.linalg.solve_triangular(lower, information, lower=True, b_ndim=1)
     u = pt.linalg.solve_triangular(lower.T, half + e, lower=False, b_ndim=1)
-    diagonal = pt.sum(shared(np.eye(width), "identity") * lower, axis=0)
+    diagonal = pt.sum(shared(np.eye(linear.slopes.shape[1]), "identity") * lower, axis=0)
     return u, -pt.sum(pt.log(diagonal))
 
 

@@ -51,6 +51,8 @@ def mixing(series: Array, batches: int = 4000) -> Mixing:
 
 def monte_carlo_error(values: Array) -> Array:
     """The standard error of the mean along the last axis, which holds one chain after another."""
+    if not values.size:
+        return np.zeros(values.shape[:-1])
     ess = mixing(values.reshape(-1, 1, values.shape[-1]), batches=400).ess.reshape(
         values.shape[:-1]
     )

@@ -1,5 +1,6 @@
 """Whether draws of a curve leave out a mode that the global search found."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,14 +8,20 @@ import numpy as np
 from plumbfit.analytic.hyperpriors import Link
 from plumbfit.analytic.nonlinear.reducer import unknowns
 from plumbfit.arrays import Array
+from plumbfit.design.curve.projection import orthonormalised, solved, zeroed
 from plumbfit.sampled.density import log_density
 from plumbfit.sampled.state import State
-from plumbfit.spec import Problem
+from plumbfit.search import Minima, search
+from plumbfit.spec import Nonlinear, Problem
 
 # A minimum matters if it has this share of the posterior, by the search's rough estimate.
 _LEAST_SHARE = 0.01
+# That estimate knows only least squares. The model's own log density may be this far down, at most.
+_HOPELESS = 25.0
 # Densities are compared at about this many draws.
 _SOME_DRAWS = 64
+# Under Student-t noise: the share of y that is extreme at each end, and the rounds of reweighting.
+_EXTREME, _REWEIGHTINGS = 0.05, 20
 
 
 class Missed(NamedTuple):
@@ -31,49 +38,73 @@ class Missed(NamedTuple):
 def missed_mode(problem: Problem, state: State) -> Missed | None:
     """The largest, if there is any.
 
-    Each draw belongs to the minimum whose Gaussian is highest there. Draws that belong to one may
-    still be in a mode too poor for the search to have kept. Then moving them to the minimum raises
-    the log density of every one, by more than the number of parameters.
+    Draws may be in a mode too poor for the search to have kept. Then moving them to a minimum
+    raises the log density of every one, by more than the number of parameters.
     """
-    if not (curve := problem.design.curve) or not curve.unknowns:
+    curve, component = problem.design.curve, problem.component(Nonlinear)
+    if not (curve and component and curve.unknowns):
         return None
-    minima, theta = problem.minima, unknowns(problem, state.theta)
-    ranges, rivals = minima.profile.ranges, np.flatnonzero(minima.shares > _LEAST_SHARE)
-    rivals, x = rivals[np.argsort(-minima.shares[rivals])], ranges.x(theta)
-
-    def height(k: int) -> Array:
-        offsets, precision = x - minima.points.x[k], minima.precision[k]
-        log_peak = np.log(minima.shares[k]) + np.linalg.slogdet(precision)[1] / 2
-        return np.asarray(log_peak - np.vecdot(offsets @ precision, offsets) / 2)
-
-    visited = rivals[np.argmax([*map(height, rivals.tolist())], axis=0)] if len(rivals) else rivals
+    theta, searches = unknowns(problem, state.theta), [problem.minima]
+    if state.nu is not None:  # Least squares may have fitted the outliers.
+        profile = problem.minima.profile
+        y = profile.y.clip(*np.quantile(profile.y, [_EXTREME, 1 - _EXTREME]))
+        searches.append(component.in_order(search(replace(profile, y=y), None)))
+    rivals = [rival for minima in searches for rival in _rivals(minima, theta)]
     some = state[:: max(1, len(state) // _SOME_DRAWS)]
-    for k in rivals.tolist():
-        with np.errstate(all="ignore"):
-            gains = log_density(problem, _moved(problem, some, k)) - log_density(problem, some)
-        is_elsewhere = gains.min() > curve.weight_count + len(curve.unknowns) + 1
-        if is_elsewhere or k not in visited:
-            there, here = (
-                ", ".join(
-                    f"{name} = {value:.6g}" for name, value in zip(curve.unknowns, at, strict=True)
-                )
-                for at in (minima.theta[k], theta[len(theta) // 2])
-            )
-            words = (
-                f"the chains are in another mode, near {here}, and the curve fits better at {there}"
-                if is_elsewhere
-                else f"the chains miss a mode: no draw comes near {there}, which holds roughly "
-                f"{minima.shares[k]:.0%} of the posterior"
-            )
-            return Missed(words, float(np.median(gains)))
+    with np.errstate(all="ignore"):
+        there = [log_density(problem, _moved(problem, some, at)) for at, _ in rivals]
+        gains = np.nan_to_num(there - log_density(problem, some), nan=0.0)
+    typical = np.median(gains, axis=1)
+
+    def in_words(values: Array) -> str:
+        return ", ".join(f"{n} = {x:.6g}" for n, x in zip(curve.unknowns, values, strict=True))
+
+    best = int(typical.argmax())
+    if gains[best].min() > curve.weight_count + len(curve.unknowns) + 1:
+        here, better = in_words(theta[len(theta) // 2]), in_words(rivals[best][0])
+        words = (
+            f"the chains are in another mode, near {here}, and the curve fits better at {better}"
+        )
+        return Missed(words, float(typical[best]))
+    for (at, unvisited), gain in zip(rivals, typical.tolist(), strict=True):
+        if unvisited and gain > typical[best] - _HOPELESS:
+            words = f"no draw comes near {in_words(at)}, which holds roughly {unvisited:.0%} of it"
+            return Missed(f"the chains miss a mode of the posterior: {words}", gain)
     return None
 
 
-def _moved(problem: Problem, state: State, k: int) -> State:
-    """With the curve of minimum k, and each draw's own noise."""
-    minima, theta = problem.minima, dict(state.theta)
-    for key, value in zip(problem.curve_keys, minima.theta[k], strict=True):
+def _rivals(minima: Minima, theta: Array) -> list[tuple[Array, float]]:
+    """Each minimum that matters, the largest first; and its share, or 0 if it has any of the draws.
+
+    A draw belongs to the minimum whose Gaussian is highest there.
+    """
+    x, shares = minima.profile.ranges.x(theta), minima.shares
+    kept = np.argsort(-shares)[: max(1, np.count_nonzero(shares > _LEAST_SHARE))]
+    heights = []
+    for k in kept:
+        offsets, precision = x - minima.points.x[k], minima.precision[k]
+        log_peak = np.log(shares[k]) + np.linalg.slogdet(precision)[1] / 2
+        heights.append(log_peak - np.vecdot(offsets @ precision, offsets) / 2)
+    visited = kept[np.argmax(heights, axis=0)]
+    return [(minima.theta[k], float(shares[k]) * (k not in visited)) for k in kept]
+
+
+def _moved(problem: Problem, state: State, there: Array) -> State:
+    """With these unknowns, the weights that fit best there, and each draw's own noise."""
+    rows, theta, curve = problem.all_rows("This model"), dict(state.theta), problem.design.curve
+    assert curve is not None
+    assert rows.inputs is not None
+    for key, value in zip(problem.curve_keys, there, strict=True):
         theta[key] = np.full_like(
             theta[key], Link.of(problem.parameters[key].prior).coordinate(value)
         )
-    return State(np.tile(minima.profile.weights(minima.points.x[[k]]), (len(state), 1)), theta)
+    columns, first = curve.columns(rows.inputs, there[None]), state[:1]
+    columns[:, -1] = rows.y - columns[:, -1]
+    zeroed(columns)
+    columns, weight = columns[0] / first.scale(problem, rows), np.ones(len(rows))
+    for _ in range(1 if first.nu is None else _REWEIGHTINGS):
+        r = orthonormalised((columns * np.sqrt(weight))[None], curve.weight_count)
+        v = solved(r[..., :-1], r[..., -1])
+        if first.nu is not None:
+            weight = 1 / (first.nu + (columns[-1] - v @ columns[:-1]) ** 2)[0]
+    return State(np.tile(v, (len(state), 1)), theta)

@@ -1,5 +1,6 @@
 """Small curves of every shape, and one of them with every prior and noise."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -107,6 +108,22 @@ def problem_of(shape, keywords=None):
     wanted = options.needs_rows, options.extras, options.curve_parameters
     observed = observe(text, table(shape), options.error_bars, options.log_sigma, {}, *wanted)
     return Problem.of(observed, options)
+
+
+def as_sampled(fit):
+    """The same model, as if it had no exact posterior."""
+    return replace(fit, problem=replace(fit.problem, unsettled=True))
+
+
+def arrays(draws):
+    return {name: x.to_numpy().copy() for name, x in draws["posterior"].data_vars.items()}
+
+
+@cache
+def two_modes(low=-3.0, high=3.0):
+    """k and -k give the same curve, so over the whole range each has half of the posterior."""
+    data = {"t": T, "y": 3 * np.exp(-T * 0.7**2) + NOISE}
+    return pf.fit("y = a * exp(-t * k^2)", data, unknown={"k": (low, high)})
 
 
 @cache

@@ -15,6 +15,7 @@ from plumbfit.models import build, nonlinear, source
 from plumbfit.models.expressions import graph, in_pytensor
 from plumbfit.models.fast.graphs import INTERPRETED
 from plumbfit.models.fast.hyperpriors import LogDensity
+from plumbfit.models.fast.least_squares import LeastSquares
 from plumbfit.sampled.density import log_density
 from plumbfit.sampled.state import State
 from plumbfit.spec import Unknown
@@ -212,3 +213,20 @@ def test_the_plain_decay_can_be_copied_out():
     at = {"w": np.array([3.0, 1.0]), "tau": 2.0}
     expected = scipy_density("decay", "known", problem_of("decay", "known"), at)
     assert textbook_density(model, at) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("whitens", [False, True])
+def test_least_squares_and_its_gradient(whitens):
+    rng = np.random.default_rng(0)
+    system, x, by = rng.normal(size=(4, 9)), rng.normal(size=3), rng.normal(size=3)
+    r = np.linalg.cholesky(system @ system.T).T[:3]
+    found, log_det = (y.eval(mode=INTERPRETED) for y in LeastSquares()(system, x, whitens))
+    v, e = (x, found) if whitens else (found, x)
+    np.testing.assert_allclose(r @ np.r_[v, 1], e)
+    assert log_det == pytest.approx(np.log(np.diag(r)).sum())
+
+    def total(system, x):
+        found, log_det = LeastSquares()(system, x, whitens)
+        return found @ by + 0.7 * log_det
+
+    pytensor.gradient.verify_grad(total, [system, x], rng=rng, mode=INTERPRETED)
