@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from plumbfit.analytic.nonlinear.lattice import Lattice, standardised
-from plumbfit.analytic.nonlinear.smoothing import kappa
+from plumbfit.analytic.nonlinear.smoothing import STEEP, kappa
 from plumbfit.arrays import Array
 
 
@@ -16,7 +16,7 @@ class Errors(NamedTuple):
         sums: In the evidence, and in the means and sds of θ. It is a third of the change from using
             only every other node, as the error falls at least with the square of the step.
         weights: The same for the mean and sd of each weight, along a third axis.
-        quantiles: What `smoothing` leaves: for a Gaussian, 0.245 (κ step / sd)⁴ at 2.5%.
+        quantiles: What `smoothing` leaves at 2.5%, which is under ½ (κ step / sd)⁴.
         steepness: The step in units of the local sd, typically.
     """
 
@@ -42,18 +42,13 @@ class Errors(NamedTuple):
         own = len(each) - width
         fourth = np.zeros((count, d))
         for k, (i, j) in enumerate(lattice.edges):
-            rise = np.abs(lattice.values.log_mass[j] - lattice.values.log_mass[i]).clip(max=30)
-            fourth[:, k] = (
-                np.bincount(
-                    patch[i], np.sqrt(mass[i] * mass[j]) * (2 * np.sinh(rise / 4) * 2) ** 4, count
-                )
-                / 3
-            )
+            rise = np.abs(lattice.values.log_mass[j] - lattice.values.log_mass[i]).clip(max=STEEP)
+            fourth[:, k] = np.bincount(patch[i], (mass[i] + mass[j]) / 2 * rise**4, count) / 3
         steepness = (fourth / (np.bincount(patch, mass, count)[:, None] + 1e-300)) ** 0.25
         return cls(
             np.maximum(by_axis[0], each[:own].max(axis=0, initial=0.0)),
             np.moveaxis(each[own:], 0, -1) * for_quantiles,
-            0.245 * kappa(d) ** 4 * fourth * for_quantiles,
+            0.5 * kappa(d) ** 4 * fourth * for_quantiles,
             steepness,
         )
 

@@ -20,6 +20,9 @@ FINE, COARSE = 1e-6, 1e-3
 _APART = 4.0
 # A map is fitted again, before its step is cut, at most this many times; and for so many patches.
 _REFITS, _MOST_REFITTED = 6, 12
+_ROUNDS = 24
+# Once the error is under `COARSE`, nodes are limited to this many for each patch, and nine more.
+_MOST_FOR_DIGITS = 1000
 
 
 class Integral(NamedTuple):
@@ -39,31 +42,31 @@ def integrate_curve(integrand: CurveIntegrand, for_quantiles: bool = True) -> In
     tolerance = FINE if len(space) < 2 else COARSE
     # Under these, weights are all but free where columns vanish, and may have no variance.
     may_be_heavy = bool(prior.flat_directions or integrand.component.width)
-    lattice, refits, for_weights = _first_lattice(space, tolerance), 0, 0
-    for done in range(24):
+    lattice, refits, for_weights, before = _first_lattice(space, tolerance), 0, 0, np.inf
+    for done in range(_ROUNDS + 1):
         if done <= _REFITS and (wider := _with_wider_precisions(lattice)):
             lattice = wider
             continue
         errors = Errors.of(lattice, for_quantiles)
         error = float(total(np.maximum(errors.sums, errors.quantiles)))
         of_weights = total(errors.weights)
+        worst = max(error, of_weights.max(initial=0))
         for_weights += may_be_heavy and error <= tolerance
-        if error <= tolerance and (of_weights.max(initial=0) <= tolerance or for_weights > 1):
+        if worst <= tolerance or for_weights > 2 or done == _ROUNDS:
             break
+        may_refit = refits < _REFITS and error < 0.7 * before
         layout, is_refined = _improved(
-            lattice, errors, tolerance, refits, may_be_heavy and not for_weights
+            lattice, errors, tolerance, may_refit, may_be_heavy and not for_weights
         )
-        refits += not is_refined
+        refits, before = refits + (not is_refined), np.inf if is_refined else error
+        if worst <= COARSE:  # Further digits come slowly, as beside a jump.
+            layout = layout._replace(
+                most=min(layout.most, _MOST_FOR_DIGITS * (9 + len(layout.step)))
+            )
         try:
             lattice = lattice.relaid(layout)
         except Unsettled:
             break
-    else:
-        errors = Errors.of(lattice, for_quantiles)
-        error, of_weights = (
-            float(total(np.maximum(errors.sums, errors.quantiles))),
-            total(errors.weights),
-        )
     heavy = may_be_heavy & (of_weights > COARSE)
     error = max(error, float(of_weights[~heavy].max(initial=0.0)))
     if not error <= COARSE:
@@ -106,7 +109,7 @@ def _first_lattice(space: Space, tolerance: float) -> Lattice:
     step = np.array(
         [1.0 if space.is_level[k] else 0.25 if k in space.places else 0.9 for k in range(d)]
     )
-    most = int(np.clip(2e8 / integrand.problem.summary.n, 60_000, 400_000 if d < 2 else 200_000))
+    most = int(np.clip(2e8 / integrand.problem.summary.n, 60_000, 400_000))
     layout = Layout(patches, precisions, np.tile(step, (len(modes), 1)), depth, most)
     tried = np.argsort(minima.tried.rss)[: np.isfinite(minima.tried.rss).sum()]
     count = int(np.clip(1e6 / integrand.problem.summary.n, 4, 100))
@@ -162,7 +165,7 @@ def _with_wider_precisions(lattice: Lattice) -> Lattice | None:
 
 
 def _improved(
-    lattice: Lattice, errors: Errors, tolerance: float, refits: int, spares_weights: bool
+    lattice: Lattice, errors: Errors, tolerance: float, may_refit: bool, spares_weights: bool
 ) -> tuple[Layout, bool]:
     """Better maps for the patches with most error; and, unless one was far off, shorter steps."""
     layout, (count, d) = lattice.layout, lattice.layout.step.shape
@@ -176,14 +179,14 @@ def _improved(
     )
     worst, patches = (np.maximum(sums, errors.quantiles) / allowed).max(axis=1), layout.patches
     refitted = np.argsort(-worst)[:_MOST_REFITTED]
-    refitted = refitted[(worst[refitted] > 1) & (d > 1) & (refits < _REFITS)]
+    refitted = refitted[(worst[refitted] > 1) & (d > 1) & may_refit]
     for q in refitted:
         own = slice(*np.searchsorted(lattice.patch, [q, q + 1]))
         patches = patches.refitted(
             q, lattice.index[own], lattice.values.x[own], lattice.mass[own], layout.step[q]
         )
     steepness = errors.steepness[refitted] / layout.step[refitted]
-    if (steepness[share[refitted] > 1e-3] > 2.5).any() and layout.step[refitted].min() > 0.2:
+    if (steepness[share[refitted] > 0.01] > 2.0).any() and layout.step[refitted].min() > 0.2:
         return layout._replace(patches=patches), False
     with np.errstate(divide="ignore"):
         ratio = np.minimum((allowed / errors.quantiles) ** 0.25, 1.0)

@@ -118,12 +118,15 @@ class Layout(NamedTuple):
             self.precisions.nodes,
         )
         table = log_evidence_table(spectra, log_alpha, log_beta) + log_weight
-        best = table.argmax(axis=1)
+        top = table.max(axis=1)
+        weight = np.exp(table - top[:, None])
+        total = weight.sum(axis=1)
         log_volume = log_slope + log_prior + np.log(self.step).sum(axis=1)[patch]
+        log_mass = top + np.log(total) + log_volume
         table += log_volume[:, None]
-        top = table[np.arange(len(x)), best]
-        log_mass = top + np.log(np.exp(table - top[:, None]).sum(axis=1))
-        typical = Gaussians.at(spectra, log_alpha[best, None], log_beta[best, None])
+        typical = Gaussians.at(
+            spectra, *((weight @ x / total)[:, None] for x in (log_alpha, log_beta))
+        )
         own = reported_values(space, outer)
         means = np.hstack([own, spectra.origin + typical.mean_of(spectra.basis)[..., 0]])
         variances = np.hstack([0 * own, typical.variance_of(spectra.basis)[..., 0]])
@@ -265,7 +268,7 @@ class Lattice:
 
 
 def reported_values(space: Space, outer: Array) -> Array:
-    """Each unknown θ as a summary has it, if that has a variance; else its coordinate."""
+    """Each unknown θ as a summary has it, if that has a variance; or its coordinate."""
     integrand, columns = space.integrand, [outer[:, :0]]
     for key, power, _ in integrand.problem.hyperparameters.values():
         if key in space.keys:
@@ -276,7 +279,7 @@ def reported_values(space: Space, outer: Array) -> Array:
 
 
 def standardised(mass: Array, means: Array, variances: Array) -> tuple[Array, Array]:
-    """At each node, the mean of z and of z² for each quantity, where z has mean 0 and variance 1."""
+    """At each node, the means of z and z² for each quantity, where z is its standard score."""
     means = means.clip(-1e140, 1e140)
     centred = means - means[mass.argmax()]
     centred -= mass @ centred

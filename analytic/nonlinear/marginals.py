@@ -95,7 +95,7 @@ class Modes(NamedTuple):
     def of(cls, lattice: Lattice, least: float) -> Self:
         layout, space = lattice.layout, lattice.layout.space
         (patch, t), jumping = layout.t(lattice.keys), list(space.places)
-        labels = np.column_stack([patch, np.floor(t[:, jumping])]).astype(int)
+        labels = np.column_stack([_summits(lattice)[patch], np.floor(t[:, jumping])]).astype(int)
         kinds, which = np.unique(labels, axis=0, return_inverse=True)
         probability = np.bincount(which, lattice.mass)
         order = np.argsort(-probability, kind="stable")[: max(np.sum(probability >= least), 1)]
@@ -108,6 +108,30 @@ class Modes(NamedTuple):
             gaps[k] = places[gap], places[gap + 1]
             variance[:, k] += (np.diff(places)[gap] * layout.step[kinds[order, 0], axis]) ** 2 / 12
         return cls(probability[order], mean, np.sqrt(variance), gaps)
+
+
+def _summits(lattice: Lattice) -> np.ndarray:
+    """For each patch, the highest that it reaches with no real dip in the likelihood between."""
+    patches, patch, x = lattice.layout.patches, lattice.patch, lattice.values.x
+    height, count = lattice.values.log_mass - lattice.values.log_volume, len(patches)
+    peaks, passes = np.full(count, -np.inf), np.full((count, count), -np.inf)
+    np.maximum.at(peaks, patch, height)
+    for k, (i, j) in enumerate(lattice.edges if count > 1 else ()):
+        widest = np.zeros(count)
+        np.maximum.at(widest, patch[i], (x[j, k] - x[i, k]) * (height[i] > peaks[patch[i]] - 1))
+        for face, sign in ((patches.low[patch, k], -1), (patches.high[patch, k], 1)):
+            near = np.flatnonzero(
+                (np.abs(x[:, k] - face) < widest[patch]) & (height > peaks[patch] - 1)
+            )
+            near = near[~np.isin(face[near], patches.space.ranges.ends[:, k])]
+            beyond = x[near].copy()
+            beyond[:, k] = np.nextafter(face[near], sign * np.inf)
+            np.maximum.at(passes, (patch[near], patches.containing(beyond)), height[near])
+    passes[peaks <= peaks[:, None]] = -np.inf
+    summit = np.where(np.isfinite(passes.max(axis=1)), passes.argmax(axis=1), np.arange(count))
+    for _ in range(count.bit_length()):
+        summit = summit[summit]
+    return np.asarray(summit)
 
 
 def of_theta(lattice: Lattice, smoothing: Smoothing, key: str, power: float) -> Marginals:

@@ -1,6 +1,6 @@
 """The exact posterior of a curve: a mixture of Gaussians, with a term for each θ, α and β."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -289,6 +289,14 @@ class CurvePosterior(ExactPosterior):
         if all(len(finer.places[k]) == len(places) for k, places in space.places.items()):
             return self
         return replace(self, integral=self.integral._replace(lattice=lattice.in_space(finer)))
+
+    def coarser(self) -> Iterator[Self]:
+        """The same on fewer nodes, the fewest first. Its caller must check what it gets."""
+        layout = self.lattice.layout
+        is_smooth = ~np.isin(np.arange(len(layout.space)), list(layout.space.places))
+        for factor in (3, 2) if is_smooth.sum() > 1 else ():
+            lattice = self.lattice.relaid(layout._replace(step=layout.step * factor**is_smooth))
+            yield replace(self, integral=self.integral._replace(lattice=lattice))
 
     def _curve(self, phi: Array, offset: Array) -> Mixture:
         with np.errstate(all="ignore"):

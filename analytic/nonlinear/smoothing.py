@@ -12,6 +12,9 @@ from scipy import sparse
 from plumbfit.analytic.nonlinear.lattice import Lattice
 from plumbfit.arrays import Array
 
+# A rise in log mass from one node to the next counts as at most this.
+STEEP = 4.0
+
 
 def kappa(d: int) -> float:
     """The ripple that is left is about exp(-2 π² κ²) / π of a step."""
@@ -22,26 +25,29 @@ class Smoothing:
     """For the nodes of one lattice."""
 
     def __init__(self, lattice: Lattice) -> None:
-        first, second = np.hstack([np.empty((2, 0), dtype=np.intp), *map(np.array, lattice.edges)])
-        rise = lattice.values.log_mass[second] - lattice.values.log_mass[first]
-        # The flow along an edge is by the geometric mean of its masses, unless they differ hugely.
-        flow = (
-            kappa(len(lattice.edges)) ** 2 / 2 / np.hypot(1, np.cosh(rise.clip(-200, 200) / 2) / 30)
+        count, log_mass = len(lattice), lattice.values.log_mass
+        half = kappa(len(lattice.edges)) ** 2 / 2
+        nodes, others = np.empty((2, 0), dtype=np.intp)
+        drift, widening = np.empty((2, 0))
+        for i, j in lattice.edges:
+            here, there = np.r_[i, j], np.r_[j, i]
+            rise = (log_mass[there] - log_mass[here]).clip(-STEEP, STEEP)
+            # The drift spreads a Gaussian by itself, which the factor on the widening allows for.
+            bend = np.bincount(here, rise, count) * (np.bincount(here, minlength=count) == 2)
+            nodes, others = np.r_[nodes, here], np.r_[others, there]
+            drift = np.r_[drift, half * (1 + rise / 2)]
+            widening = np.r_[widening, half * (1 + half * bend[here].clip(-1, 1) / 2)]
+        self.nodes, self.others = nodes, others
+        places, shape = (nodes, np.arange(len(nodes))), (count, len(nodes))
+        self.drift, self.widening = (
+            sparse.csr_array((x, places), shape) for x in (drift, widening)
         )
-        ends, edge = np.r_[first, second], np.tile(np.arange(len(first)), 2)
-        parts = np.r_[
-            flow * np.exp(rise.clip(-200, 200) / 2), flow * np.exp(-rise.clip(-200, 200) / 2)
-        ]
-        signs, shape = np.repeat([1.0, -1.0], len(first)), (len(lattice), len(first))
-        self.first, self.second = first, second
-        self.widening = sparse.csr_array((parts, (ends, edge)), shape)
-        self.drift = sparse.csr_array((parts * signs, (ends, edge)), shape)
 
     def __call__(self, means: Array, variances: Array) -> tuple[Array, Array]:
         """What to add to each of M means and variances, given as (K, M). Wide terms stay so."""
-        steps = means[self.second] - means[self.first]
-        squares = steps**2
+        steps = means[self.others] - means[self.nodes]
+        wider = self.widening @ steps**2
         with np.errstate(all="ignore"):
-            need = np.nan_to_num(np.exp(-variances / (self.widening @ squares)))
-        need = need[self.first] + need[self.second]
-        return self.drift @ (need * steps) / 2, self.widening @ (need * squares) / 2
+            need = np.nan_to_num(np.exp(-variances / wider))
+        steps *= need[self.others] + need[self.nodes]
+        return self.drift @ steps / 2, need * wider

@@ -13,6 +13,7 @@ from scipy.special import betainc, chdtrc, logsumexp, ndtr, stdtr
 from plumbfit.analytic.components.student import student_logpdf
 from plumbfit.analytic.interface import Posterior
 from plumbfit.analytic.mixture import LOG_ROOT_2PI, Mixture
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.analytic.student_mixture import StudentMixture
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points
@@ -40,6 +41,11 @@ class NewReadings:
         parts = blocks(len(at), self.posterior.size)
         with np.errstate(over="ignore"):
             return np.concatenate([self._log_likelihood(at[rows]) for rows in parts])
+
+    def coarser(self) -> Iterator[Self]:
+        """With the fewer nodes that may be enough for a curve of several unknowns."""
+        if isinstance(self.posterior, CurvePosterior):
+            yield from (replace(self, posterior=each) for each in self.posterior.coarser())
 
     def tail(self, at: Points) -> Array:
         """The probability, at each point, of readings still further out on the same side."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -29,6 +30,8 @@ _UNREACHABLE = 1e-4
 # Readings are not replicates if noise would rarely spread them so far. Few rows leave the noise too
 # uncertain for that test, so their spread in units of the noise has a limit too.
 _LEAST_CHANCE, _MOST_SPREAD = 1e-3, 8.0
+# Fewer nodes serve if they change the log density across the solutions by under this.
+_SAME = 2e-3
 _HEADINGS = {
     "unique": "One solution",
     "several": "Several solutions",
@@ -105,11 +108,11 @@ def invert(
     """See `Fit.invert`."""
     problem, (tail, _) = fit.problem, tails(prob).ravel()
     name = _unknown_column(problem, at)
-    new = NewReadings(fit.posterior, *_readings(problem, readings, sigma, sigma_of))
+    full = NewReadings(fit.posterior, *_readings(problem, readings, sigma, sigma_of))
     seen = _fitted_values(problem, name)
     # Error bars that follow from x play no part: the readings' own are given.
     design = replace(problem.design, error_bars=None, extras={})
-    if "time" in problem.design.extras and len(new.values) > 1:
+    if "time" in problem.design.extras and len(full.values) > 1:
         raise InputError(
             "Under correlated=, readings may share their noise, so they are not replicates. "
             "Invert one reading at a time."
@@ -138,16 +141,21 @@ def invert(
         modes = np.array([region.mode for region in density.regions(prob)])
         return bool(new.tail(evaluated(modes)).max() > _UNREACHABLE)
 
-    if between is None:
-        search = RangeSearch(log_likelihood, is_defined, is_reached, seen, tail)
-        density = search.density(*_fitted_range(problem, name))
-        is_open = np.array(density.mass_beyond) > SHAPING * tail
-    else:
+    def solved() -> tuple[Density, np.ndarray]:
+        if between is None:
+            search = RangeSearch(log_likelihood, is_defined, is_reached, seen, tail)
+            density = search.density(*_fitted_range(problem, name))
+            return density, np.array(density.mass_beyond) > SHAPING * tail
         are_dates = np.shape(between) == (2,) and name in design.dates
         frame = evaluated(list(between)).frame if are_dates else None  # It has dates as numbers.
         ends = _given_range(between if frame is None else frame[name].to_numpy())
-        density = Density.of(log_likelihood, *ends, seen)
-        is_open = np.zeros(2, dtype=bool)
+        return Density.of(log_likelihood, *ends, seen), np.zeros(2, dtype=bool)
+
+    for new in chain(full.coarser(), [full]):
+        density, is_open = solved()
+        probes = evaluated(np.ravel([region[:3] for region in density.regions(prob)]))
+        if new is full or np.ptp(new.log_likelihood(probes) - full.log_likelihood(probes)) < _SAME:
+            break
     _require_replicates(new, evaluated(np.array([density.mode])), name)
     solutions, (low, high) = density.regions(prob), map(float, density.x[[0, -1]])
     lower, upper = solutions[0].lower, solutions[-1].upper

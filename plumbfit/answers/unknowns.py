@@ -19,6 +19,8 @@ LEAST_MODE = 1e-3
 # An end of a range shapes the answer if the density there is this share of a typical one. For a
 # Gaussian, the end is then within 2.8 sds.
 _SHAPING = 0.01
+# An sd is remarked on from this many widths of the 95% interval. That of a Gaussian is 0.26.
+_WIDE = 1.0
 
 
 def modes(fit: Fitted) -> pd.DataFrame:
@@ -63,9 +65,9 @@ def cautions(fit: Fitted) -> tuple[str, ...]:
 def _at_the_ends(name: str, marginal: Marginals, ends: tuple[float, float]) -> Iterator[str]:
     """The density near an end is set against that in the fifth of the posterior nearest to it."""
     inner = marginal.quantile(np.array([[0.2], [0.8]])).ravel()
-    near = np.array(ends) + (inner - ends) / 20
-    below = marginal.cdf(near[:, None]).ravel()
-    shares = np.array([below[0], 1 - below[1]]) * 20 / 0.2
+    closeness = np.array([[1 / 20], [1 / 2000]])  # A mode can lie near an end and clear of it.
+    below = marginal.cdf((ends + (inner - ends) * closeness).reshape(-1, 1)).reshape(2, 2)
+    shares = (np.abs(below - [0, 1]) / closeness / 0.2).min(axis=0)
     if sides := [
         f"{end:g}" for end, share in zip(ends, shares, strict=True) if share > 5 * _SHAPING
     ]:
@@ -79,6 +81,8 @@ def _at_the_ends(name: str, marginal: Marginals, ends: tuple[float, float]) -> I
 def _undefined(minima: Minima) -> Iterator[str]:
     """Where the search met a curve that is not finite."""
     names, is_bad = minima.profile.curve.unknowns, np.isinf(minima.tried.rss)
+    ends = minima.profile.ranges.ends
+    is_bad &= ~(minima.tried.x[:, None] == ends).any(axis=(1, 2))  # A range may start at a pole.
     if not is_bad.any():
         return
     theta = minima.profile.ranges.theta(minima.tried.x)
@@ -107,6 +111,13 @@ def _of_the_exact(fit: Fitted, posterior: CurvePosterior) -> Iterator[str]:
             f"Where columns of the curve coincide or vanish, {listing(heavy, 6)} can be of any "
             "size. The intervals hold, but the table has inf for the sd and the median for the "
             "mean. Narrower ranges, or a Normal prior, would give those."
+        )
+    weights = posterior.curve(basis.to_named)
+    is_wide = weights.sd > _WIDE * np.ptp(weights.quantile(np.array([[0.025], [0.975]])), axis=0)
+    if wide := [term for term, flag in zip(basis.terms, is_wide & ~is_heavy, strict=True) if flag]:
+        yield (
+            f"The sd of {listing(wide, 6)} comes from a long, thin tail, which can pull the mean "
+            "far out too. The interval says more than either."
         )
     least = posterior.integrand.reducer.least_rss
     if (

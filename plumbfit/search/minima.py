@@ -22,6 +22,7 @@ _SOME_ROWS = 2000
 _MOST_SPREAD, _SPREAD_CELLS = 30_000, 5e6
 # Lines are scanned through the best minimum until it stays the best, or this many times.
 _PASSES = 8
+_EXTREME = 1e100
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +115,25 @@ def search(profile: Profile, variance: float | None) -> Minima:
             "Look for a division by zero, an overflow, or a root or a log of a negative number."
         )
     tried = Line(*map(np.concatenate, zip(*state.tried, strict=True)))
-    return Minima(profile, steps, state.found, tried, variance)
+    minima = Minima(profile, steps, state.found, tried, variance)
+    _require_moderate_columns(minima)
+    return minima
+
+
+def _require_moderate_columns(minima: Minima) -> None:
+    """A better fit, or much of the posterior, could lie where a column under- or overflows."""
+    profile, theta = minima.profile, minima.theta[:1]
+    sizes = np.abs(profile.curve.columns(profile.inputs, theta)[0, :-1]).max(axis=1)
+    is_extreme = (sizes > 0) & ((sizes < 1 / _EXTREME) | (sizes > _EXTREME))
+    if is_extreme.any() and (np.diag(minima.precision[0]) * profile.ranges.width**2 > 100).any():
+        where = ", ".join(
+            f"{n} = {x:.4g}" for n, x in zip(profile.curve.unknowns, theta[0], strict=True)
+        )
+        raise InputError(
+            f"Near {where}, a term of the curve is about {sizes[is_extreme][0]:.0e} times its "
+            "weight, which is beyond what floats can work with. Count from a value among the rows, "
+            "as in exp(-(t - 2000) / tau), or narrow the ranges."
+        )
 
 
 class _Search:

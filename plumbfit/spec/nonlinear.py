@@ -106,7 +106,7 @@ class Nonlinear(Component):
 
         Fixed at the best fit, it would hold θ there wherever a change in θ needs other weights, as
         it does in A exp(-E / T). The floor ε keeps the weights bounded where columns vanish or
-        coincide. It is a thousand times too low to matter within 6 sds of the best fit.
+        coincide. Within 6 sds of the best fit it adds under 1% to the prior's precision.
         """
         profile, x = minima.profile, minima.points.x[0]
         if not len(x) or not (factor := summary.unweighted.least_squares.factor).size:
@@ -126,7 +126,7 @@ class Nonlinear(Component):
         with np.errstate(all="ignore"):
             growth = np.linalg.norm(v @ prior.root.T, axis=1) * width / there
         largest = np.nan_to_num(growth, nan=1.0, posinf=1.0).max(initial=1.0)
-        return replace(self, width=width, floor=1e-3 / min(float(largest), 1e60))
+        return replace(self, width=width, floor=0.1 / min(float(largest), 1e60))
 
 
 def read_unknown(given: Any) -> tuple[tuple[str, float | Hyperprior], ...]:
