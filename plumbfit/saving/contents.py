@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from plumbfit.design.design import Design
 from plumbfit.errors import InputError
 from plumbfit.saving import model, netcdf
+from plumbfit.saving.curve import require_matching_component
 from plumbfit.saving.design import read_design, write_design
 from plumbfit.saving.migration import migrate
 from plumbfit.saving.netcdf import Json, Variables
@@ -35,6 +36,12 @@ class Contents(NamedTuple):
 
 def check_savable(design: Design) -> None:
     """Refuse a design that `load` would refuse, by taking it there and back."""
+    if design.curve and design.curve.own:
+        raise InputError(
+            f"This fit cannot be saved, because its curve calls your own {design.curve.own[0].name}"
+            "(), and a saved fit holds no code. Write that out in the equation, with arithmetic "
+            "and functions such as exp; or keep the fit with pickle, for your own use only."
+        )
     try:
         read_design(json.loads(json.dumps(write_design(design))))
     except InputError as error:
@@ -100,6 +107,7 @@ def _contents(header: Json, variables: Variables) -> Contents:
         rows=header["rows"] and read_rows(header["rows"], variables, design, summary.n),
         **{name: model.read(header["model"][name], variables) for name in _MODEL},
     )
+    require_matching_component(problem)
     model.require_consistent(problem)
     draws = None
     if problem.sampled_because:

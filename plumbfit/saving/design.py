@@ -17,11 +17,13 @@ from plumbfit.design.polynomial import MAX_DEGREE, Polynomial
 from plumbfit.errors import InputError
 from plumbfit.io.columns.clock import Clock
 from plumbfit.saving.allowed import check_formula
+from plumbfit.saving.curve import read_curve, write_curve
 from plumbfit.saving.netcdf import Json
 from plumbfit.saving.values import decode, encode
 
 
 def write_design(design: Design) -> Json:
+    curve = design.curve
     return {
         "formula": design.formula,
         "basis": _write_basis(design.basis),
@@ -36,12 +38,14 @@ def write_design(design: Design) -> Json:
         "units": dict(design.units),
         "spellings": {name: list(labels) for name, labels in design.spellings.items()},
         "extras": dict(design.extras),
+        "curve": curve and write_curve(curve) | {"inputs": _write_basis(curve.inputs)},
     }
 
 
 def read_design(saved: Json) -> Design:
+    basis, curve = _read_basis(saved["basis"]), saved.get("curve")
     return Design(
-        basis=_read_basis(saved["basis"]),
+        basis=basis,
         formula=saved["formula"],
         response=saved["response"] and _read_basis(saved["response"]),
         error_bars=saved["error_bars"] and _read_error_bars(saved["error_bars"]),
@@ -54,6 +58,7 @@ def read_design(saved: Json) -> Design:
         units={name: str(unit) for name, unit in saved["units"].items()},
         spellings={name: tuple(map(str, labels)) for name, labels in saved["spellings"].items()},
         extras={role: saved["extras"][role] for role in KEYWORDS if role in saved["extras"]},
+        curve=read_curve(curve, _read_basis(curve["inputs"]), len(basis)) if curve else None,
     )
 
 

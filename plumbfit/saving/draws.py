@@ -1,5 +1,6 @@
 """The `draws` part of a file: those behind a fit with no closed form, and NUTS's statistics."""
 
+import numpy as np
 import xarray as xr
 
 from plumbfit.draws import WORKING, as_dataset
@@ -9,7 +10,7 @@ from plumbfit.verdict.origin import stamped
 
 
 def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> Json:
-    for name in ("w", *problem.hyperparameters):
+    for name in _names(problem):
         array, short = draws["posterior"][name], WORKING.get(name)
         dims = [str(dim) for dim in array.dims]
         variables.put(f"draws_{name}", array.to_numpy(), *dims)
@@ -25,8 +26,9 @@ def write_draws(problem: Problem, draws: xr.DataTree, variables: Variables) -> J
 
 
 def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTree:
-    names = ("w", *problem.hyperparameters)
-    posterior = as_dataset(problem, {name: variables[f"draws_{name}"].values for name in names})
+    values = {name: variables[f"draws_{name}"].values for name in _names(problem)}
+    no_weights = np.empty((*next(iter(values.values())).shape[:2], 0))
+    posterior = as_dataset(problem, {"w": no_weights} | values)
     types = {"flag": bool, "count": int, "number": float}
     statistics = {
         name: xr.Variable(("chain", "draw"), variables[f"stats_{name}"].values.astype(types[kind]))
@@ -43,3 +45,8 @@ def read_draws(saved: Json, variables: Variables, problem: Problem) -> xr.DataTr
         coords = {dim: posterior[dim] for dim in ("chain", "draw")}
         groups["sample_stats"] = xr.Dataset(statistics, coords)
     return stamped(problem, xr.DataTree.from_dict(groups))
+
+
+def _names(problem: Problem) -> list[str]:
+    """NetCDF has no empty dimensions, so a curve with no weights is saved without `w`."""
+    return [*["w"] * bool(problem.basis.terms), *problem.hyperparameters]

@@ -18,7 +18,7 @@ _WITH_ERROR_BARS = ("absolute", "relative", "scatter")
 
 def migrate(header: Json, variables: Variables) -> None:
     """Change both in place. The fit keeps its numbers."""
-    for step in (_from_version_1, _from_version_2)[header["format_version"] - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3)[header["format_version"] - 1 :]:
         step(header, variables)
 
 
@@ -75,6 +75,11 @@ def _from_version_2(header: Json, variables: Variables) -> None:
         "unsettled": False,
     }
     header["model"] = {name: model.write(part, variables, name) for name, part in parts.items()}
+
+
+def _from_version_3(header: Json, _: Variables) -> None:
+    """Every model was linear."""
+    header["design"]["curve"] = None
 
 
 def _precision(saved: float | Json) -> spec.Precision:

@@ -62,8 +62,8 @@ def read(saved: Any, variables: Variables) -> Any:
             return _classes()[name](**{key: read(part, variables) for key, part in parts.items()})
         case {"tuple": items}:
             return tuple(read(item, variables) for item in items)
-        case {"empty": [0, *rest]}:
-            return np.empty((0, *rest))
+        case {"empty": shape} if 0 in shape:
+            return np.empty(shape)
         case {"variable": name}:
             return np.asarray(variables[name].values, dtype=np.float64)
     return decode(saved)

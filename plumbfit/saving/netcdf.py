@@ -18,7 +18,7 @@ from plumbfit.errors import InputError
 
 FORMAT = "plumbfit fit"
 # This version is written. It and every earlier one are read.
-VERSION = 3
+VERSION = 4
 
 type Json = dict[str, Any]
 

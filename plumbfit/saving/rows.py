@@ -12,7 +12,10 @@ from plumbfit.saving.values import decode, encode
 
 
 def write_rows(rows: Rows, variables: Variables) -> Json:
-    variables.put("rows_phi", rows.phi, "row", "term")
+    if rows.inputs is None:
+        variables.put("rows_phi", rows.phi, "row", "term")
+    else:
+        variables.put("rows_inputs", rows.inputs, "row", "input")
     variables.put("rows_y", rows.y, "row")
     if rows.err is not None:
         variables.put("rows_err", rows.err, "row")
@@ -45,8 +48,16 @@ def read_rows(saved: Json, variables: Variables, design: Design, n: int) -> Rows
     if saved["columns"] is not None:
         columns = [_read_column(column, variables) for column in saved["columns"]]
         frame = pd.DataFrame({column.name: column.array for column in columns}, index=index)
+    if curve := design.curve:
+        inputs = variables.floats("rows_inputs", n, len(curve.inputs))
+        phi, offset = curve.at_reference(inputs)
+        if not (np.isfinite(phi).all() and np.isfinite(offset).all()):
+            raise ValueError("the curve must be finite at its reference")
+    else:
+        inputs, phi = None, variables.floats("rows_phi", n, len(design.basis))
     return Rows(
-        phi=variables.floats("rows_phi", n, len(design.basis)),
+        phi=phi,
+        inputs=inputs,
         y=variables.floats("rows_y", n),
         err=variables.floats("rows_err", n) if "rows_err" in variables else None,
         psi=variables.floats("rows_psi", n, len(noise_basis)) if noise_basis else None,

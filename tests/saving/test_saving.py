@@ -89,7 +89,7 @@ def test_the_file_holds_no_rows_and_no_paths(tmp_path, path):
 def test_other_programs_can_open_it(path):
     cases.fitted("scatter").save(path)
     opened = xr.load_dataset(path)
-    assert opened.attrs["format_version"] == 3
+    assert opened.attrs["format_version"] == 4
     assert json.loads(opened.attrs["header"])["summary"]["n"] == 40
     np.testing.assert_array_equal(opened["rows_y"], cases.table()["y"])
 
@@ -145,8 +145,8 @@ def test_foreign_files(path):
 def test_a_newer_format(path):
     cases.fitted("powers").save(path)
     with h5py.File(path, "a") as file:
-        file.attrs["format_version"] = 4
-    with pytest.raises(pf.InputError, match=r"version 4.*Upgrade"):
+        file.attrs["format_version"] = 5
+    with pytest.raises(pf.InputError, match=r"version 5.*Upgrade"):
         pf.load(path)
 
 

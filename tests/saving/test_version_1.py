@@ -34,7 +34,7 @@ def test_saved_again_it_holds_the_same_under_the_new_version(name, tmp_path):
     (_, old_variables), (new, new_variables) = (
         netcdf.read(path) for path in (FOLDER / f"{name}.nc", tmp_path / "again.nc")
     )
-    assert new["format_version"] == 3
+    assert new["format_version"] == 4
     for key, old in old_variables.items():
         renamed = key.replace("prior_level", "prior_intercept")
         if key.startswith("gamma_"):
