@@ -1,5 +1,6 @@
 """The models that a user wants compared, as fits of the same rows."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from plumbfit.design.covariance import read_covariance
+from plumbfit.design.curve.draft import QUOTED
 from plumbfit.design.tables.request import whole_table
 from plumbfit.errors import InputError, counted
 from plumbfit.fitting import Fit, fit
 from plumbfit.io.table import Table
 from plumbfit.spec import Options
+from plumbfit.spec.nonlinear import read_unknown
 
 _MODEL_KEYWORDS = {"seed", *(field.name for field in fields(Options))}
 
@@ -25,6 +28,8 @@ def fit_all(models: Any, data: Any, options: Mapping[str, Any]) -> dict[Any, Fit
     if not unfitted and (data is not None or options):
         raise InputError("These models are fits already, so they take no data or options.")
     shared, reading = split_options(options)
+    if (unknown := shared.pop("unknown", None)) is not None:
+        unfitted = _with_unknown(unfitted, dict(read_unknown(unknown)))
     unfitted = {name: shared | keywords for name, keywords in unfitted.items()}
     for keywords in unfitted.values():
         if (
@@ -80,6 +85,24 @@ def _keywords(name: Any, model: Any) -> dict[str, Any]:
     if isinstance(model, Mapping) and "formula" not in model:
         raise InputError(f"The keywords of the model {name!r} need a 'formula'.")
     return dict(model) if isinstance(model, Mapping) else {"formula": model}
+
+
+def _with_unknown(
+    unfitted: Mapping[Any, dict[str, Any]], shared: Mapping[str, Any]
+) -> dict[Any, dict[str, Any]]:
+    """Each model takes those of the shared unknowns that it mentions, unless it gives its own."""
+    found, unused = {}, set(shared)
+    for label, keywords in unfitted.items():
+        text = keywords["formula"] if isinstance(keywords["formula"], str) else ""
+        # Not a module's attribute, a function or a keyword.
+        words = re.findall(rf"{QUOTED}|(?<![\w.])\w+\b(?!\s*(?:\(|=[^=]))", text)
+        taken = {name: x for name, x in shared.items() if name in words or f"`{name}`" in words}
+        own = keywords.get("unknown")
+        found[label] = keywords | {"unknown": taken | dict(read_unknown(own or ()))}
+        unused -= taken.keys()
+    if unused:
+        raise InputError(f"unknown= names {min(unused)!r}, which is in none of the models.")
+    return found
 
 
 def _fit_each(

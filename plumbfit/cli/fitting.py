@@ -29,12 +29,13 @@ if TYPE_CHECKING:
     *READING,
 )
 def fit(args: Arguments) -> Answer:
-    """Fit a formula to a table, and print the posterior.
+    """Fit a formula or an equation to a table, and print the posterior.
 
     FILE is text, a workbook, Parquet or NetCDF, or - for standard input.
 
     \b
     plumbfit fit data.csv "y ~ powers(x, 3)" --sigma err --plot fit.png
+    plumbfit fit data.csv "y = a*exp(-t/tau) + c" --unknown tau=0.1:10
     """
     if args.contiguous and args.folds is None:
         raise InputError("--contiguous says how to cut the folds, so it needs --kfold.")

@@ -28,6 +28,13 @@ def _check_figure(_context: click.Context, _option: click.Parameter, path: str |
     return path
 
 
+def _by_name(_context: click.Context, _option: click.Parameter, pairs: Any) -> Any:
+    names = [name for name, _ in pairs]
+    for name in (name for name in names if names.count(name) > 1):
+        raise InputError(f"--unknown gives {name!r} twice.")
+    return dict(pairs) or None
+
+
 FILE = click.Argument(["file"], type=SOURCE)
 FORMULA = click.Argument(["formula"])
 SAVED = click.Argument(["saved"], metavar="FIT", type=SOURCE)
@@ -41,6 +48,15 @@ SIGMA_OF = option(
     "NAME",
 )
 MODEL = (
+    option(
+        "--unknown",
+        values.unknown,
+        "A parameter that is not linear, with its range, hyperprior or value: tau=0.1:10, "
+        "P='LogUniform(1, 100)' or k=2. Repeatable.",
+        "NAME=VALUE",
+        multiple=True,
+        callback=_by_name,
+    ),
     option(
         "--prior",
         values.prior,

@@ -21,9 +21,10 @@ from plumbfit.errors import InputError
 _KEYWORD = re.compile(
     r"""(?<!\w)'[^']*'  # quoted text is the user's own
     | (?<!\S)(?P<name>\w+)=
-      (\{'(?P<key>[^']*)':\ (?P<item>[^{},]*)\} | (?P<value>True|False|(?=[\w'"(-])))?""",
+      (\{(?P<items>'[^']*':\ [^{}]*)\} | (?P<value>True|False|(?=[\w'"(-])))?""",
     re.VERBOSE,
 )
+_ITEM = re.compile(r"'([^']*)': '?([^',]*)")
 
 
 @click.group(
@@ -99,9 +100,10 @@ def _in_options(message: str) -> str:
         option, value = options.get(match["name"]), match["value"]
         if option is None:
             return match[0]
-        if match["key"]:
-            value = "{}={}".format(match["key"], match["item"].strip("'"))
-        elif option.secondary_opts and value in ("True", "False"):
+        if match["items"]:
+            pairs = _ITEM.findall(re.sub(r"\(([^(),]*), ([^(),]*)\)", r"\1:\2", match["items"]))
+            return " ".join(f"{option.opts[0]} {key}={item}" for key, item in pairs)
+        if option.secondary_opts and value in ("True", "False"):
             return (option.opts if value == "True" else option.secondary_opts)[0]
         return option.opts[0] if value is None else f"{option.opts[0]} {value}"
 

@@ -7,9 +7,11 @@ import plumbfit as pf
 from plumbfit.atomic import replacing
 from plumbfit.cli.command import Arguments
 from plumbfit.cli.options import MODEL, OUTPUTS, READING, SEED
-from plumbfit.cli.output import Answer
+from plumbfit.cli.output import Answer, records
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from plumbfit.fitting import Fit
 
 
@@ -40,6 +42,21 @@ def numbers_of(fit: "Fit") -> dict[str, Any]:
         "formula": fit.problem.design.formula,
         "left_out": fit.left_out,
         "notes": fit.notes,
+        **_of_the_curve(fit, summary.iloc[d:]),
+    }
+
+
+def _of_the_curve(fit: "Fit", beyond_weights: "pd.DataFrame") -> dict[str, Any]:
+    """The further keys of an equation, or of a formula with unknowns."""
+    from plumbfit.answers.unknowns import cautions
+
+    if (curve := fit.problem.design.curve) is None:
+        return {}
+    return {
+        "unknowns": dict(zip(curve.unknowns, beyond_weights.to_dict("records"), strict=False)),
+        "constants": curve.constants,
+        "modes": records(fit.modes(), "mode") if fit.exact and curve.unknowns else None,
+        "cautions": cautions(fit),
     }
 
 

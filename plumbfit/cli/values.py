@@ -47,6 +47,24 @@ def x_sigma(text: str) -> dict[str, float | str]:
     return {name: error_bars(value)}
 
 
+def unknown(text: str) -> tuple[str, Any]:
+    """`tau=0.1:10`: a name and its range, its hyperprior, or the number at which it is fixed."""
+    name, value = pair(text)
+    name = name.strip("`")
+    with suppress(ValueError):
+        match [float(part) for part in value.split(":")]:
+            case [fixed]:
+                return name, fixed
+            case [low, high]:
+                return name, (low, high)
+    if re.match(r"\w+\s*\(", value):
+        return name, _distribution(value) if value.startswith("Normal") else precision(value)
+    raise InputError(
+        f"{text!r} must give a range such as {name}=0.1:10, a hyperprior such as "
+        f"{name}='LogUniform(1, 100)', or one number."
+    )
+
+
 def prior(text: str) -> Any:
     """A `Normal`, or else the name of a prior."""
     return _distribution(text) if text.lstrip().startswith("Normal") else text

@@ -9,6 +9,7 @@ import numpy as np
 
 from plumbfit.arrays import Array
 from plumbfit.design import terms
+from plumbfit.design.curve.draft import sides_of
 from plumbfit.design.design import Design
 from plumbfit.design.error_bars import ErrorBars, columns_named
 from plumbfit.design.formula.operators import refuse_arithmetic
@@ -146,7 +147,7 @@ def whole_table(
     every_row: bool = False,
 ) -> Table:
     """Every column and row, read once, for several fits. `formulas` help to find the header."""
-    texts = [side for text in formulas for side in _side_texts(text, None)]
+    texts = [side for text in formulas for side in _sides_with_columns(text)]
     wanted = _mentioned(texts, caller_scope())._replace(every_row=every_row, takes_all=True)
     source = open_source(data, wanted, Reading.of(reading))
     table = source.whole({str(j): j for j in range(len(source.names))})
@@ -195,6 +196,15 @@ def _mentioned(texts: Iterable[str], scope: Mapping[str, Any]) -> Wanted:
     sides = [Side.of(with_dot(text, ANY_COLUMNS), scope, ()) for text in texts]
     names = dict.fromkeys(n for side in sides for n in side.variables if n not in ANY_COLUMNS)
     return Wanted(list(names), {name for side in sides for name in side.declared_categorical})
+
+
+def _sides_with_columns(text: str) -> list[str]:
+    """Of an equation only the left: the header is what tells columns from parameters."""
+    if (sides := sides_of(text)) is None:
+        return _side_texts(text, None)
+    from plumbfit.design.curve.equation import response_of
+
+    return [response_of(sides[0])]
 
 
 def _side_texts(text: str, log_sigma: str | None) -> list[str]:
