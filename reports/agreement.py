@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
+from plumbfit.design.rows import Points
 from plumbfit.diagnose.residuals import sample
 from plumbfit.reports import style
-from plumbfit.reports.parameters import Parameters
+from plumbfit.reports.parameters import Parameters, sampled_posterior
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import Slice
 from plumbfit.sampled.chains import mixing
@@ -23,9 +24,10 @@ def plot_band_error(
     fit: Fitted, draws: Any, x: str | None = None, *, ax: Axes | None = None
 ) -> Figure:
     """The sampled 95% band of the curve less the exact one, in Monte Carlo standard errors."""
-    ax, along, key = style.canvas(ax), Slice.along(Predictors(fit), x).coarse(100), {}
+    most = 25 if fit.problem.design.curve and fit.posterior.size > 20_000 else 100
+    ax, along, key = style.canvas(ax), Slice.along(Predictors(fit), x).coarse(most), {}
     style.chance(ax, 2)
-    errors = band_errors(fit, draws, along.points.phi, [p for p, _ in _EDGES.values()])
+    errors = band_errors(fit, draws, along.points, [p for p, _ in _EDGES.values()])
     for (label, (_, dashes)), z in zip(_EDGES.items(), errors, strict=True):
         (key[label],) = ax.plot(
             along.on_axis, z, "o" * bool(along.levels) + dashes, color=style.SAMPLED, lw=1
@@ -35,17 +37,15 @@ def plot_band_error(
     return along.finish(ax, key, "error / MCSE")
 
 
-def band_errors(fit: Fitted, draws: Any, phi: Array, probabilities: list[float]) -> Array:
+def band_errors(fit: Fitted, draws: Any, points: Points, probabilities: list[float]) -> Array:
     """How far each quantile of the sampled curve is above the exact one, in standard errors.
 
     It is read from the share of draws below the exact quantile, which needs no moments.
     """
     parameters, p = Parameters(fit, draws), np.array(probabilities)[:, None]
-    chains = parameters.chains(fit.terms[0]).shape
-    found = parameters.draws
-    v = found["v"] if "v" in found else fit.problem.basis.working(found["w"])
-    curves = phi @ v.reshape(-1, phi.shape[1]).T
-    exact = fit.exact_posterior("The error of a band").curve(phi)
+    chains = parameters.chains(next(iter(parameters.all))).shape
+    curves = sampled_posterior(fit, draws)[0].state.curve(fit.problem, points).T
+    exact = fit.exact_posterior("The error of a band").curve_at(points)
     below = (curves < exact.quantile(p)[..., None]).astype(np.float64)
     ess = mixing(below.reshape(-1, *chains)).ess.reshape(below.shape[:2])
     z = (p - below.mean(axis=2)) * np.sqrt(np.fmin(ess, below.shape[2]) / (p * (1 - p)))

@@ -10,12 +10,12 @@ from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.scores import loo_terms
 from plumbfit.arrays import Array, check_count
+from plumbfit.diagnose.linearised import drawn
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import axis_label
-from plumbfit.sampled.state import State
 
 MOST_ROWS = 2500
 
@@ -86,11 +86,9 @@ def _replicates(fit: Fitted, count: int, seed: int) -> tuple[Array, Array]:
     some = sample(len(residuals.rows), MOST_ROWS)
     if problem.coupling:
         return residuals.z[some], rng.standard_normal((count, len(some)))
-    rows, values = residuals.rows[some], fit.posterior.draw(count, rng)
-    values["w"] = problem.basis.named(values.pop("v"))
-    state = State.of(problem, {name: x[None] for name, x in values.items()})
+    rows, state = residuals.rows[some], drawn(problem, fit.posterior, count, rng)
     noise = state.draw_noise(problem, rows, rng)
-    return rows.y, state.v @ rows.phi.T + noise * rng.standard_normal(noise.shape)
+    return rows.y, state.curve(problem, rows) + noise * rng.standard_normal(noise.shape)
 
 
 def plot_loo_pit(fit: Fitted, *, ax: Axes | None = None) -> Figure:

@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import as_vector
+from plumbfit.diagnose.linearised import mean_curve
 from plumbfit.errors import InputError
 from plumbfit.reports import style
-from plumbfit.reports.parameters import sampled_posterior, working_draws
+from plumbfit.reports.parameters import random_draws, sampled_posterior
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import Slice, level_name
 from plumbfit.reports.weights import plot_weights
@@ -112,11 +113,11 @@ def plot_lines(
     ax: Axes | None = None,
 ) -> Figure:
     """Curves drawn at random from the posterior, over the data, or from the prior."""
-    ax, v = style.canvas(ax), working_draws(fit, count, group, seed)
-    along = Slice.along(Predictors(fit), x, over, weights=v[0])
+    ax, draws = style.canvas(ax), random_draws(fit, count, group, seed)
+    along = Slice.along(Predictors(fit), x, over, draws=draws)
     colour = style.PRIOR if group == "prior" else style.colour_of(fit.exact)
     key = {} if group == "prior" else _draw_rows(ax, along)
-    curves, opacity = along.points.phi @ v.T, min(0.7, 2.5 / count**0.5)
+    curves, opacity = draws.curve(fit.problem, along.points).T, min(0.7, 2.5 / count**0.5)
     lines = ax.plot(along.on_axis, curves, color=colour, alpha=opacity, linewidth=0.9, zorder=1)
     return along.finish(ax, key | {f"from the {group}": lines[0]} if legend else {})
 
@@ -136,7 +137,12 @@ def plot_band_terms(
     for label, name, colour, dashes in (
         ("new reading", "sd", style.INK, "-"),
         ("noise term", "noise_sd", style.MUTED, ":"),
-        ("weight term", "curve_sd", style.colour_of(fit.exact), "-"),
+        (
+            "curve term" if fit.problem.curve_keys else "weight term",
+            "curve_sd",
+            style.colour_of(fit.exact),
+            "-",
+        ),
     ):
         if np.isfinite(found[name]).any():
             (key[label],) = ax.plot(along.on_axis, found[name], dashes, color=colour, linewidth=1.5)
@@ -179,7 +185,8 @@ def _draw_rows(
     shown, x = shown[kept.to_numpy()], column[kept].to_numpy()
     y, err = residuals.rows.y[shown], residuals.rows.err
     if is_adjusted and len(x):
-        y = y - residuals.fitted[shown] + predictors.at({along.name: x}).phi @ fit.posterior.mean
+        there = mean_curve(fit.problem, fit.posterior, predictors.at({along.name: x}))
+        y = y - residuals.fitted[shown] + there
     if along.levels:
         jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(x))
         x = np.array([along.levels.index(level) for level in x]) + jitter

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.summary import summary
 from plumbfit.reports import agreement, criticism, curves, joint, weights
 from plumbfit.reports.page import Exhibit, exhibit
 from plumbfit.reports.parameters import Parameters
@@ -47,10 +49,34 @@ def answer(fit: Fitted, draws: Any) -> Iterator[Exhibit]:
                     for x in predictors.by_effect[:MOST_EFFECTS]
                 },
             )
+    if fit.problem.curve_keys:
+        yield _unknowns(fit)
     if len(fit.terms) > weights.MOST_NAMED:
         caption = "Each weight's mean and 95% interval, in the order of the table."
         drawing = {"The interval of every weight": partial(weights.plot_weights, fit)}
         yield exhibit("All the weights", caption, drawing, "wide")
+
+
+def _unknowns(fit: Fitted) -> Exhibit:
+    """The posterior of a curve's unknowns: each alone, and the first few in pairs."""
+    parameters = Parameters(fit)
+    names = parameters.of_curve[:MOST_TILES]
+    drawings = {
+        f"The posterior of {name}": partial(weights.plot_marginal, fit, name, legend=False)
+        for name in names
+    } | {
+        f"The joint posterior of {a} and {b}": partial(joint.plot_pair, fit, a, b, legend=False)
+        for a, b in list(combinations(names, 2) if names[1:] else product(names, fit.terms[-1:]))[
+            :MOST_PAIRS
+        ]
+    }
+    is_broken = [parameters.windows(name) is not None for name in names]
+    caption = "The density of each parameter that is not linear."
+    caption += " Two ticks mark a 95% interval." * (not all(is_broken))
+    if any(is_broken):
+        caption += " Modes that are far apart each have a grey window, at a scale of its own."
+    caption += " Dots are draws from a joint posterior." * (len(drawings) > len(names))
+    return exhibit("The unknowns", caption, drawings)
 
 
 def sampler(fit: Fitted, draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
@@ -84,7 +110,10 @@ def sampler(fit: Fitted, draws: Any, verdict: Verdict) -> Iterator[Exhibit]:
 
 
 def _joint(fit: Fitted, draws: Any, parameters: Parameters) -> Iterator[Exhibit]:
-    if len(fit.terms) > 1:
+    is_curve = bool(fit.problem.curve_keys)
+    if len(fit.terms) > 1 and not (
+        is_curve and np.isinf(summary(fit, 0.95)["sd"].iloc[: len(fit.terms)]).any()
+    ):
         some = f" These are the first {joint.MOST_IN_MATRIX} weights."
         draw = partial(joint.plot_covariance, fit, draws)
         yield exhibit(
@@ -105,6 +134,8 @@ def _joint(fit: Fitted, draws: Any, parameters: Parameters) -> Iterator[Exhibit]
         caption = (
             "The exact contours should enclose 50, 90 and 99% of the draws, and lean as they do."
         )
+        if is_curve:
+            caption = "The orange draws should lie among the blue ones, from the exact posterior."
         yield exhibit("Pairs", caption, pairs)
 
 
@@ -231,8 +262,8 @@ def _marginals(
 
 
 def _correlated_pairs(parameters: Parameters) -> list[tuple[str, str]]:
-    """The most correlated pairs of weights, except those that would draw as a line."""
-    terms = parameters.fit.terms[: joint.MOST_IN_MATRIX]
+    """The most correlated pairs of the curve's parameters, except any that draw as a line."""
+    terms = [*parameters.of_curve, *parameters.fit.terms][: joint.MOST_IN_MATRIX]
     with np.errstate(all="ignore"):
         size = np.abs(np.atleast_2d(np.corrcoef([parameters.chains(t).ravel() for t in terms])))
     first, second = np.triu_indices(len(terms), 1)

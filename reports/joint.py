@@ -18,6 +18,7 @@ from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameters, prior_curve
 from plumbfit.reports.ticks import use_log_ticks
+from plumbfit.spec import Nonlinear
 
 type Show = Literal["exact", "sampled", "difference"]
 
@@ -37,7 +38,13 @@ def plot_pair(
     legend: bool = True,
     ax: Axes | None = None,
 ) -> Figure:
-    """Two weights, by default the first two: exact contours that hold 50, 90 and 99%, and draws."""
+    """Two weights, by default the first two: exact contours that hold 50, 90 and 99%, and draws.
+
+    With `unknown=`, the posterior can have any shape, so it is shown by independent draws. Then any
+    two rows of the summary will do, and the curve's unknowns come first.
+    """
+    if fit.problem.curve_keys and group == "posterior":
+        return _pair_of_draws(Parameters(fit, draws), first, second, legend, ax)
     if len(fit.terms) < 2:
         raise InputError("A pair needs two weights, and this fit has one.")
     if group not in ("posterior", "prior"):
@@ -48,6 +55,10 @@ def plot_pair(
     if names[0] == names[1]:
         raise InputError(f"A pair needs two different weights, not {names[0]!r} twice.")
     if group == "prior":
+        if (owner := fit.problem.component(Nonlinear)) and owner.width:
+            raise InputError(
+                "The weak prior changes with the unknowns, and has no simple contours."
+            )
         if (
             fit.problem.prior.kind == "ard"
             or np.isinf(prior_curve(fit.problem.prior, phi).sd).any()
@@ -177,6 +188,42 @@ def levels_holding(masses: Sequence[float], mass: Array, area: Array | float) ->
     density = (mass / area).ravel()
     order = np.argsort(-density)
     return np.interp(masses, np.cumsum(mass.ravel()[order]), density[order])
+
+
+def _pair_of_draws(
+    parameters: Parameters, first: str | None, second: str | None, legend: bool, ax: Axes | None
+) -> Figure:
+    usual = (
+        x
+        for x in dict.fromkeys([*parameters.of_curve, *parameters.all])
+        if x not in (first, second)
+    )
+    names = [next(usual, "") if name is None else name for name in (first, second)]
+    if names[0] == names[1] or "" in names:
+        raise InputError("A pair needs two different unknowns.")
+    ax, windows = style.canvas(ax, (3.8, 3.4)), [parameters.windows(name) for name in names]
+    clouds = {}
+    if parameters.fit.exact:
+        clouds["exact"] = np.array([parameters.typical(name) for name in names]), style.EXACT
+    if all(map(parameters.has_draws, names)):
+        xy = np.array([parameters.chains(name).ravel() for name in names])
+        clouds["sampled"] = xy[:, sample(xy.shape[1], 1000)], style.SAMPLED
+    key = {}
+    for label, (xy, colour) in clouds.items():
+        x, y = (
+            w.on_axis(at) if w else _without_tails(at) for w, at in zip(windows, xy, strict=True)
+        )
+        key[label] = style.dots(ax, x, y, colour)
+    for axis, each in zip("xy", windows, strict=True):
+        if each:
+            each.mark(ax, axis)
+    return style.finish(ax, names[0], names[1], key=key if legend else {})
+
+
+def _without_tails(x: Array) -> Array:
+    """NaN for the few values that are so far out that they would shrink the rest to a dot."""
+    low, high = np.quantile(x, [0.02, 0.98])
+    return np.where(np.abs(x - (low + high) / 2) <= 2 * (high - low), x, np.nan)
 
 
 def _components(curve: Callable[[Array], Mixture], phi: Array) -> tuple[Array, Array, Array]:

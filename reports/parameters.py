@@ -4,21 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from plumbfit.analytic import Marginals
+from plumbfit.analytic import Marginals, Posterior
+from plumbfit.analytic.draws import coordinates
 from plumbfit.analytic.hyperpriors import bounded_exp
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.weights import draw
 from plumbfit.arrays import Array, check_count
 from plumbfit.diagnose.conflict import log_quantiles
-from plumbfit.diagnose.residuals import medians
+from plumbfit.diagnose.linearised import drawn
+from plumbfit.diagnose.residuals import medians, sample
 from plumbfit.errors import InputError, listing, suggestion
+from plumbfit.reports.windows import Windows
 from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.sampled.state import State
 from plumbfit.spec import Prior
 from plumbfit.verdict import read_draws
+
+# Many figures of one report need the same draws, which for a curve can take a second.
+_TYPICAL = WeakKeyDictionary[Posterior, dict[str, Array]]()
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Parameter:
 
     @property
     def positive(self) -> bool:
+        """Whether a log scale could suit it, where its posterior is above zero."""
         return self.variable not in ("w", "gamma")
 
 
@@ -86,6 +95,27 @@ class Parameters:
         values = self.draws[self[label].variable]
         return values if values.ndim == 2 else values[..., self[label].index]
 
+    def typical(self, label: str) -> Array:
+        """Draws from the posterior itself, whatever the `source`. They are joint across labels."""
+        if (posterior := self.fit.posterior) not in _TYPICAL:
+            found = posterior.draw(2000, np.random.default_rng(0))
+            _TYPICAL[posterior] = found | {"w": self.fit.problem.basis.named(found["v"])}
+        values = _TYPICAL[posterior][self[label].variable]
+        return values if values.ndim == 1 else values[:, self[label].index]
+
+    @property
+    def of_curve(self) -> list[str]:
+        """The labels of a curve's unknowns."""
+        names = {self.fit.problem.parameters[key].name for key in self.fit.problem.curve_keys}
+        return [label for label, p in self.all.items() if p.variable in names]
+
+    def windows(self, label: str) -> Windows | None:
+        """Around the modes of the posterior and of any draws. Only a curve can need them."""
+        if not self.of_curve:
+            return None
+        theirs = self.chains(label).ravel() if self.has_draws(label) else np.empty(0)
+        return Windows.around(np.r_[self.typical(label), theirs[sample(len(theirs), 2000)]])
+
     def exact(self, label: str) -> Marginals:
         posterior, parameter = self.fit.exact_posterior("This figure"), self[label]
         if parameter.variable == "w":
@@ -101,12 +131,13 @@ def sampled_posterior(fit: Fitted, draws: Any) -> tuple[SampledPosterior, bool]:
     return SampledPosterior.of(fit.problem, {**found, **filled}), "beta" not in absent
 
 
-def working_draws(fit: Fitted, count: int, group: Any, seed: int) -> Array:
-    """Working weights from the prior or the posterior, of shape (count, D)."""
+def random_draws(fit: Fitted, count: int, group: Any, seed: int) -> State:
+    """Draws from the prior or the posterior, of the weights and of any curve's unknowns."""
     if group == "posterior":
         rng = np.random.default_rng(check_count("seed", seed, least=0))
-        return fit.posterior.draw(check_count("count", count), rng)["v"]
-    return fit.problem.basis.working(draw(fit, count, 1, seed, group)[group]["w"].to_numpy()[0])
+        return drawn(fit.problem, fit.posterior, check_count("count", count), rng)
+    values = {str(k): x.to_numpy() for k, x in draw(fit, count, 1, seed, group)[group].items()}
+    return State(fit.problem.basis.working(values["w"][0]), coordinates(fit.problem, values, count))
 
 
 def prior_curve(prior: Prior, phi: Array, nodes: int = 200) -> Mixture:

@@ -12,6 +12,7 @@ from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import blocks
 from plumbfit.design.inputs import points
 from plumbfit.design.rows import Points
+from plumbfit.diagnose.linearised import mean_curve
 from plumbfit.diagnose.residuals import Residuals, sample
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.spec import Problem
@@ -123,6 +124,6 @@ class Predictors:
                 column = [self.typical[name]] * (probes * len(names))
                 column[k * probes : (k + 1) * probes] = some[name].sort_values().iloc[picks]
                 values[name] = column
-            curve = self.at(values).phi @ self.fit.posterior.mean
+            curve = mean_curve(self.problem, self.fit.posterior, self.at(values))
             effects.extend(curve.reshape(-1, probes).std(axis=1))
         return [self.names[k] for k in np.argsort(-np.array(effects), kind="stable")]

@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import re
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
@@ -33,10 +34,18 @@ def call(fit: Fitted) -> str:
     """The fit as Python."""
     formula = fit.problem.design.formula
     arguments = ["Phi", "y"] if formula is None else [repr(formula), "data"]
-    for name, text in fit.call.items():
-        arguments.append(f"{name}={'pf.' * (text.partition('(')[0] in spec.__all__)}{text}")
+    arguments += [f"{name}={_qualified(text)}" for name, text in fit.call.items()]
     seed = [] if fit.exact else [f"seed={fit.seed}"]
     return f"pf.fit({', '.join([*arguments, *seed])})"
+
+
+def _qualified(text: str) -> str:
+    """With `pf.` before each call of one of plumbfit's classes, outside quotes."""
+    return re.sub(
+        r"""(['"])(?:\\.|(?!\1).)*\1|(\w+)(?=\()""",
+        lambda found: "pf." * (found[2] in spec.__all__) + found[0],
+        text,
+    )
 
 
 def comparison_call(fits: Mapping[Any, Fitted]) -> list[str]:

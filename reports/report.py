@@ -49,6 +49,7 @@ def write_report(
             rows_held=len(fit.problem.rows or ()),
             n=fit.problem.summary.n,
             exact=fit.exact,
+            is_curve=fit.problem.design.curve is not None,
             diagnosis=fit.diagnose(),
             answer=exhibits.answer(fit, tree),
             sampling=sampling,

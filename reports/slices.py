@@ -13,12 +13,15 @@ from plumbfit.analytic import Posterior
 from plumbfit.analytic.predict.bands import bands
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
+from plumbfit.diagnose.linearised import drawn, mean_curve
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.ticks import use_date_ticks
+from plumbfit.reports.tracing import points_needed, rough_bands
 from plumbfit.sampled.posterior import SampledPosterior
+from plumbfit.sampled.state import State
 from plumbfit.spec import Scatter
 
 
@@ -47,21 +50,34 @@ class Slice:
         name: str | None,
         over: Any = None,
         held: Mapping[str, Any] | None = None,
-        weights: Array | None = None,
+        draws: State | None = None,
     ) -> Self:
-        """As finely as the curve needs: the mean curve, or that of these working `weights`."""
+        """As finely as the curve needs: the mean curve, or those of these `draws`."""
         name, held = predictors.chosen(name), held or {}
         if predictors.is_categorical(name):
             levels = predictors.levels(name)
             x, at = np.arange(len(levels), dtype=np.float64), predictors.at({**held, name: levels})
             return cls(predictors, name, x, at, x, tuple(levels), held)
         low, high = _span(predictors, name, over)
-        for count in (160, 640, 2560):
-            # Slightly uneven, so that the points cannot fall in step with a period.
-            t = np.linspace(0, 1, count)
-            x = np.interp(t + 0.1 * t * (1 - t), [0, 1], [low, high])
+        problem, posterior = predictors.problem, predictors.fit.posterior
+        if problem.design.curve:
+            # A peak may be too narrow for any even spacing, but it was fitted to some rows.
+            rows = () if problem.rows is None else predictors.frame[name].to_numpy()
+            x = np.union1d(
+                _spaced(low, high, 2560), np.clip(rows, low, high)[sample(len(rows), 20_000)]
+            )
             at = predictors.at({**held, name: x})
-            curve = at.phi @ (predictors.fit.posterior.mean if weights is None else weights)
+            draws = draws or drawn(problem, posterior, 20, np.random.default_rng(0))
+            kept = points_needed(
+                x, draws[:20].curve(problem, at), 640 if "time" in at.extras else 160
+            )
+            return cls(
+                predictors, name, x[kept], at[kept], predictors.on_axis(name, x[kept]), held=held
+            )
+        for count in (160, 640, 2560):
+            x = _spaced(low, high, count)
+            at = predictors.at({**held, name: x})
+            curve = at.phi @ (posterior.mean if draws is None else draws.v[0])
             is_rough = count == 160 and "time" in at.extras
             if not (is_rough or np.abs(np.diff(curve, 2)).max() > 0.01 * np.ptp(curve)):
                 break
@@ -69,38 +85,60 @@ class Slice:
 
     def coarse(self, most: int) -> Self:
         """Up to `most` of the points, evenly spread and with both ends."""
-        which = np.unique(np.linspace(0, len(self.x) - 1, most).round().astype(int))
+        which = self._spread(most)
         picked = {name: getattr(self, name)[which] for name in ("x", "points", "on_axis")}
         return self if self.levels else replace(self, **picked)
 
+    def _spread(self, most: int) -> np.ndarray:
+        return np.unique(np.linspace(0, len(self.x) - 1, most).round().astype(int))
+
     @property
     def follows_the_rows(self) -> bool:
-        """Whether it runs along the time of one series, so that a reading follows the rows."""
-        return list(self.points.extras) == ["time"] == list(self.predictors.problem.design.extras)
+        """Whether it runs along the time of one series, so that a reading follows the rows.
+
+        A curve with unknowns is not drawn so where that would take minutes.
+        """
+        design, posterior = self.predictors.problem.design, self.predictors.fit.posterior
+        is_slow = design.curve is not None and posterior.size > 5000
+        return list(self.points.extras) == ["time"] == list(design.extras) and not is_slow
 
     def bands(self, posterior: Posterior, prob: float) -> dict[str, Array]:
         """Where a point is costly, the bands' distances from the curve are interpolated.
 
-        `mean` is the curve's, and `reading_mean` a reading's. With error bars, a reading is taken
-        to have none, which leaves any scatter.
+        A curve with unknowns can have bands of any shape, so there it is their distances from the
+        bands of some draws. `mean` is the curve's, and `reading_mean` a reading's. With error bars,
+        a reading is taken to have none, which leaves any scatter.
         """
-        mean, problem = self.points.phi @ posterior.mean, self.predictors.problem
+        problem = self.predictors.problem
+        mean, least = (
+            mean_curve(problem, posterior, self.points),
+            16 if problem.design.curve else 48,
+        )
         if isinstance(posterior, SampledPosterior):
             posterior = replace(posterior, state=posterior.state[sample(posterior.size, 2000)])
         follows = self.follows_the_rows and posterior.exact
-        some = self.coarse(len(self.x) if follows else max(48, 100_000 // posterior.size))
+        some = self.coarse(len(self.x) if follows else max(least, 100_000 // posterior.size))
         at = some.points if follows else replace(some.points, extras={})
         if at.err is None and problem.noise.has_error_bars and problem.component(Scatter):
             at = replace(at, err=np.zeros(len(at)))
         found = bands(posterior, at, prob)
         found["reading_mean"] = found.pop("mean")
         centre = found.pop("curve_mean", found["reading_mean"])
-        return {"mean": mean} | {
+        lines = {"mean": mean} | {
             name: np.interp(self.x, some.x, values)
             if name.endswith("sd")
             else mean + np.interp(self.x, some.x, values - centre)
             for name, values in found.items()
         }
+        if problem.design.curve and len(some.x) < len(self.x):
+            curves = drawn(problem, posterior, 1000, np.random.default_rng(0)).curve(
+                problem, self.points
+            )
+            noise = float(np.nan_to_num(np.median(found["noise_sd"]), posinf=0.0))
+            for name, rough in rough_bands(curves, noise, prob).items():
+                error = found[name] - rough[self._spread(len(some.x))]
+                lines[name] = rough + np.interp(self.x, some.x, error)
+        return lines
 
     def as_lines(self, curves: dict[str, Array]) -> tuple[Any, dict[str, Array]]:
         """What to draw for these curves. Each level is a short run, with a gap before the next."""
@@ -132,6 +170,12 @@ def axis_label(ax: Axes, predictors: Predictors, name: str) -> str:
 
 def level_name(level: Any) -> str:
     return f"{level:g}" if isinstance(level, float) else str(level)
+
+
+def _spaced(low: float, high: float, count: int) -> Array:
+    """Slightly unevenly, so that the points cannot fall in step with a period."""
+    t = np.linspace(0, 1, count)
+    return np.interp(t + 0.1 * t * (1 - t), [0, 1], [low, high])
 
 
 def _span(predictors: Predictors, name: str, over: Any) -> tuple[float, float]:

@@ -12,12 +12,15 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import NullLocator
 
 from plumbfit.analytic.hyperpriors import Link, coordinate_prior
+from plumbfit.analytic.nonlinear.marginals import Histogram
 from plumbfit.analytic.predict.bands import tails
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import Array
 from plumbfit.digits import number, to_resolution
+from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.parameters import Parameter, Parameters, prior_curve
+from plumbfit.reports.windows import Windows
 from plumbfit.sampled.tails import nearest_exact
 from plumbfit.spec import Prior, Problem, Unknown
 
@@ -27,6 +30,8 @@ _SHOWN = np.array([[0.001], [0.025], [0.975], [0.999]])
 
 def plot_weights(fit: Fitted, *, prob: float = 0.95, ax: Axes | None = None) -> Figure:
     """The mean and the interval of each weight: by name, or by position if there are many."""
+    if not fit.terms:
+        raise InputError("This curve has no weights. For its unknowns, use plot_marginal.")
     count, colour = len(fit.terms), style.colour_of(fit.exact)
     weights, at = fit.posterior.curve(fit.problem.basis.to_named), np.arange(count)
     (low, high), label = weights.quantile(tails(prob)), f"weight, with its {100 * prob:g}% interval"
@@ -50,21 +55,23 @@ def plot_marginal(
 ) -> Figure:
     """The exact density of a weight or hyperparameter, under a histogram of any draws of it.
 
-    The ticks mark the 95% interval. One that spans decades is drawn on a log scale.
+    The ticks mark the 95% interval. One that spans decades is drawn on a log scale. Between
+    narrow modes the axis is broken, and the area and the label of each give its probability.
     """
     ax, parameters = style.canvas(ax, style.PANEL), Parameters(fit, draws)
     sampled = parameters.chains(name).ravel() if parameters.has_draws(name) else None
+    if windows := parameters.windows(name):
+        key = _in_windows(ax, parameters, name, windows)
+        return _finish_density(ax, name, key if legend else {})
     ends = _quantiles(parameters, name)
     reach = ends[:0] if sampled is None else np.quantile(sampled, [0.005, 0.995])
     x, logs = _abscissae(ends, reach, parameters[name].positive)
     entries: dict[str, Any] = {}
     if fit.exact:
-        entries["exact"] = _filled(ax, x, _exact_density(parameters, name, x, logs), style.EXACT)
+        entries["exact"] = _filled(ax, *_exact_density(parameters, name, x, logs), style.EXACT)
     if sampled is not None:
         edges, height = _histogram(sampled, x, logs)
-        fill = to_rgba(style.SAMPLED, 0.0 if fit.exact else 0.2)
-        ax.stairs(height, edges, fill=True, facecolor=fill, edgecolor=style.SAMPLED, linewidth=1)
-        entries["sampled"] = Patch(facecolor=fill, edgecolor=style.SAMPLED)
+        entries["sampled"] = _stairs(ax, edges, height, fit.exact)
     _mark_interval(ax, x, ends, logs)
     return _finish_density(ax, name, entries if legend else {})
 
@@ -76,7 +83,7 @@ def plot_prior(fit: Fitted, name: str, *, legend: bool = True, ax: Axes | None =
     reach = _prior_reach(fit.problem, parameter, ends)
     x, logs = _abscissae(ends, reach, parameter.positive)
     if fit.exact:
-        at, height = x, _exact_density(parameters, name, x, logs)
+        at, height = _exact_density(parameters, name, x, logs)
     else:
         edges, height = _histogram(parameters.chains(name).ravel(), x if logs else ends, logs)
         at, height = np.repeat(edges, 2), np.r_[0, np.repeat(height, 2), 0]
@@ -98,7 +105,7 @@ def _quantiles(parameters: Parameters, name: str) -> Array:
 
 def _abscissae(ends: Array, reach: Sequence[float] | Array, positive: bool) -> tuple[Array, bool]:
     """Points that cover the posterior, though not far into a heavy tail, and `reach`."""
-    logs = bool(positive and ends[2] > 10 * ends[1] and min(reach, default=1) > 0)
+    logs = bool(positive and ends[0] >= 0 and ends[2] > 10 * ends[1] and min(reach, default=1) > 0)
     marks = np.r_[ends, reach]
     far, low, high, further, *others = np.log(np.clip(marks, 1e-300, 1e300)) if logs else marks
     far, further = max(far, low - (high - low) / 2), min(further, high + (high - low) / 2)
@@ -108,8 +115,48 @@ def _abscissae(ends: Array, reach: Sequence[float] | Array, positive: bool) -> t
     return (np.exp(x) if logs else x), logs
 
 
-def _exact_density(parameters: Parameters, name: str, x: Array, logs: bool) -> Array:
-    return np.exp(parameters.exact(name).logpdf(x[:, None]).ravel()) * (x if logs else 1.0)
+def _exact_density(parameters: Parameters, name: str, x: Array, logs: bool) -> tuple[Array, Array]:
+    """At `x`, and at more points where a curve's unknown has steps or narrow modes."""
+    marginal = parameters.exact(name)
+    if name in parameters.of_curve:
+        if isinstance(marginal, Histogram):
+            more = np.r_[marginal.edges, np.nextafter(marginal.edges, np.inf)]
+        else:
+            more = np.sort(parameters.typical(name))
+            gaps = np.flatnonzero(np.diff(more) > np.ptp(more) / 500)
+            reach = (more[gaps + 1] - more[gaps]) / 20
+            more = np.r_[more[::8], more[gaps] + reach, more[gaps + 1] - reach]
+        x = np.union1d(x, more[(x[0] < more) & (more < x[-1])])
+    return x, np.exp(marginal.logpdf(x[:, None]).ravel()) * (x if logs else 1.0)
+
+
+def _in_windows(ax: Axes, parameters: Parameters, name: str, windows: Windows) -> dict[str, Any]:
+    """Heights are the probability in a whole window's width, so areas compare across windows."""
+    key, is_exact = dict[str, Any](), parameters.fit.exact
+    if parameters.has_draws(name):
+        edges, values = windows.edges(14), np.sort(parameters.chains(name).ravel())
+        mass = np.diff(np.searchsorted(values, edges), axis=0) / len(values)
+        for at, each in zip(windows.on_axis(edges).T, mass.T, strict=True):
+            key["sampled"] = _stairs(ax, at, each * len(each), is_exact)
+    if is_exact:
+        edges = windows.edges(60)
+        below = parameters.exact(name).cdf(edges.reshape(-1, 1)).reshape(edges.shape)
+        mass, middles = np.diff(below, axis=0), windows.on_axis((edges[1:] + edges[:-1]) / 2)
+        for at, each in zip(middles.T, mass.T, strict=True):
+            key = {"exact": _filled(ax, at, each * len(each), style.EXACT)} | key
+    top = ax.dataLim.y1
+    for k, share in enumerate(mass.sum(axis=0)):
+        look = style.literal("", style.FONT_SIZE - 1.5)
+        ax.text(k, 1.03 * top, f"{share:.0%}", ha="center", va="bottom", **look)
+    windows.mark(ax, "x")
+    ax.set_ylim(0, 1.25 * top)
+    return key
+
+
+def _stairs(ax: Axes, edges: Array, height: Array, is_hollow: bool) -> Patch:
+    fill = to_rgba(style.SAMPLED, 0.0 if is_hollow else 0.2)
+    ax.stairs(height, edges, fill=True, facecolor=fill, edgecolor=style.SAMPLED, linewidth=1)
+    return Patch(facecolor=fill, edgecolor=style.SAMPLED)
 
 
 def _histogram(values: Array, x: Array, logs: bool) -> tuple[Array, Array]:

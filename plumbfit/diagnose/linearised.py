@@ -35,9 +35,8 @@ def mean_curve(problem: Problem, posterior: Posterior, points: Points) -> Array:
     if problem.design.curve is None or len(points) * posterior.size <= _MOST_TERMS:
         return posterior.mean_at(points)
     state = drawn(problem, posterior, _DRAWS, np.random.default_rng(0))
-    return (
-        np.asarray(sum(state[k : k + 1].curve(problem, points)[0] for k in range(_DRAWS))) / _DRAWS
-    )
+    total = sum(state[k : k + 1].curve(problem, points)[0] for k in range(_DRAWS))
+    return np.asarray(total / _DRAWS)
 
 
 def drawn(problem: Problem, posterior: Posterior, count: int, rng: np.random.Generator) -> State:

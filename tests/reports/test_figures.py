@@ -147,12 +147,12 @@ def test_the_prior_drawn_is_the_prior(fit):
 
 def test_band_errors_are_in_standard_errors(wave):
     fit, p = pf.fit("y ~ x", wave, sigma=0.5), [0.025, 0.5, 0.975]
-    phi = np.array([[1.0, 0.0]])
+    at = fit.points({"x": [0.0]})
     w = fit.draw(200_000, seed=1)["posterior"]["w"].to_numpy().reshape(100, 2, 1000, 2)
-    z = np.array([band_errors(fit, {"w": run}, phi, p) for run in w])
+    z = np.array([band_errors(fit, {"w": run}, at, p) for run in w])
     assert z.std(axis=0) == pytest.approx(1, abs=4 / 200**0.5)
     shifted = w[0] + [0.3 * float(fit.cov[0, 0]) ** 0.5, 0]
-    assert band_errors(fit, {"w": shifted}, phi, p)[1, 0] > 5
+    assert band_errors(fit, {"w": shifted}, at, p)[1, 0] > 5
 
 
 @pytest.mark.parametrize(
