@@ -4,16 +4,20 @@ The trees are interpreted here, and never given to Python to run.
 """
 
 import ast
+import hashlib
 import operator
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytensor
+import pytensor.scalar.basic as ps
 import pytensor.tensor as pt
+from pytensor.tensor.elemwise import Elemwise
 
-from plumbfit.design.curve.expression import FUNCTIONS, filled
+from plumbfit.design.curve.expression import FUNCTIONS, OwnFunction, filled
 from plumbfit.models.effects import Tensor
 
 # PyTensor has every other function under NumPy's name.
@@ -108,3 +112,32 @@ def black_box(function: Callable[..., Any]) -> Any:
             return found
 
     return BlackBox()
+
+
+def operation(own: OwnFunction) -> Any:
+    """The user's function in a graph. Of a number that is copied `for_each_row`, it takes one."""
+    box = black_box(own.once)
+    return lambda *given: box(
+        *(x if by_row or not x.ndim else x[0] for x, by_row in zip(given, own.by_row, strict=True))
+    )
+
+
+def for_each_row(unknown: Tensor, zeros: Tensor) -> Tensor:
+    """Copies of a number. A row whose gradient is not finite then counts for nothing in its own.
+
+    A curve can be finite where the chain rule gives 0 × ∞, as (x / K) ** n does at x = 0. `zeros`
+    must be an input of the graph, or PyTensor would simplify them away.
+    """
+    return Elemwise(_FiniteGradient())(unknown + zeros)
+
+
+class _FiniteGradient(ps.UnaryScalarOp):  # type: ignore[misc]
+    nfunc_spec = ("positive", 1, 1)
+    # Compiled code is kept under a digest of its graph, in which this stands for the operation.
+    source_digest = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
+
+    def impl(self, x: Any) -> Any:
+        return x
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        return [ps.switch(ps.lt(abs(cotangents[0]), np.inf), cotangents[0], 0.0)]

@@ -34,9 +34,10 @@ def nonlinear(
     """y ~ likelihood(equation(w, *θ, *x), **noise)
 
     `w` and each θ are variables of an enclosing model, and `x` has the columns of data by name.
+    A column that the enclosing model already has is not declared again.
     """
     with pm.Model() as model:
-        columns = [pm.Data(name, values, dims="obs") for name, values in x.items()]
+        columns = [model.root[k] if k in model.root else pm.Data(k, x[k], dims="obs") for k in x]
         y = pm.Data("y_data", y, dims="obs")
         curve = pm.Deterministic("curve", equation(w, *theta, *columns), dims="obs")
         likelihood("y", mu=curve, **noise, observed=y, shape=curve.shape, dims="obs")

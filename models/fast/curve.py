@@ -3,21 +3,17 @@
 m and L come from least squares in the graph, so e stays near N(0, I) along a curved ridge.
 """
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pymc as pm
-import pytensor.scalar.basic as ps
 import pytensor.tensor as pt
-from pytensor.tensor.elemwise import Elemwise
 
 from plumbfit.arrays import Array
-from plumbfit.design.curve.expression import INPUT, OWN, UNKNOWN, OwnFunction
+from plumbfit.design.curve.expression import INPUT, OWN, UNKNOWN
 from plumbfit.models.effects import Tensor, Tensors
-from plumbfit.models.expressions import black_box, graph, in_pytensor
+from plumbfit.models.expressions import for_each_row, graph, in_pytensor, operation
 from plumbfit.models.fast.curve_pilot import CurvePilot
 from plumbfit.models.fast.graphs import shared
 from plumbfit.models.fast.hyperpriors import natural
@@ -126,34 +122,6 @@ def _columns(problem: Problem, theta: list[Tensor], inputs: Array | None) -> lis
     assert inputs is not None
     zeros = shared(np.zeros(len(inputs)), "zeros")
     values = {f"{INPUT}{q}": shared(column, "input") for q, column in enumerate(inputs.T)}
-    values |= {f"{UNKNOWN}{k}": _finite_gradient(u + zeros) for k, u in enumerate(theta)}
-    values |= {f"{OWN}{k}": _called(own) for k, own in enumerate(curve.own)}
+    values |= {f"{UNKNOWN}{k}": for_each_row(u, zeros) for k, u in enumerate(theta)}
+    values |= {f"{OWN}{k}": operation(own) for k, own in enumerate(curve.own)}
     return [graph(in_pytensor(part, {}), values) + zeros for part in curve.parts]
-
-
-def _called(own: OwnFunction) -> Any:
-    """Here θ has a copy for each row, and the user's function takes one of them."""
-    box = black_box(own.once)
-    return lambda *given: box(
-        *(x if by_row or not x.ndim else x[0] for x, by_row in zip(given, own.by_row, strict=True))
-    )
-
-
-class _FiniteGradient(ps.UnaryScalarOp):  # type: ignore[misc]
-    """x itself, but a row whose gradient is not finite counts for nothing in it.
-
-    A curve can be finite where the chain rule gives 0 × ∞, as (x / K) ** n does at x = 0.
-    """
-
-    nfunc_spec = ("positive", 1, 1)
-    # Compiled code is kept under a digest of its graph, in which this stands for the operation.
-    source_digest = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()
-
-    def impl(self, x: Any) -> Any:
-        return x
-
-    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
-        return [ps.switch(ps.lt(abs(cotangents[0]), np.inf), cotangents[0], 0.0)]
-
-
-_finite_gradient = Elemwise(_FiniteGradient())

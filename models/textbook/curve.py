@@ -43,7 +43,7 @@ class CurveParts(Parts):
 
     @cached_property
     def equation(self) -> Equation:
-        return Equation(self.problem, self.problem.all_rows("The textbook form"))
+        return Equation(self.problem, self.problem.all_rows("The textbook form"), self.reusable)
 
     @cached_property
     def unknowns(self) -> list[Tensor]:

@@ -20,33 +20,38 @@ from plumbfit.design.curve.expression import (
     filled,
     numbers_in,
 )
+from plumbfit.design.formula import expression
 from plumbfit.design.rows import Rows
 from plumbfit.errors import InputError
-from plumbfit.models.effects import Tensor
-from plumbfit.models.expressions import black_box, graph, in_pytensor
+from plumbfit.models.effects import Tensor, data_of
+from plumbfit.models.expressions import black_box, for_each_row, graph, in_pytensor, operation
+from plumbfit.models.fast.graphs import shared
 from plumbfit.models.textbook.script import Printer, Written
 from plumbfit.spec import Problem
-from plumbfit.spec.nonlinear import TAKEN
 
 
 class Equation(Written):
     """equation(w, *θ, *x), with the weights in place: it does not use the columns of Φ.
+
+    Args:
+        for_nuts: Whether to keep the gradient finite, which fixes the number of rows.
 
     Attributes:
         x: The data that it takes, by their names in the model. These are the user's own columns,
             and any term that is not plain arithmetic on those.
     """
 
-    def __init__(self, problem: Problem, rows: Rows) -> None:
+    def __init__(self, problem: Problem, rows: Rows, for_nuts: bool = False) -> None:
         design, curve = problem.design, problem.design.curve
         assert curve is not None
         self.x: dict[str, Array] = {}
-        self._formula, self._taken = design.formula, [*TAKEN.split(), *problem.curve_keys]
+        self._zeros = shared(np.zeros(len(rows)), "zeros") if for_nuts else None
+        self._formula, self._taken = design.formula, _taken(problem, rows)
         self._identifiers = ["w", "pt", "equation", "black_box"]
         self._arguments = [self._identifier(label) for label in curve.unknowns]
         names = {f"{UNKNOWN}{k}": name for k, name in enumerate(self._arguments)}
         self._own = {self._identifier(f"{own.name}_op"): own for own in curve.own}
-        self._boxes = {name: black_box(own.once) for name, own in self._own.items()}
+        self._boxes = {name: operation(own) for name, own in self._own.items()}
         names |= {f"{OWN}{k}": name for k, name in enumerate(self._own)}
         terms = problem.basis.terms
         self._weights = [*map(self._identifier, terms)] if is_equation(str(self._formula)) else []
@@ -64,6 +69,8 @@ class Equation(Written):
             self._tree = filled("A * B", self._tree, self._column("ones", np.ones(len(rows))))
 
     def __call__(self, w: Tensor, *rest: Tensor) -> Tensor:
+        if self._zeros is not None:
+            rest = tuple(x if x.ndim else for_each_row(x, self._zeros) for x in rest)
         values = {"w": w, **self._boxes, **{name: w[j] for j, name in enumerate(self._weights)}}
         return graph(self._tree, values | dict(zip(self._arguments, rest, strict=True)))
 
@@ -88,7 +95,7 @@ class Equation(Written):
         )
         code = re.sub(r"\bnp\.|\bI(?=\()", "", term).replace("^", "**")
         with suppress(SyntaxError, InputError, KeyError, TypeError, ValueError):
-            tree, frame = ast.parse(code, mode="eval").body, rows.frame
+            tree, frame = expression.tree(code), rows.frame
             used = [str(name) for name in getattr(frame, "columns", ()) if _mentions(tree, name)]
             columns = {name: frame[name].to_numpy(np.float64) for name in used}  # type: ignore[index]
             if np.allclose(Program([tree])(columns)[0], values, rtol=1e-14, atol=0):
@@ -111,6 +118,15 @@ class Equation(Written):
             name += "_"
         self._identifiers.append(name)
         return name
+
+
+def _taken(problem: Problem, rows: Rows) -> set[str | None]:
+    """The model's other names. A column `time` that the noise runs along is shared with it."""
+    taken = {"w", "y", "y_data", "curve", "obs", "term", "ordered", "C" * bool(problem.coupling)}
+    taken |= {"err" * (rows.err is not None), *rows.extras, *data_of(problem, rows)}
+    if rows.frame is not None and np.array_equal(rows.frame.get("time"), rows.extras.get("time")):
+        taken.discard("time")
+    return taken | {x for p in problem.parameters.values() for x in (p.name, p.sd, p.dim)}
 
 
 def _mentions(tree: ast.expr, name: object) -> bool:

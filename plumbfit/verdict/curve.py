@@ -56,7 +56,7 @@ def curve_checks(
             )
     hyper = posterior.hyperparameters
     compared = [Compared(*hyper[name], draws[name][None]) for name in hyper if name in draws]
-    checks += hyperparameter_checks(compared) if compared else []
+    checks += hyperparameter_checks(compared, tabulate=True) if compared else []
     if absent := [problem.parameters[k].label for k in problem.curve_keys if k not in draws]:
         obstacles.append(f"Without draws of {listing(absent)}, the curve cannot be checked.")
     elif hyper.keys() - draws.keys():

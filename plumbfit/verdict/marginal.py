@@ -30,16 +30,24 @@ def shift_gain(seen: Projected) -> Array:
     return np.where(gain < _HEAVY, gain, 1.0)
 
 
-def hyperparameter_checks(compared: Sequence[Compared]) -> list[Checks]:
+def hyperparameter_checks(compared: Sequence[Compared], tabulate: bool = False) -> list[Checks]:
+    """`tabulate` suits scalars whose CDFs are sums over many nodes."""
     names = [name for part in compared for name in part.names]
     values = np.concatenate([part.values for part in compared])
-    scores = np.concatenate([probit(part.exact.cdf(part.values)) for part in compared])
+    each = (_tabulated(x) if tabulate else probit(x.exact.cdf(x.values)) for x in compared)
+    scores = np.concatenate(list(each))
     mean = np.concatenate([part.exact.mean for part in compared])
     sd = np.concatenate([part.exact.sd for part in compared])
     core = np.concatenate([np.diff(part.exact.quantile(ndtr([-1, 1]))) / 2 for part in compared])
     tame = sd < _HEAVY * core
     centred = values - np.where(tame, mean, 0.0)[:, None, None]
     return _in_own_units(normal_checks("hyperparameters", names, scores), mean, sd, centred, tame)
+
+
+def _tabulated(part: Compared) -> Array:
+    """Normal scores, exact at every draw far out, and at draws some 0.03 apart in between."""
+    knots = np.unique(np.quantile(part.values, ndtr(np.linspace(-4.5, 4.5, 301)), method="nearest"))
+    return np.asarray(np.interp(part.values, knots, probit(part.exact.cdf(knots[None]))[0]))
 
 
 def predictive_checks(sample: Sample, rows: Rows, hyper: Mapping[str, Array]) -> list[Checks]:

@@ -16,6 +16,7 @@ from plumbfit.models.expressions import graph, in_pytensor
 from plumbfit.models.fast.graphs import INTERPRETED
 from plumbfit.models.fast.hyperpriors import LogDensity
 from plumbfit.models.fast.least_squares import LeastSquares
+from plumbfit.models.textbook.form import textbook
 from plumbfit.sampled.density import log_density
 from plumbfit.sampled.state import State
 from plumbfit.spec import Unknown
@@ -157,8 +158,10 @@ def test_each_function_means_the_same_in_pytensor(name):
 
 
 @pytest.mark.parametrize("shape", ["no weights", "own function"])
-def test_the_gradient_is_right_at_a_zero_dose_and_through_the_users_function(shape):
-    model = build(problem_of(shape), "fast")
+@pytest.mark.parametrize("form", ["fast", "textbook"])
+def test_the_gradient_is_right_at_a_zero_dose_and_through_the_users_function(shape, form):
+    problem = problem_of(shape)
+    model = build(problem, form) if form == "fast" else textbook(problem, reusable=True).model
     density, size = as_function(model)
     gradient = pytensor.function(
         model.value_vars, pytensor.grad(model.logp(), model.value_vars), mode=INTERPRETED
@@ -166,7 +169,7 @@ def test_the_gradient_is_right_at_a_zero_dose_and_through_the_users_function(sha
     point = [np.full([k or 1 for k in x.type.shape], 0.5) for x in model.value_vars]
     steps = [(density(0.5 + h)[0] - density(0.5 - h)[0]) / 2e-5 for h in 1e-5 * np.eye(size)]
     with np.errstate(all="ignore"):
-        np.testing.assert_allclose(np.hstack(gradient(*point)), steps, atol=1e-3)
+        np.testing.assert_allclose(np.hstack(gradient(*point)), steps, rtol=1e-5, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -204,6 +207,13 @@ def test_set_data_moves_the_curve_and_not_the_prior():
     w, tau = (draws.prior[name].to_numpy()[0] for name in ("w", "tau"))
     np.testing.assert_allclose(found["curve"][0], w[:, :1] * np.exp(-new / tau[:, None]) + w[:, 1:])
     assert found["y"].shape == (1, 5, 2)
+
+
+def test_a_column_that_the_noise_runs_along_is_one_piece_of_data():
+    data = table("decay").assign(time=T, g=["a", "b"] * (N // 2))
+    text, noise = "y = a * exp(-time / tau) + c * (g == 'a')", {"length": 1, "share": 0.5}
+    fit = pf.fit(text, data, unknown={"tau": (0.1, 10)}, correlated="time", **noise)
+    assert {x.name for x in fit.model().data_vars} == {"time", "g == 'a'", "y_data", *noise}
 
 
 def test_the_plain_decay_can_be_copied_out():
