@@ -85,6 +85,7 @@ class Printer:
         self.names = names
         self.definitions: dict[str, str] = {}
         self.arrays: list[str] = []
+        self._meanings: dict[str, Any] = {}
 
     def new_name(self, wanted: str) -> str:
         name = re.sub(r"\W|^(?=\d)", "_", wanted)
@@ -130,7 +131,7 @@ class Printer:
             if names := [name for name, x in vars(module).items() if x is function]:
                 return prefix + names[0]
         name = str(getattr(function, "__name__", function))
-        if name in self.definitions:
+        if self._is_defined(name, function):
             return name
         for home in [key for key in sys.modules if re.fullmatch(_LIBRARIES, key)]:
             if vars(sys.modules[home]).get(name) is function:
@@ -148,10 +149,24 @@ class Printer:
         return name
 
     def define(self, name: str, value: Any) -> None:
-        if isinstance(value, ModuleType):
-            self.definitions[name] = f"import {value.__name__} as {name}"
-        elif (text := self.value(value, name)) != name:
+        if getattr(value, "__name__", None) == name and callable(value):
+            text = self.function(value)
+        elif self._is_defined(name, value):
+            return
+        elif isinstance(value, ModuleType):
+            self.definitions[name], text = f"import {value.__name__} as {name}", name
+        else:
+            text = self.value(value, name)
+        if text != name:
             self.definitions[name] = f"{name} = {text}"
+
+    def _is_defined(self, name: str, value: Any) -> bool:
+        """Copied code refers to things by name, so no name may have two meanings."""
+        is_known = name in self._meanings
+        is_taken = not is_known and name in (*self.names.values(), "equation")
+        if self._meanings.setdefault(name, value) is not value or is_taken:
+            raise InputError(f"fit.source() has another use for the name {name}: rename yours.")
+        return is_known
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -191,6 +191,16 @@ def test_the_script_has_the_equation_in_the_users_names():
     assert "return a * pt.exp(-t / tau) + c" in script
 
 
+def model(t, k):
+    return np.exp(-k * t)
+
+
+def test_the_script_refuses_a_function_whose_name_it_would_shadow():
+    fit = pf.fit("y = a * model(t, k) + c", table("decay"), unknown={"k": (0.1, 10)})
+    with pytest.raises(pf.InputError, match="another use for the name model"):
+        fit.source()
+
+
 def test_set_data_moves_the_curve_and_not_the_prior():
     model, new = build(problem_of("decay")), np.array([0.5, 20.0])
     draws = pm.sample_prior_predictive(5, model, **QUICK)
