@@ -151,6 +151,7 @@ class CurveReducer(Reducer):
         if self.coupled:
             noise = self.coupled.with_columns(stack.mT)
             turn, log_errors = noise.reduce(theta, np.exp(self.log_unit(theta)))
+            turn = np.pad(turn, ((0, 0), (0, max(width - turn.shape[1], 0)), (0, 0)))
             turn, rss = turn[:, :width], np.sum(turn[:, width:, width] ** 2, axis=1)
         else:
             if self._is_weighted:

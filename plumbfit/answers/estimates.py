@@ -31,7 +31,7 @@ class Estimate:
     Attributes:
         alpha: The prior precision; 0 where no prior takes part.
         beta: The noise precision. With error bars, σ_n² = err_n² / β, or err_n² + 1/β for scatter.
-        effective: γ, the effective number of parameters.
+        effective: γ, the effective number of weights. A curve's unknowns are not counted.
         sum_of_squares: E(w) = ½ Σ ((y_n - w·φ_n) / err_n)².
         regularised: E(w) + (λ/2) |w|², with the norm of the prior.
         rms: √(2 E / N); with error bars, weighted by their precisions and in units of y.

@@ -82,8 +82,8 @@ def _undefined(minima: Minima) -> Iterator[str]:
     """Where the search met a curve that is not finite."""
     names, is_bad = minima.profile.curve.unknowns, np.isinf(minima.tried.rss)
     ends = minima.profile.ranges.ends
-    is_bad &= ~(minima.tried.x[:, None] == ends).any(axis=(1, 2))  # A range may start at a pole.
-    if not is_bad.any():
+    is_end = (minima.tried.x[:, None] == ends).any(axis=(1, 2))  # A range may start at a pole.
+    if not (is_bad & ~is_end).any():
         return
     theta = minima.profile.ranges.theta(minima.tried.x)
     order = np.argsort(theta[:, 0]) if len(names) == 1 else np.flatnonzero(is_bad)

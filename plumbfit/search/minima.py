@@ -117,6 +117,7 @@ def search(profile: Profile, variance: float | None) -> Minima:
     tried = Line(*map(np.concatenate, zip(*state.tried, strict=True)))
     minima = Minima(profile, steps, state.found, tried, variance)
     _require_moderate_columns(minima)
+    curve.require_row_by_row(profile.inputs, minima.theta[:1])
     return minima
 
 

@@ -36,8 +36,10 @@ def describe(problem: Problem) -> tuple[Statement, Statement, Statement]:
 def _curve(problem: Problem) -> Statement:
     design, basis = problem.design, problem.basis
     if design.curve and is_equation(str(design.formula)):
-        weights = ", ".join(basis.terms) or "no weights"
-        words = f"An equation, plus noise. It is linear in {weights}."
+        words = "An equation, plus noise."
+        words += f" Its weights, which enter linearly: {', '.join(basis.terms)}." * bool(
+            basis.terms
+        )
         return _with_unknowns(problem, words, f"{' '.join(title(problem).split())} + ε")
     parts = [
         f"w{_subscript(j)}" + ("" if j == basis.intercept and design.formula else f"·{column}")
@@ -57,8 +59,7 @@ def _with_unknowns(problem: Problem, words: str, equation: str) -> Statement:
     design, symbols = problem.design, [equation]
     if keys := problem.curve_keys:
         own = [problem.parameters[key] for key in keys]
-        verb = "is" if len(own) == 1 else "are"
-        words += f" {', '.join(str(p.label) for p in own)} {verb} unknown, and not linear."
+        words += f" Its non-linear unknowns: {', '.join(str(p.label) for p in own)}."
         symbols += [in_symbols(str(p.label), p.prior) for p in own if isinstance(p.prior, Unknown)]
     taken = {name: x for side in design.sides for name, x in side.scope.items()}
     taken |= design.curve.constants if design.curve else {}

@@ -18,6 +18,7 @@ from plumbfit.design.curve.expression import (
     Program,
 )
 from plumbfit.design.curve.linearity import ZERO, added, linear_parts
+from plumbfit.errors import InputError
 
 # A curve that reaches beyond this counts as not finite, since its squares would overflow.
 LARGEST = 1e140
@@ -67,6 +68,21 @@ class Curve:
         for j, column in enumerate(self.program(by_name(inputs, theta))):
             stack[:, j] = column
         return stack
+
+    def require_row_by_row(self, inputs: Array, theta: Array) -> None:
+        """Refuse a function of the user's whose value at a row depends on the other rows."""
+        if not self.own:
+            return
+        some = slice(len(inputs) // 2, None, 2)
+        together, apart = self.columns(inputs, theta), self.columns(inputs[some], theta)
+        # An adaptive solver takes other steps for other rows, and may differ by its tolerance.
+        allowed = 0.01 * np.ptp(together, axis=2) + 1e-9 * np.abs(together).max(axis=2)
+        if not (np.abs(apart - together[..., some]) <= allowed[..., None]).all():
+            names = " or ".join(dict.fromkeys(f"{each.name}()" for each in self.own))
+            raise InputError(
+                f"{names} depends on other rows than its own, so it would mean something else at "
+                "new points. Give it any mean, first value or starting time as a number."
+            )
 
     def values(self, inputs: Array, theta: Array, v: Array) -> Array:
         """The curve as (K, N), for K values of θ and of the working weights."""

@@ -63,6 +63,11 @@ def filled(template: str, *parts: ast.expr) -> ast.expr:
     return tree
 
 
+def literal(number: float) -> ast.expr:
+    """A negative one is a minus and a number. As a constant, it would be printed as -2 ** x."""
+    return filled("-A", ast.Constant(-number)) if number < 0 else ast.Constant(number)
+
+
 def argument_count(name: str) -> int:
     return 3 if name == "where" else int(getattr(FUNCTIONS[name], "nin", 1))
 

@@ -19,7 +19,7 @@ from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.curve.curve import Curve
 from plumbfit.design.curve.draft import Draft, Parameters
-from plumbfit.design.curve.expression import INPUT, WEIGHT, filled, numbers_in, symbol
+from plumbfit.design.curve.expression import INPUT, WEIGHT, filled, literal, numbers_in, symbol
 from plumbfit.design.curve.rewriting import Rewriter, as_formula, free_names
 from plumbfit.design.formula import expression, transforms
 from plumbfit.design.formula.operators import refuse_arithmetic
@@ -143,7 +143,7 @@ def _columns(code: ast.expr, rewriter: Rewriter) -> _Columns:
             low, bounds.get("upper_bound", float(np.max(values[:, q]))), len(counts)
         )
         return {
-            f"[{k}]": filled(_SHAPES[name], x, ast.Constant(float(centre)), width)
+            f"[{k}]": filled(_SHAPES[name], x, literal(float(centre)), width)
             for k, centre in zip(counts, centres, strict=True)
         }
 

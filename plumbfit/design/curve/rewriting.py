@@ -22,6 +22,7 @@ from plumbfit.design.curve.expression import (
     OwnFunction,
     argument_count,
     filled,
+    literal,
     symbol,
 )
 from plumbfit.design.formula import expression
@@ -106,7 +107,7 @@ class Rewriter:
 
     def __call__(self, node: ast.expr) -> ast.expr:
         if not self.has_parameters(node) and not self._is_ours_alone(node):
-            return self._input(node) if self._has_columns(node) else ast.Constant(self.number(node))
+            return self._input(node) if self._has_columns(node) else literal(self.number(node))
         match node:
             case ast.Name(name) if name in self.unknowns:
                 return symbol(UNKNOWN, self.unknowns.index(name))

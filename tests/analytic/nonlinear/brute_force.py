@@ -95,7 +95,9 @@ def brute_force(
 def log_normal_sigma(mu, sd, low, high, count=81):
     """For `sigma`: the trapezoid rule in log σ."""
     u = np.linspace(np.log(low), np.log(high), count)
-    return np.exp(u), (u[1] - u[0]) * np.exp(-0.5 * ((u - mu) / sd) ** 2) / (sd * np.sqrt(2 * np.pi))
+    return np.exp(u), (u[1] - u[0]) * np.exp(-0.5 * ((u - mu) / sd) ** 2) / (
+        sd * np.sqrt(2 * np.pi)
+    )
 
 
 def _of_mixture(mass, means, variances):
