@@ -5,6 +5,7 @@ import keyword
 import re
 from contextlib import suppress
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -124,7 +125,8 @@ def _taken(problem: Problem, rows: Rows) -> set[str | None]:
     """The model's other names. A column `time` that the noise runs along is shared with it."""
     taken = {"w", "y", "y_data", "curve", "obs", "term", "ordered", "C" * bool(problem.coupling)}
     taken |= {"err" * (rows.err is not None), *rows.extras, *data_of(problem, rows)}
-    if rows.frame is not None and np.array_equal(rows.frame.get("time"), rows.extras.get("time")):
+    frame: Any = {} if rows.frame is None else rows.frame
+    if "time" in rows.extras and np.array_equal(frame.get("time"), rows.extras["time"]):
         taken.discard("time")
     return taken | {x for p in problem.parameters.values() for x in (p.name, p.sd, p.dim)}
 
