@@ -97,7 +97,7 @@ def fit(
         x_rho: The correlation of each row's errors in x and y, given in the same ways.
         x_sd: The sd of the true x, or its hyperprior.
         components: Components of your own, as `docs/components.md` describes.
-        seed: For the NUTS draws behind a fit with `nu`, `log_sigma` or `prior="ard"`.
+        seed: For the NUTS draws behind a fit that has no exact posterior.
         **reading: How to read a file, where it is ambiguous.
 
     Raises:

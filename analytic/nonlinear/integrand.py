@@ -92,7 +92,7 @@ class CurveIntegrand(Integrand):
     def is_singular(self, outer: Array) -> np.ndarray:
         """Where a column of Φ is all but nothing, or all but a combination of the others."""
         factor = self.reducer.squares(self.theta(outer)).factor
-        return np.asarray((np.linalg.diagonal(factor) < 1e3 * self._least_diagonal).any(axis=1))
+        return np.asarray((np.abs(np.linalg.diagonal(factor)) < 1e3 * self._least_diagonal).any(axis=1))
 
     @cached_property
     def _inverse_root(self) -> Array:
@@ -117,7 +117,7 @@ def log_evidence_table(spectra: Spectra, log_alpha: Array, log_beta: Array) -> A
 def _raised(factor: Array, least: Array) -> Array:
     """What to add to triangles so that they have inverses."""
     return np.asarray(
-        np.maximum(least - np.linalg.diagonal(factor), 0)[..., None] * np.eye(len(least))
+        np.maximum(least - np.abs(np.linalg.diagonal(factor)), 0)[..., None] * np.eye(len(least))
     )
 
 

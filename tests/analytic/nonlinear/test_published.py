@@ -54,11 +54,12 @@ def modulus(z, matter):
     return 5 * np.log10((1 + z) * np.array([quad(inverse_rate, 0, each)[0] for each in z]))
 
 
-def test_pantheon_with_a_covariance_and_ones_own_function(shared_data):
+@pytest.mark.parametrize("prior", ["auto", "flat"])
+def test_pantheon_with_a_covariance_and_ones_own_function(shared_data, prior):
     folder = shared_data / "correlated"
     rows, cov = (
         pd.read_csv(folder / "pantheon.csv"),
         np.loadtxt(folder / "pantheon_cov_total.csv", delimiter=","),
     )
-    fit = pf.fit("mb = M + modulus(z, Om)", rows, unknown={"Om": (0, 1)}, cov=cov)
+    fit = pf.fit("mb = M + modulus(z, Om)", rows, unknown={"Om": (0, 1)}, cov=cov, prior=prior)
     assert_allclose(fit.summary().loc["Om", ["mean", "sd"]], [0.2974, 0.0218], atol=1e-4)
