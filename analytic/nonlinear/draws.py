@@ -20,19 +20,20 @@ _MARGIN = 0.2
 
 def draw_curve(lattice: Lattice, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """The coordinates of θ, α and β, with a row for each draw; and v."""
-    layout, outer = lattice.layout, _draw_theta(lattice, count, rng)
+    layout, drawn = lattice.layout, _draw_x(lattice, count, rng)
+    outer = layout.space.outer(drawn)[0]
     x, v = [], []
     for part in blocks(
         count, int(np.prod([len(axis.x) for axis in layout.precisions.axes])), 1 << 20
     ):
-        spectra = layout.space.integrand.diagonalise(outer[part])
+        spectra = layout.spectra(drawn[part], outer[part])
         x.append(inner := _draw_precisions(layout.precisions, spectra, rng))
         z = rng.standard_normal((len(spectra), len(spectra.origin), 1))
         v.append(from_gaussians(Gaussians.at(spectra, inner[:, :1], inner[:, 1:]), z)[..., 0])
     return np.hstack([outer, np.vstack(x)]), np.vstack(v)
 
 
-def _draw_theta(lattice: Lattice, count: int, rng: np.random.Generator) -> Array:
+def _draw_x(lattice: Lattice, count: int, rng: np.random.Generator) -> Array:
     layout, log_mass = lattice.layout, lattice.values.log_mass
     (patch, t), envelope = layout.t(lattice.keys), log_mass + _MARGIN
     for i, j in lattice.edges:  # Within half a step, the density gains about half of its rise.
@@ -45,7 +46,7 @@ def _draw_theta(lattice: Lattice, count: int, rng: np.random.Generator) -> Array
         node = pick(envelope[None], np.zeros(len(which), dtype=np.intp), rng)
         jitter = (rng.random((len(node), t.shape[1])) - 0.5) * layout.step[patch[node]]
         found = layout.evaluate(patch[node], t[node] + jitter)
-        return found.outer, found.log_mass - envelope[node]
+        return found.x, found.log_mass - envelope[node]
 
     return _accepted(proposed, count, rng)
 

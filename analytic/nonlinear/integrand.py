@@ -13,7 +13,7 @@ from plumbfit.analytic.integrand import Integrand
 from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.linear.spectra import Spectra
 from plumbfit.analytic.linear.squares import Squares
-from plumbfit.analytic.nonlinear.reducer import CurveReducer
+from plumbfit.analytic.nonlinear.reducer import CurveReducer, Reduced
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.curve.projection import ROUNDING
 from plumbfit.spec import Nonlinear, Prior
@@ -44,9 +44,9 @@ class CurveIntegrand(Integrand):
             self._spectra, self._positions = self.diagonalise(outer), {outer.tobytes(): 0}
         return self._spectra
 
-    def diagonalise(self, outer: Array) -> Spectra:
+    def diagonalise(self, outer: Array, reduced: Reduced | None = None) -> Spectra:
         theta, prior = self.theta(outer), self.problem.prior
-        squares, unweighted = self.reducer.reduced(theta)
+        squares, unweighted = reduced or self.reducer.reduced(theta)
         factors, width = log_prior_precision(self.problem, theta), len(prior.mean)
         if not len(prior.root) and prior.intercept is None:
             return _under_flat_prior(squares, prior, self._least_diagonal)
@@ -92,7 +92,9 @@ class CurveIntegrand(Integrand):
     def is_singular(self, outer: Array) -> np.ndarray:
         """Where a column of Φ is all but nothing, or all but a combination of the others."""
         factor = self.reducer.squares(self.theta(outer)).factor
-        return np.asarray((np.abs(np.linalg.diagonal(factor)) < 1e3 * self._least_diagonal).any(axis=1))
+        return np.asarray(
+            (np.abs(np.linalg.diagonal(factor)) < 1e3 * self._least_diagonal).any(axis=1)
+        )
 
     @cached_property
     def _inverse_root(self) -> Array:

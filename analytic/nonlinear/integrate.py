@@ -9,6 +9,7 @@ from plumbfit.analytic.integrate import Unsettled, integrate
 from plumbfit.analytic.modes import initial_axes
 from plumbfit.analytic.nonlinear.errors import Errors, total
 from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
+from plumbfit.analytic.nonlinear.interpolation import Interpolant
 from plumbfit.analytic.nonlinear.lattice import UNSETTLED, Lattice, Layout
 from plumbfit.analytic.nonlinear.patches import Patches
 from plumbfit.analytic.nonlinear.precisions import Precisions, log_sums
@@ -21,6 +22,8 @@ _APART = 4.0
 # A map is fitted again, before its step is cut, at most this many times; and for so many patches.
 _REFITS, _MOST_REFITTED = 6, 12
 _ROUNDS = 24
+# An interpolant must be this many times closer than the error aimed at.
+_CLOSER = 30
 # Once the error is under `COARSE`, nodes are limited to this many for each patch, and nine more.
 _MOST_FOR_DIGITS = 1000
 
@@ -43,6 +46,7 @@ def integrate_curve(integrand: CurveIntegrand, for_quantiles: bool = True) -> In
     # Under these, weights are all but free where columns vanish, and may have no variance.
     may_be_heavy = bool(prior.flat_directions or integrand.component.width)
     lattice, refits, for_weights, before = _first_lattice(space, tolerance), 0, 0, np.inf
+    is_interpolated = False
     for done in range(_ROUNDS + 1):
         if done <= _REFITS and (wider := _with_wider_precisions(lattice)):
             lattice = wider
@@ -59,6 +63,8 @@ def integrate_curve(integrand: CurveIntegrand, for_quantiles: bool = True) -> In
             lattice, errors, tolerance, may_refit, may_be_heavy and not for_weights
         )
         refits, before = refits + (not is_refined), np.inf if is_refined else error
+        if not is_interpolated:
+            layout, is_interpolated = _interpolated(lattice, layout, tolerance), True
         if worst <= COARSE:  # Further digits come slowly, as beside a jump.
             layout = layout._replace(
                 most=min(layout.most, _MOST_FOR_DIGITS * (9 + len(layout.step)))
@@ -104,13 +110,15 @@ def _first_lattice(space: Space, tolerance: float) -> Lattice:
     covariance = np.tile(np.diag(np.r_[np.ones(len(own)), sd**2]), (len(which), 1, 1))
     inverse = np.linalg.inv(minima.precision[which])[:, own][:, :, own]
     covariance[:, : len(own), : len(own)] = inverse * slope[:, None] * slope[..., None]
-    patches = Patches.around(space, modes, covariance * (1 + 1e-12 * np.eye(d)))
+    covariance *= 1 + 1e-12 * np.eye(d)
+    patches = Patches.around(space, modes, covariance)
 
     step = np.array(
         [1.0 if space.is_level[k] else 0.25 if k in space.places else 0.9 for k in range(d)]
     )
     most = int(np.clip(2e8 / integrand.problem.summary.n, 60_000, 400_000))
-    layout = Layout(patches, precisions, np.tile(step, (len(modes), 1)), depth, most)
+    interpolant = Interpolant.around(space, modes[0], covariance[0], tolerance / _CLOSER)
+    layout = Layout(patches, precisions, np.tile(step, (len(modes), 1)), depth, most, interpolant)
     tried = np.argsort(minima.tried.rss)[: np.isfinite(minima.tried.rss).sum()]
     count = int(np.clip(1e6 / integrand.problem.summary.n, 4, 100))
     tried = np.r_[tried[:count], tried[count :: len(tried) // count + 1]]
@@ -152,6 +160,20 @@ def _modes(space: Space, depth: float) -> np.ndarray:
         if np.minimum(theirs, own).min() > _APART**2:
             kept.append(j)
     return np.asarray(which[kept])
+
+
+def _interpolated(lattice: Lattice, layout: Layout, tolerance: float) -> Layout:
+    """About the heaviest patch, if the search misjudged its spread, as it does coupled noise."""
+    own, x = lattice.patch == lattice.patch[lattice.mass.argmax()], lattice.values.x
+    if layout.interpolant and layout.interpolant.covers(x[own & lattice.is_inner]).mean() > 0.9:
+        return layout
+    if own.sum() < 4 ** x.shape[1] or len(layout.space.integrand.problem.components) == 1:
+        return layout
+    centre = np.average(x[own], axis=0, weights=lattice.mass[own])
+    covariance = np.atleast_2d(np.cov(x[own].T, aweights=lattice.mass[own], ddof=0))
+    covariance *= 1 + 1e-6 * np.eye(len(centre))
+    found = Interpolant.around(layout.space, centre, covariance, tolerance / _CLOSER)
+    return layout._replace(interpolant=found or layout.interpolant)
 
 
 def _with_wider_precisions(lattice: Lattice) -> Lattice | None:

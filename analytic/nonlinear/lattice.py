@@ -13,6 +13,7 @@ from plumbfit.analytic.integrate import Unsettled
 from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.linear.spectra import Spectra
 from plumbfit.analytic.nonlinear.integrand import log_evidence_table
+from plumbfit.analytic.nonlinear.interpolation import Interpolant
 from plumbfit.analytic.nonlinear.patches import Patches
 from plumbfit.analytic.nonlinear.precisions import Precisions
 from plumbfit.analytic.nonlinear.space import Space
@@ -73,6 +74,7 @@ class Layout(NamedTuple):
     step: Array
     depth: float
     most: int
+    interpolant: Interpolant | None
 
     @property
     def space(self) -> Space:
@@ -109,14 +111,15 @@ class Layout(NamedTuple):
             keys = _distinct(np.add.outer(stride * np.arange(-steps, steps + 1), keys))
         return _distinct(keys)
 
+    def spectra(self, x: Array, outer: Array) -> Spectra:
+        reduced = self.interpolant(x, outer) if self.interpolant else None
+        return self.space.integrand.diagonalise(outer, reduced)
+
     def evaluate(self, patch: np.ndarray, t: Array) -> Values:
-        space, integrand = self.space, self.space.integrand
+        space, (log_alpha, log_beta, log_weight) = self.space, self.precisions.nodes
         x, log_slope = self.patches.to_x(patch, t)
         outer, log_prior = space.outer(x)
-        spectra, (log_alpha, log_beta, log_weight) = (
-            integrand.diagonalise(outer),
-            self.precisions.nodes,
-        )
+        spectra = self.spectra(x, outer)
         table = log_evidence_table(spectra, log_alpha, log_beta) + log_weight
         top = table.max(axis=1)
         weight = np.exp(table - top[:, None])

@@ -15,10 +15,11 @@ import numpy as np
 from plumbfit.analytic.grid import Grid, log_sum
 from plumbfit.analytic.integrand import combinations
 from plumbfit.analytic.nonlinear.errors import parities
+from plumbfit.analytic.nonlinear.interpolation import chebyshev_terms
 from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.analytic.predict.thinning import few_weights
-from plumbfit.arrays import Array
+from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Rows
 
 # With fewer rows, each moves the posterior too far for the Gauss rules.
@@ -84,6 +85,29 @@ class Rule:
         return cls(x, log_weight[keep] - log_sum(log_weight[keep]), np.ones(len(k)), checks)
 
     @classmethod
+    def matching_moments(cls, posterior: CurvePosterior) -> Self | None:
+        """Few nodes with one mode's moments up to the fourth, checked by some up to the third."""
+        from scipy.optimize import nnls
+
+        lattice, whole = posterior.lattice, cls.on_lattice(posterior, is_sparse=True)
+        if np.bincount(lattice.patch, lattice.mass).max() < 1 - posterior.error / 10:
+            return None
+        mass, x = np.exp(whole.log_weight), whole.x[np.ptp(whole.x, axis=1) > 0].T
+        x = x - mass @ x
+        u = x @ np.linalg.inv(np.linalg.cholesky(x.T * mass @ x)).T / 4
+        chance, parts = np.sqrt(mass) / np.sqrt(mass).sum(), []
+        for degree in (4, 3):
+            moments = sum(mass[p] @ chebyshev_terms(u[p], degree) for p in blocks(len(u), 100))
+            some = np.unique(np.random.default_rng(degree).choice(len(u), 1000, p=chance))
+            weight, missed = nnls(chebyshev_terms(u[some], degree).T, moments)
+            if missed > 1e-10:
+                return None
+            parts.append((some[weight > 0], weight[weight > 0]))
+        some, weight = map(np.concatenate, zip(*parts, strict=True))
+        used = np.repeat([1.0, 0.0], [len(part[0]) for part in parts])
+        return cls(whole.x[:, some], np.log(weight), used, (2 * used[None] - 1) / posterior.error)
+
+    @classmethod
     def gauss(cls, grid: Grid) -> Self | None:
         """Three nodes along each axis, checked by two. None if the axes are too dependent."""
         fine, coarse = _product_rule(grid, 3), _product_rule(grid, 2)
@@ -137,6 +161,8 @@ def _tolerance(grid: Grid) -> float:
 def _rules(posterior: ExactPosterior, rows: Rows, count: int) -> Iterator[Rule]:
     if isinstance(posterior, CurvePosterior):
         if len(posterior.lattice.layout.space) and not posterior.lattice.layout.space.places:
+            if count >= _MANY_ROWS and (few := Rule.matching_moments(posterior)):
+                yield few
             yield Rule.on_lattice(posterior, is_sparse=True)
         yield Rule.on_lattice(posterior, is_sparse=False)
         return

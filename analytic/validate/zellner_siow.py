@@ -24,7 +24,7 @@ from plumbfit.analytic.integrand import Integrand, combinations
 from plumbfit.analytic.linear.spectra import Spectra
 from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
 from plumbfit.analytic.nonlinear.integrate import integrate_curve
-from plumbfit.analytic.nonlinear.reducer import CurveReducer
+from plumbfit.analytic.nonlinear.reducer import CurveReducer, Reduced
 from plumbfit.analytic.theta import Theta
 from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
@@ -82,10 +82,12 @@ def _of_curve(problem: Problem, linear: Problem, median: Rows, width: float) -> 
         def reducer(self) -> CurveReducer:
             return _OrthonormalReducer(whole)
 
-        def diagonalise(self, outer: Array) -> Spectra:
+        def diagonalise(self, outer: Array, reduced: Reduced | None = None) -> Spectra:
             theta = self.theta(outer)
             factors = -np.log(noise_terms(whole, theta, median)[0]) * np.ones(len(whole.prior.root))
-            return Spectra.of(self.reducer.squares(theta), whole.prior, factors)
+            return Spectra.of(
+                (reduced or self.reducer.reduced(theta)).squares, whole.prior, factors
+            )
 
         def log_precisions_prior(self, log_alpha: Array, log_beta: Array) -> Array:
             of_alpha = inverse_g.log_density(log_alpha - log_beta) * ("alpha" in self.hyperpriors)
