@@ -140,7 +140,7 @@ def maximum_likelihood(problem: Problem) -> PointEstimate:
         axes, free = scanned(spans, 1.0), np.array([isinstance(span, tuple) for span in spans])
         outer = _climb(profile, combinations(axes)[profile(*axes).argmax()], 1.0 * free)
         if problem.curve_keys:
-            outer = _best_curve(problem, profile, outer, free)
+            outer = _best_curve(integrand, profile, outer, free)
         outer[_endless(profile, outer, free, problem.summary.n)] = np.inf
     squares, log_beta = fitted(outer[None])
     theta = _by_key(
@@ -157,8 +157,11 @@ def maximum_likelihood(problem: Problem) -> PointEstimate:
     )
 
 
-def _best_curve(problem: Problem, profile: LogFunction, outer: Array, free: np.ndarray) -> Array:
+def _best_curve(
+    integrand: Integrand, profile: LogFunction, outer: Array, free: np.ndarray
+) -> Array:
     """`outer`, with the curve's unknowns at their best. For plain noise, that is least squares."""
+    problem = integrand.problem
     minima, count = problem.minima, len(problem.curve_keys)
     links = [Link.of(problem.parameters[key].prior) for key in problem.curve_keys]
 
@@ -166,8 +169,19 @@ def _best_curve(problem: Problem, profile: LogFunction, outer: Array, free: np.n
         own = [link.coordinate(x) for link, x in zip(links, theta, strict=True)]
         return np.array([*own, *outer[count:]])
 
+    def log_prior(x: Array) -> float:
+        """It settles a tie, as between twins or aliases, the way that the posterior does."""
+        own = (integrand.hyperpriors[key] for key in problem.curve_keys)
+        total = sum(p.log_density(u) for p, u in zip(own, x, strict=False))
+        if problem.prior.kind != "weak":
+            theta = [link.value(u) for link, u in zip(links, x, strict=False)]
+            v = minima.profile.weights(minima.profile.ranges.x(np.array([theta])))[0]
+            given = problem.prior.alpha if isinstance(problem.prior.alpha, float) else 0.0
+            total -= given * np.sum((problem.prior.root @ (v - problem.prior.mean)) ** 2) / 2
+        return float(total)
+
     if len(problem.components) == 1:
-        return placed(minima.best)
+        return max(map(placed, minima.best), key=log_prior)
     ranges, found = minima.profile.ranges, []
     for x, precision in zip(minima.points.x[:5], minima.precision[:5], strict=True):
         nudge = np.diag(precision) ** -0.5 * np.where(x > ranges.ends.mean(axis=0), -1, 1)
@@ -176,7 +190,8 @@ def _best_curve(problem: Problem, profile: LogFunction, outer: Array, free: np.n
         for _ in range(2):  # A simplex can collapse on its way along a ridge.
             start = _climb(profile, start, step)
         found.append(start)
-    return max(found, key=lambda x: profile(*x[:, None]).item())
+    heights = np.array([profile(*x[:, None]).item() for x in found])
+    return max(np.array(found)[heights > heights.max() - 1e-6], key=log_prior)  # type: ignore[no-any-return]
 
 
 def posterior_mode(posterior: ExactPosterior) -> PointEstimate:

@@ -1,7 +1,7 @@
 """Scalar mixtures of Gaussians: the exact distribution of a weight, a curve or a reading."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ class Mixture:
 
     Attributes:
         sd: Given, and not summed here, because it can diverge where no finite sum does.
+        nearer: Another origin and the offsets from it. A thin tail can take the mean so far from
+            the bulk that `offsets` keep none of its digits.
     """
 
     weight: Array
@@ -26,6 +28,12 @@ class Mixture:
     sd: Array
     offsets: Array
     variances: Array
+    nearer: tuple[Array, Array] | None = field(default=None, kw_only=True)
+
+    @property
+    def centres(self) -> tuple[Array, Array]:
+        """An origin, and each term's offset from it."""
+        return self.nearer or (self.mean, self.offsets)
 
     @cached_property
     def scales(self) -> Array:
@@ -44,15 +52,16 @@ class Mixture:
             return np.asarray(self._each(of, x) - LOG_ROOT_2PI)
 
     def quantile(self, p: ArrayLike) -> Array:
+        origin, offsets = self.centres
         if len(self.weight) == 1:
-            return np.asarray(self.mean + self.offsets[:, 0] + self.scales[:, 0] * ndtri(p))
+            return np.asarray(origin + offsets[:, 0] + self.scales[:, 0] * ndtri(p))
 
         def of(rows: np.ndarray, p: Array) -> Array:
             # An upper quantile is a lower one of the mirror image, whose CDF keeps its digits.
             side, z = np.where(p > 0.5, -1.0, 1.0), ndtri(np.minimum(p, 1 - p))
-            centres = side[:, None] * self.offsets[rows]
+            centres = side[:, None] * offsets[rows]
             lower = _lower_quantile(self.weight, centres, self.scales[rows], z)
-            return np.asarray(self.mean[rows] + side * lower)
+            return np.asarray(origin[rows] + side * lower)
 
         return self._each(of, p)
 
@@ -66,14 +75,16 @@ class Mixture:
         return result.reshape(shape)
 
     def _standardised(self, rows: np.ndarray, x: Array) -> Array:
-        return np.asarray(((x - self.mean[rows])[:, None] - self.offsets[rows]) / self.scales[rows])
+        origin, offsets = self.centres
+        return np.asarray(((x - origin[rows])[:, None] - offsets[rows]) / self.scales[rows])
 
 
 def _lower_quantile(weight: Array, centres: Array, scales: Array, z: Array) -> Array:
     """Solve Φ⁻¹(F(x)) = z, which is nearly linear, by Newton's method inside a bracket."""
     each = centres + scales * z[:, None]
     low, high = each.min(axis=1), each.max(axis=1)
-    typical = np.hypot(1 / ((1 / scales) @ weight), np.abs(centres) @ weight)
+    narrow = 1 / ((1 / scales) @ weight)
+    typical = np.hypot(narrow, np.minimum(np.abs(centres), 1e6 * narrow[:, None]) @ weight)
     x = np.clip(typical * z, low, high)
     active = np.flatnonzero(high > low)
     with np.errstate(all="ignore"):

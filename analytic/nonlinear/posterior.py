@@ -182,16 +182,11 @@ class CurvePosterior(ExactPosterior):
         """A weight whose tails are too heavy for a mean and an sd has its median, and `inf`."""
         mean, sd = self._given.moments(phi, phi @ self.problem.prior.mean)
         is_heavy = self._is_heavy(phi)
-        if not is_heavy.any():
-            return self._mixture(phi[None], np.zeros((1, 1)), mean, sd)
-        mean = np.where(
-            is_heavy,
-            phi @ self.lattice.values.means[self.lattice.mass.argmax(), -phi.shape[1] :],
-            mean,
-        )
         found = self._mixture(phi[None], np.zeros((1, 1)), mean, np.where(is_heavy, np.inf, sd))
-        shift = np.where(is_heavy & self.integral.heavy.any(), found.quantile(0.5) - mean, 0.0)
-        return replace(found, mean=mean + shift, offsets=found.offsets - shift[:, None])
+        if not self.integral.heavy.any():
+            return found
+        (origin, near), mean = found.centres, np.where(is_heavy, found.quantile(0.5), mean)
+        return replace(found, mean=mean, offsets=near + (origin - mean)[:, None])
 
     def curve_sd(self, phi: Array) -> Array:
         return np.where(self._is_heavy(phi), np.inf, self._given.moments(phi, np.zeros(()))[1])
@@ -208,15 +203,16 @@ class CurvePosterior(ExactPosterior):
 
     def curve_at(self, points: Points) -> Mixture:
         there = self.cut_at(points)
-        phi, offset = self.integrand.reducer.at(there.nodes.theta, points)
-        return there._curve(phi, offset)
+        return there._curve(*self.integrand.reducer.at(there.nodes.theta, points))
 
     def mean_at(self, points: Points) -> Array:
         found, origin = np.empty(len(points)), self.problem.prior.mean
         for part in blocks(len(points), len(self.inner) * (len(origin) + 1), 1 << 20):
             there = self.cut_at(points[part])
             mass, basis, mean, _ = there._given_inner
-            phi, offset = self.integrand.reducer.at(there.nodes.theta, points[part])
+            phi, offset = there._defined(
+                *self.integrand.reducer.at(there.nodes.theta, points[part])
+            )
             with np.errstate(all="ignore"):
                 found[part] = mass @ (np.matvec(phi, origin + np.matvec(basis, mean)) + offset)
         return found
@@ -290,6 +286,18 @@ class CurvePosterior(ExactPosterior):
             return self
         return replace(self, integral=self.integral._replace(lattice=lattice.in_space(finer)))
 
+    def roughly_at(self, points: Points, count: int) -> tuple[Array, Array]:
+        """The curve's mean and sd over `count` typical values of θ."""
+        some = np.random.default_rng(0).choice(len(self.lattice), count, p=self.lattice.mass)
+        given = _Given(np.full(count, 1 / count), *(each[some] for each in self._given[1:]))
+        theta, found = self.integrand.theta(self.lattice.values.outer[some]), []
+        for part in blocks(len(points), count * (len(self.problem.basis) + 1)):
+            phi, offset = self.integrand.reducer.at(theta, points[part])
+            with np.errstate(all="ignore"):
+                found.append(given.moments(phi, offset + phi @ self.problem.prior.mean))
+        mean, sd = np.hstack(found)
+        return mean, sd
+
     def coarser(self) -> Iterator[Self]:
         """The same on fewer nodes, the fewest first. Its caller must check what it gets."""
         layout = self.lattice.layout
@@ -298,7 +306,17 @@ class CurvePosterior(ExactPosterior):
             lattice = self.lattice.relaid(layout._replace(step=layout.step * factor**is_smooth))
             yield replace(self, integral=self.integral._replace(lattice=lattice))
 
+    def _defined(self, phi: Array, offset: Array) -> tuple[Array, Array]:
+        """Where the curve is not finite at a negligible mass of nodes, they borrow the best's."""
+        with np.errstate(all="ignore"):
+            is_bad, mass = ~np.isfinite(offset + phi.sum(axis=2)), self.inner.mass
+        if not is_bad.any():
+            return phi, offset
+        is_bad, best = is_bad & (mass @ is_bad < self.error), mass.argmax()
+        return np.where(is_bad[..., None], phi[best], phi), np.where(is_bad, offset[best], offset)
+
     def _curve(self, phi: Array, offset: Array) -> Mixture:
+        phi, offset = self._defined(phi, offset)
         with np.errstate(all="ignore"):
             mean, sd = self._given_inner.moments(phi, offset + phi @ self.problem.prior.mean)
             return self._mixture(phi, offset, mean, sd + (np.inf if self._noise_is_heavy else 0.0))
@@ -308,11 +326,17 @@ class CurvePosterior(ExactPosterior):
         nodes, weight = self.nodes, self._precisions[2]
         gaussians, u = nodes.gaussians, phi @ nodes.gaussians.spectra.basis
         means, variances = gaussians.mean_of(u), gaussians.variance_of(u)
-        means += (offset + phi @ gaussians.spectra.origin - mean)[..., None]
+        rest, best = offset + phi @ gaussians.spectra.origin, self.inner.mass.argmax()
+        origin = means[best, :, 0] + rest[best % len(rest)]
+        means += (rest - origin)[..., None]
         shift, wider = self._smoothing(np.matvec(means, weight), np.matvec(variances, weight) / 4)
         means += shift[..., None]
         variances += wider[..., None]
-        return Mixture(self.weight, mean, sd, nodes.listed(means), nodes.listed(variances))
+        near = nodes.listed(means)
+        offsets = near + (origin - mean)[:, None]
+        return Mixture(
+            self.weight, mean, sd, offsets, nodes.listed(variances), nearer=(origin, near)
+        )
 
     def _is_heavy(self, phi: Array) -> np.ndarray:
         return np.asarray(phi[:, self.integral.heavy].any(axis=1) | self._noise_is_heavy)

@@ -1,11 +1,14 @@
 """Predictions with their intervals, for any number of points in bounded memory."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from plumbfit.analytic.interface import Posterior
+from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.analytic.posterior import ExactPosterior
+from plumbfit.analytic.predict.along import interpolated
 from plumbfit.analytic.predict.proportional import ProportionalBands
 from plumbfit.analytic.predict.thinning import thinned
 from plumbfit.arrays import Array, blocks
@@ -38,8 +41,15 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
     if posterior.problem.coupling:
         return _under_coupled_noise(posterior, points, tails(prob))
     names = BANDS if posterior.exact else (*BANDS, "mcse")
-    table = np.empty((len(names), len(points)))
-    curves, cost = _route(posterior, points, tails(prob))
+    direct, table = partial(_table, posterior, tails(prob)), None
+    if isinstance(posterior, CurvePosterior) and len(points) > 50 + 1e6 / posterior.size:
+        table = interpolated(posterior, points, direct)
+    return dict(zip(names, direct(points) if table is None else table, strict=True))
+
+
+def _table(posterior: Posterior, ends: Array, points: Points) -> Array:
+    table = np.empty((len(BANDS) + (not posterior.exact), len(points)))
+    curves, cost = _route(posterior, points, ends)
 
     def fill(rows: slice) -> None:
         part = points[rows]
@@ -49,7 +59,7 @@ def bands(posterior: Posterior, points: Points, prob: float) -> dict[str, Array]
             np.sqrt(value, out=table[row, rows])
 
     list(map_blocks(fill, blocks(len(points), cost + points.phi.shape[1], 1 << 18)))
-    return dict(zip(names, table, strict=True))
+    return table
 
 
 def _under_coupled_noise(posterior: Posterior, points: Points, ends: Array) -> dict[str, Array]:

@@ -111,7 +111,8 @@ class NewReadings:
             one = self.posterior.reading(replace(at, err=bar and np.full(len(at), bar)))
             assert isinstance(one, Mixture)
             values = self.values if bar is None else self.values[self.err == bar]
-            yield one, one.mean[:, None] + one.offsets, values
+            origin, offsets = one.centres
+            yield one, origin[:, None] + offsets, values
 
 
 def _noise(reading: Mixture, curve: Array | float) -> Array:

@@ -127,9 +127,14 @@ def _orthonormal(problem: Problem, rows: Rows) -> Problem:
     alpha = Unknown(LogNormal(-math.log(n * spread**2), 1.0)) if rank > has_constant else 1.0
     prior = Prior("alpha", np.zeros(rank), np.eye(rank)[has_constant:], alpha)
     if has_constant:
+        moves = 0.0  # How far the constant must go to cancel the offset, at any θ that fits well.
         if (curve := problem.design.curve) and rows.inputs is not None:
-            mean -= curve.at_reference(rows.inputs)[1].mean()
-        first, precision = np.eye(rank)[0], 1 / (math.sqrt(n) * math.hypot(mean, spread))
+            mean -= (level := curve.at_reference(rows.inputs)[1].mean())
+            levels = [
+                curve.columns(rows.inputs, x[None])[0, -1].mean() for x in problem.minima.plausible
+            ]
+            moves = np.nan_to_num(np.abs(np.subtract(levels, level)), posinf=0.0).max()
+        first, precision = np.eye(rank)[0], 1 / (math.sqrt(n) * math.hypot(mean, spread, moves))
         prior = replace(prior, mean=mean * length * first, intercept=precision * first)
         prior = replace(prior, log_det=math.log(precision))
     r = triangular(np.column_stack([summary.r[:, :-1] @ to_working, summary.r[:, -1]]))

@@ -9,10 +9,12 @@ from plumbfit.analytic import Marginals
 from plumbfit.analytic.nonlinear.marginals import Modes
 from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.answers.fitted import Fitted
+from plumbfit.answers.summary import summary
 from plumbfit.digits import number
 from plumbfit.errors import InputError, listing
 from plumbfit.search import Minima
 from plumbfit.spec import Nonlinear
+from plumbfit.spec.following import least_needed
 
 # A mode is listed from this probability.
 LEAST_MODE = 1e-3
@@ -112,12 +114,18 @@ def _of_the_exact(fit: Fitted, posterior: CurvePosterior) -> Iterator[str]:
             "size. The intervals hold, but the table has inf for the sd and the median for the "
             "mean. Narrower ranges, or a Normal prior, would give those."
         )
-    weights = posterior.curve(basis.to_named)
-    is_wide = weights.sd > _WIDE * np.ptp(weights.quantile(np.array([[0.025], [0.975]])), axis=0)
-    if wide := [term for term, flag in zip(basis.terms, is_wide & ~is_heavy, strict=True) if flag]:
+    table, own = summary(fit, 0.95), len(basis) + len(fit.problem.curve_keys)
+    is_wide = np.isfinite(table["sd"]) & (table["sd"] > _WIDE * (table["upper"] - table["lower"]))
+    if wide := list(table.index[:own][is_wide[:own]]):
         yield (
             f"The sd of {listing(wide, 6)} comes from a long, thin tail, which can pull the mean "
             "far out too. The interval says more than either."
+        )
+    if _floor_shapes(fit, posterior):
+        yield (
+            "Toward the edge of this posterior the weights must grow very large, and it is the "
+            "default prior's limit on them, not the rows, that bounds the unknowns there. Narrow "
+            "the ranges to what you know, or give the weights a Normal prior."
         )
     least = posterior.integrand.reducer.least_rss
     if (
@@ -128,3 +136,18 @@ def _of_the_exact(fit: Fitted, posterior: CurvePosterior) -> Iterator[str]:
             "The curve fits to ten digits or so, which is as finely as the noise is resolved: the "
             "sds and sigma are upper bounds."
         )
+
+
+def _floor_shapes(fit: Fitted, posterior: CurvePosterior) -> bool:
+    """Whether it reaches weights that the rows need, at more of the posterior than a tail holds."""
+    problem, lattice = fit.problem, posterior.lattice
+    owner = posterior.integrand.component
+    if not owner.width:
+        return False
+    count = int(np.clip(2e6 / problem.summary.n, 20, 200))
+    some = np.searchsorted(lattice.mass.cumsum(), (np.arange(count) + 0.5) / count)
+    theta = posterior.integrand.reducer.values(
+        posterior.integrand.theta(lattice.values.outer[some])
+    )
+    least = least_needed(problem.minima, theta, problem.prior)
+    return bool(np.mean(least < 2 * owner.floor * owner.width) > 0.02)

@@ -1,7 +1,6 @@
 """Does a prior fight the data? Least squares, against what the prior expected it to give."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, special
@@ -30,13 +29,10 @@ def check_prior(
         return None
     if problem.prior.kind == "flat":
         return Finding("prior", "ok", "The prior is flat, so it cannot fight the data")
+    if (owner := problem.component(Nonlinear)) and owner.width:
+        return Finding("prior", "ok", "The prior on the weights is scaled to suit every good fit")
     summary, variance, free = data_alone(problem, posterior, residuals)
     prior = nearest_exact(problem).prior
-    if residuals and (owner := problem.component(Nonlinear)) and owner.width:
-        # The weak prior follows θ, so it is taken where the tangent touches.
-        prior = replace(
-            prior, root=residuals.linear.prior.root[: len(prior.root), : len(prior.mean)]
-        )
     spectra = Spectra.of(Squares.of(summary), prior)
     c, s, d = (part[0, spectra.both] for part in (spectra.c, spectra.s, spectra.d))
     p = 1.0

@@ -120,7 +120,8 @@ def require_sampleable(problem: Problem) -> None:
             f"With {problem.sampled_because}, this curve has no exact posterior; and NUTS cannot "
             f"sample it, because {jumps}. Use Gaussian noise and at most {MOST_OUTER} unknowns, "
             "those of the noise included, with each comparison linear in one of them, as in "
-            "(x > start) & (x < stop); or smooth the step, as in expit((x - c) / width)."
+            "(x > start) & (x < stop), and no floor or %; "
+            "or smooth the step, as in expit((x - c) / width)."
         )
     SampledTails(problem)
     if problem.design.curve:

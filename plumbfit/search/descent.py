@@ -38,7 +38,7 @@ def descend(profile: Profile, starts: Array, moving: np.ndarray) -> Points:
 def polish(profile: Profile, x: Array, moving: np.ndarray) -> Array:
     """One minimum to nearly all of its digits, by Gauss-Newton steps with central differences."""
     x, last = x[None].copy(), np.inf
-    nudge = 1e-7 * profile.ranges.width[None]
+    nudge = 10 * _first_nudges(profile, x)
     for _ in range(200):
         residuals, above = _slopes(profile, x, nudge, moving)
         jacobian = (above + _slopes(profile, x, -nudge, moving)[1]) / 2
@@ -59,7 +59,7 @@ def polish(profile: Profile, x: Array, moving: np.ndarray) -> Array:
 def _descend(profile: Profile, x: Array, moving: np.ndarray) -> Points:
     count, d = x.shape
     rss, gram, damping = np.empty(count), np.empty((count, d, d)), np.full(count, 1e-3)
-    nudge, active = np.tile(1e-8 * profile.ranges.width, (count, 1)), np.arange(count)
+    nudge, active = _first_nudges(profile, x), np.arange(count)
     for done in range(_ROUNDS):
         at = x[active]
         residuals, jacobian = _slopes(profile, at, nudge[active], moving)
@@ -118,6 +118,12 @@ def _slopes(profile: Profile, x: Array, nudge: Array, moving: np.ndarray) -> tup
         jacobian[:, axes] = (found[:, 1:] - found[:, :1]) / ((x + nudge) - x)[:, axes, None]
         jacobian[~(np.vecdot(jacobian, jacobian) < 1e300)] = 0.0
     return found[:, 0], jacobian
+
+
+def _first_nudges(profile: Profile, x: Array) -> Array:
+    """A range can be far wider than the value that it holds."""
+    width = profile.ranges.width
+    return np.asarray(1e-8 * np.minimum(width, 1e3 * np.abs(x) + 1e-6 * width))
 
 
 def _nudges(profile: Profile, x: Array, gram: Array, share: float) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from plumbfit.arrays import Array
 from plumbfit.design.curve.steps import Steps
+from plumbfit.design.curve.symmetry import swaps
 from plumbfit.errors import InputError
 from plumbfit.search.descent import Points, descend, near_a_better, polish
 from plumbfit.search.profile import Profile
@@ -16,13 +17,16 @@ from plumbfit.search.scan import Line, scan_gaps, scan_line, spread_points
 
 # A minimum is dropped once its log likelihood is this far below the best.
 _DEPTH = 45.0
+# A place is plausible down to this far.
+_PLAUSIBLE = 7.0
 # Points are spread through the ranges, and first followed downhill, on at most this many rows.
 _SOME_ROWS = 2000
 # The most points that are spread through the ranges, and the most such points times rows.
 _MOST_SPREAD, _SPREAD_CELLS = 30_000, 5e6
 # Lines are scanned through the best minimum until it stays the best, or this many times.
 _PASSES = 8
-_EXTREME = 1e100
+_EXTREME, _MOST_TIES = 1e100, 8
+_MOST_TWINS, _TWIN_ROUNDS = 48, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +51,32 @@ class Minima:
 
     @cached_property
     def best(self) -> Array:
-        """The θ of least squares, to nearly all of its digits."""
-        x = self.points.x[0]
-        return self.profile.ranges.theta(
-            polish(self.profile, x, _moving(self.steps, len(x))) if len(x) else x
-        )
+        """The θ of least squares, to nearly all of its digits; a row for each, if several tie."""
+        profile, (x, rss, _) = self.profile, self.points
+        if not x.size:
+            return x
+        close = x[rss <= rss[0] * (1 + 0.01 / len(profile)) + profile.rounding][:_MOST_TIES]
+        x = np.array([polish(profile, each, _moving(self.steps, x.shape[1])) for each in close])
+        rss = profile.rss(x)
+        slack = 1e-12 * rss.min() + 4 * math.sqrt(rss.min() * profile.rounding)
+        return profile.ranges.theta(x[rss <= rss.min() + slack])
+
+    @cached_property
+    def plausible(self) -> Array:
+        """Values of θ that fit well: up to 6 sds from the best along each unknown, and others."""
+        profile, x = self.profile, self.points.x[0]
+        if not len(x):
+            return self.theta
+        covariance = np.linalg.inv(self.precision[0])
+        reach = 6 * covariance / np.sqrt(np.abs(np.diag(covariance)))[:, None]
+        near = np.vstack([x + share * reach for share in (-1, -0.5, 0, 0.5, 1)])
+        near, least = near.clip(*profile.ranges.ends), float(self.points.rss[0])
+        near = near[profile.rss(near) <= _limit(least, profile, self.variance, 3 * _PLAUSIBLE)]
+        places, rss = map(np.concatenate, zip(self.points[:2], self.tried, strict=True))
+        good = places[rss <= _limit(least, profile, self.variance, _PLAUSIBLE)]
+        some = good[:: len(good) * max(len(profile), 2000) // 400_000 + 1]
+        ends = good[np.r_[good.argmin(axis=0), good.argmax(axis=0)]]
+        return profile.ranges.theta(np.vstack([near, some, ends]))
 
     @cached_property
     def precision(self) -> Array:
@@ -72,6 +97,26 @@ class Minima:
         log_mass = log_mass - np.linalg.slogdet(self.precision)[1] / 2
         mass = np.exp(log_mass - log_mass.max())
         return np.asarray(mass / mass.sum())
+
+    def with_twins(self) -> Self:
+        """With each rearrangement that gives the same curve, and is in range.
+
+        Of two that tie, the nearer to the middle of the ranges comes first.
+        """
+        found, ranges = self, self.profile.ranges
+        for swap in swaps(self.profile.curve) * _TWIN_ROUNDS:
+            order, (i, j) = np.arange(len(ranges.low)), np.transpose(swap.pairs)
+            order[i], order[j] = j, i
+            theta = found.theta[:_MOST_TWINS, order]
+            fits = np.flatnonzero(((ranges.low <= theta) & (theta <= ranges.high)).all(axis=1))
+            if len(fits):
+                some = replace(found, points=found.points.picked(fits))
+                twins = some.moved(ranges.x(theta[fits]), np.tile(order, (len(fits), 1)))
+                both = found.points.joined(twins.points)
+                off = (ranges.theta(both.x) - ranges.low) / (ranges.high - ranges.low) - 0.5
+                both = both.picked(np.argsort(np.vecdot(off, off), kind="stable"))
+                found = replace(self, points=_distinct(both, self.profile, self.variance))
+        return found
 
     def moved(self, x: Array, order: np.ndarray) -> Self:
         """With the minima at `x`, each having its unknowns in a new `order`; less any twins."""
@@ -199,11 +244,11 @@ def _moving(steps: Steps, d: int) -> np.ndarray:
     return ~np.isin(np.arange(d), list(steps.crossings))
 
 
-def _limit(least: float, profile: Profile, variance: float | None) -> float:
-    """The rss at which the likelihood is `_DEPTH` below that at the `least`."""
+def _limit(least: float, profile: Profile, variance: float | None, depth: float = _DEPTH) -> float:
+    """The rss at which the log likelihood is `depth` below that at the `least`."""
     free = max(len(profile) - profile.curve.weight_count, 1)
-    unknown = (least + profile.rounding) * math.exp(2 * _DEPTH / free)
-    return max(unknown, least + 2 * _DEPTH * (variance or 0.0))
+    unknown = (least + profile.rounding) * math.exp(2 * depth / free)
+    return max(unknown, least + 2 * depth * (variance or 0.0))
 
 
 def _distinct(points: Points, profile: Profile, variance: float | None) -> Points:

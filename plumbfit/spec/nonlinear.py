@@ -1,18 +1,15 @@
 """The component that owns a curve's non-linear parameters, and the prior that goes with them."""
 
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from plumbfit.arrays import Array
-from plumbfit.design.curve.projection import zeroed
 from plumbfit.design.design import Design
-from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.io.limits import MAX_UNKNOWNS
 from plumbfit.search import Minima, Ranges
@@ -27,7 +24,6 @@ from plumbfit.spec.distributions import (
     Unknown,
 )
 from plumbfit.spec.parameters import Parameter
-from plumbfit.spec.prior import Prior
 
 # In draws and in PyMC models these names are taken, so an unknown gets a `_` after it there.
 TAKEN = """w v g y y_data err curve inputs C time series psi term obs chain draw shrunk noise_term
@@ -94,39 +90,12 @@ class Nonlinear(Component):
         return order
 
     def in_order(self, minima: Minima) -> Minima:
-        """With each minimum as its twin that is in order, unless that is out of range."""
+        """With each minimum as its twin that is in order; or, with no order, beside its twins."""
         if not self.order:
-            return minima
+            return minima.with_twins()
         order, ranges = self.sorting(minima.theta), self.ranges
         theta = np.take_along_axis(minima.theta, order, axis=1)
         return minima.moved(ranges.x(theta.clip(ranges.low, ranges.high)), order)
-
-    def following(self, prior: Prior, minima: Minima, summary: Summary) -> Self:
-        """With the weak prior made to follow θ.
-
-        Fixed at the best fit, it would hold θ there wherever a change in θ needs other weights, as
-        it does in A exp(-E / T). The floor ε keeps the weights bounded where columns vanish or
-        coincide. Within 6 sds of the best fit it adds under 1% to the prior's precision.
-        """
-        profile, x = minima.profile, minima.points.x[0]
-        if not len(x) or not (factor := summary.unweighted.least_squares.factor).size:
-            return self
-        width = float(np.abs(factor).max() / np.abs(prior.root[: len(factor)]).max())
-        root = np.linalg.inv(np.linalg.cholesky(minima.precision[0])).T
-        covariance = root @ root.T
-        reach = 6 * covariance / np.sqrt(np.diag(covariance))[:, None]
-        near = np.vstack([x, x + reach, x - reach]).clip(*profile.ranges.ends)
-        profile = profile.thinned(2000)
-        v = profile.weights(near) - prior.mean
-        stack = profile.curve.columns(profile.inputs, profile.ranges.theta(near))[:, :-1]
-        zeroed(stack)
-        there = np.linalg.norm(np.vecmat(v, stack), axis=1) * math.sqrt(
-            len(minima.profile) / len(profile)
-        )
-        with np.errstate(all="ignore"):
-            growth = np.linalg.norm(v @ prior.root.T, axis=1) * width / there
-        largest = np.nan_to_num(growth, nan=1.0, posinf=1.0).max(initial=1.0)
-        return replace(self, width=width, floor=0.1 / min(float(largest), 1e60))
 
 
 def read_unknown(given: Any) -> tuple[tuple[str, float | Hyperprior], ...]:

@@ -22,6 +22,7 @@ from plumbfit.search.profile import Profile
 from plumbfit.spec.components import Component, Data, Scatter
 from plumbfit.spec.coupled import Correlated, Covariance, ErrorsInX
 from plumbfit.spec.distributions import Hyperprior, Precision, Unknown, precision
+from plumbfit.spec.following import following, furthest
 from plumbfit.spec.noise import Noise, chosen
 from plumbfit.spec.nonlinear import Nonlinear
 from plumbfit.spec.options import Options
@@ -102,15 +103,16 @@ class Problem:
         size, j = noise_size(noise, components, summary), design.basis.intercept
         intercept = None if j is None else np.eye(1, summary.width, j)[0]
         scale = scale_of(summary, intercept, size.known_variance)
-        if curve:  # The best offset may leave only noise, but another θ needs other weights.
+        if curve:  # The best offset may leave only noise, which says nothing of the size of y.
             offset = design.curve.at_reference(rows.inputs)[1]  # type: ignore[union-attr, arg-type]
             scale = scale._replace(spread=math.hypot(scale.spread, float(offset.std())))
         if isinstance(prior, str):
-            prior = scaled_prior(prior, alpha, design.basis, scale, size)
+            reach = max(scale.spread, furthest(minima, scale.constant)) if minima else scale.spread
+            prior = scaled_prior(prior, alpha, design.basis, scale._replace(spread=reach), size)
         data = Data(design, summary, rows, scale.spread)
         components = tuple(component.scaled(data) for component in components)
         if minima and prior.kind == "weak" and isinstance(first := components[0], Nonlinear):
-            components = (first.following(prior, minima, summary), *components[1:])
+            components = (following(first, prior, minima, summary), *components[1:])
         problem = cls(
             design, prior, noise.scaled(summary, scale.spread), summary, rows, components, options
         )

@@ -91,3 +91,26 @@ def test_a_response_may_be_transformed():
         unknown={"k": (0.1, 10)},
     ).ml
     assert_allclose([ml["a"], ml["b"], ml["k"]], [2, 3, 0.7], rtol=1e-9)
+
+
+def test_a_very_wide_range_costs_no_digits():
+    x = np.linspace(0.5, 5, 10)
+    rows = {"x": x, "y": 10 * x / (2.7 + x) + np.random.default_rng(0).normal(0, 0.1, 10)}
+    narrow, wide = (
+        pf.fit("y = V * x / (K + x)", rows, unknown={"K": (0, end)}).ml for end in (10, 1e9)
+    )
+    assert wide["K"] == pytest.approx(narrow["K"], rel=1e-9)
+
+
+@pytest.mark.parametrize("centres", [(12, 7), (7, 12)])
+def test_a_tie_goes_to_the_fit_that_the_hyperpriors_favour(centres):
+    x = np.linspace(0, 20, 100)
+    y = (
+        np.exp(-((x - 12) ** 2))
+        + 3 * np.exp(-((x - 7) ** 2))
+        + np.random.default_rng(0).normal(0, 0.1, 100)
+    )
+    unknown = {name: pf.Normal(centre, sd=1) for name, centre in zip("mn", centres, strict=True)}
+    fit = pf.fit("y = a * exp(-(x - m)^2) + b * exp(-(x - n)^2)", {"x": x, "y": y}, unknown=unknown)
+    assert_allclose([fit.ml["m"], fit.ml["n"]], centres, atol=0.2)
+    assert_allclose(fit.summary().loc[["m", "n"], "mean"], centres, atol=0.2)

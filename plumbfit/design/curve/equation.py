@@ -31,7 +31,7 @@ def parsed(side: str) -> ast.expr:
         raise InputError(
             f"Cannot read {side.strip()[:200]!r} in the equation. Write it as Python, as in "
             "'y = a * exp(-t / tau) + c', with every * written out, and a name with spaces or "
-            "signs between backticks."
+            "signs, or one that Python reserves such as lambda, between backticks."
         ) from None
 
 

@@ -126,3 +126,18 @@ def test_prior_draws_of_an_unknown_follow_its_hyperprior():
     fit = pf.fit(DECAY, decay(), unknown={"tau": pf.LogUniform(0.1, 100)})
     tau = fit.draw(2000, seed=0, group="prior")["prior"]["tau"].values.ravel()
     assert stats.kstest(tau, stats.loguniform(0.1, 100).cdf).pvalue > 1e-4
+
+
+def test_bands_keep_their_digits_where_a_thin_tail_owns_the_mean():
+    fit, t = pf.fit(DECAY, decay(12), unknown=TAU), np.array([-30.0])
+    band, curves = fit.predict(t), fit.curves(t, 8000, seed=0)
+    assert band["mean"] > 1e18 * band["curve_lower"] > 0
+    assert abs((curves < band["curve_lower"]).mean() - 0.025) < 4.5 * np.sqrt(0.025 / 8000)
+
+
+def test_a_prediction_is_nan_only_where_the_curve_may_well_be_undefined():
+    t = np.linspace(0, 10, 20)
+    rows = {"t": t, "y": 2 * np.sqrt(11.7 - t) + np.random.default_rng(0).normal(0, 0.2, 20)}
+    band = pf.fit("y = a * sqrt(c - t)", rows, unknown={"c": (5, 30)}).predict([10.3, 11.7])
+    assert band["lower"][0] < 2 * np.sqrt(1.4) < band["upper"][0]
+    assert np.isnan(band["mean"][1])

@@ -44,3 +44,22 @@ def test_leave_one_out_on_a_few_nodes_agrees_with_that_on_all(name, monkeypatch)
     quick = fit.loo().elpd_i
     monkeypatch.setattr(rules, "_MANY_ROWS", np.inf)
     assert abs(quick - pf.fit(model, rows, **options).loo().elpd_i).max() < 2 * fit.posterior.error
+
+
+@pytest.mark.parametrize(
+    ("model", "unknown"),
+    [
+        (DECAY, TAU),
+        ("y ~ t + np.maximum(t - c, 0)", {"c": (0.5, 9)}),
+        ("y = a * exp(-t / tau) + c + b * exp(-((t - m) / 0.05) ** 2)", TAU | {"m": (4.9, 5.1)}),
+        ("y = a * exp(-t / tau) + c + b * sin(40 * t)", TAU),
+    ],
+)
+def test_bands_at_many_points_are_those_at_a_few(model, unknown):
+    fit, rng = pf.fit(model, decay(200), unknown=unknown), np.random.default_rng(0)
+    t = rng.uniform(-1, 30, 2000)
+    some = np.r_[:25, np.argsort(np.abs(t - 5))[:25]]
+    many, few = fit.predict(t).isel(obs=some), fit.predict(t[some])
+    for name, values in few.items():
+        sd = few["curve_sd" if name.startswith("curve") else "sd"].values
+        assert np.abs((many[name].values - values.values) / sd).max() < 2 * fit.posterior.error
