@@ -21,7 +21,12 @@ from benchmarks.harness import Row, print_table, race
 from tests.analytic.nonlinear.cases import nist
 from tests.conftest import DATA
 
-SETS = ("Misra1a", "DanWood", "Rat42", "Eckerle4", "MGH17", "Chwirut2", "Thurber")
+# All of NIST's with one or two unknowns, then two with three; and those that PyMC samples too.
+SETS = (
+    *("Misra1a", "Misra1b", "Misra1c", "BoxBOD", "DanWood", "Bennett5", "Eckerle4", "ENSO"),
+    *("MGH10", "MGH17", "Rat42", "Roszman1", "Chwirut2", "Thurber"),
+)
+SAMPLED = ("Misra1a", "Eckerle4", "MGH17", "Rat42", "Chwirut2", "Thurber")
 # A curve, its weights, and its unknowns.
 SIMULATED = {
     "a decay": ("a * exp(-x / tau) + c", {"a": 3, "c": 1}, {"tau": 2}),
@@ -76,7 +81,7 @@ def ours(job: Job) -> pd.DataFrame:
 
 def intervals(job: Job) -> object:
     """lmfit's `fit` and `conf_interval`, at its default levels, on a plain function."""
-    function = eval(f"lambda x, {', '.join(job.best)}: {job.curve}", {"exp": np.exp})
+    function = eval(f"lambda x, {', '.join(job.best)}: {job.curve}", vars(np).copy())
     result = lmfit.Model(function).fit(
         job.data["y"].to_numpy(), x=job.data["x"].to_numpy(), **job.start
     )
@@ -102,24 +107,19 @@ def nuts(model: Any, adaptation: str) -> object:
 
 
 def rows() -> Iterator[Row]:
-    for job in (*map(from_nist, SETS), *(simulated(name, 500) for name in SIMULATED)):
-        is_few, model = len(job.unknowns) < 3, compiled(job)
-        own, theirs = race(partial(ours, job), partial(intervals, job), seconds=1)
-        yield Row(str(job), "lmfit", own, theirs, 2 if is_few else None)
-        alone, *both = race(
-            partial(compiled, job),
-            *(partial(nuts, model, a) for a in ("diag", "low_rank")),
-            least=1,
-            seconds=0,
-        )
-        yield Row(str(job), "PyMC + nutpie", own, alone + min(both), 20 if is_few else 5)
-    for job in (simulated(name, 100_000) for name in SIMULATED):
+    sizes = (simulated(name, n) for n in (500, 100_000) for name in SIMULATED)
+    for job in (*map(from_nist, SETS), *sizes):
         yield Row(
-            str(job),
-            "lmfit",
-            *race(partial(ours, job), partial(intervals, job), least=1),
-            2 if len(job.unknowns) < 3 else None,
+            str(job), "lmfit", *race(partial(ours, job), partial(intervals, job), seconds=1), 2
         )
+    for job in (*map(from_nist, SAMPLED), *(simulated(name, 500) for name in SIMULATED)):
+        model = compiled(job)
+        sampling = (partial(nuts, model, adaptation) for adaptation in ("diag", "low_rank"))
+        own, building, *both = race(
+            partial(ours, job), partial(compiled, job), *sampling, seconds=0
+        )
+        target = 20 if len(job.unknowns) < 3 else 5
+        yield Row(str(job), "PyMC + nutpie, warm compile cache", own, building + min(both), target)
 
 
 if __name__ == "__main__":

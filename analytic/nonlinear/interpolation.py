@@ -38,9 +38,9 @@ class Interpolant:
     coefficients: Array
 
     @classmethod
-    def around(cls, space: Space, centre: Array, covariance: Array, error: float) -> Self | None:
-        """None unless it is within `error`; or more, further out, where there is little mass."""
-        d, integrand = len(space), space.integrand
+    def around(cls, space: Space, centre: Array, covariance: Array, aim: float) -> Self | None:
+        """None unless its error is well under the `aim`, weighted by how much mass it affects."""
+        d, integrand, error = len(space), space.integrand, aim / 30
         if space.places or not d or integrand.problem.summary.n < FEWEST_ROWS:
             return None
         root = _REACH[d] * np.linalg.cholesky(covariance).T

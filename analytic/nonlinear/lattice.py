@@ -86,6 +86,12 @@ class Layout(NamedTuple):
         d = len(self.space)
         return np.asarray(1 << (45 // max(d, 1) * np.arange(d, -1, -1)))
 
+    def same_patches(self, other: "Layout") -> np.ndarray:
+        """Which have the same nodes, and the same values there."""
+        mine, theirs = ((x.step, *x.patches.centres, *x.patches.log_scales) for x in (self, other))
+        is_same = (np.hstack(mine) == np.hstack(theirs)).all(axis=1)
+        return np.asarray(is_same & (self.precisions is other.precisions))
+
     def keys(self, patch: np.ndarray, t: Array) -> np.ndarray:
         """Of the nodes nearest to these points."""
         half = self.strides[-2:][0] // 2
@@ -157,10 +163,12 @@ class Lattice:
     is_inner: np.ndarray
 
     @classmethod
-    def spread(cls, layout: Layout, seeds: np.ndarray) -> Self:
-        """From these keys to each neighbour of a node that matters, and so on."""
+    def spread(cls, layout: Layout, seeds: np.ndarray, known: Self | None = None) -> Self:
+        """From these keys, and `known` nodes, to each neighbour of one that matters, and so on."""
         d, new = len(layout.space), _distinct(seeds)
         keys, parts, is_inner = new[:0], list[Values](), np.zeros(0, dtype=bool)
+        if known:
+            keys, parts, is_inner = known.keys, [known.values], known.is_inner
         log_cell = np.log(layout.step).sum(axis=1)
         while len(new):
             if len(keys) + len(new) > layout.most:
@@ -201,7 +209,10 @@ class Lattice:
 
     def relaid(self, layout: Layout) -> Self:
         """The same region, on other nodes."""
-        patch, x = self.patch[self.is_inner], self.values.x[self.is_inner]
+        is_same = layout.same_patches(self.layout)[self.patch]
+        if is_same[self.is_inner].all():
+            return self
+        patch, x = self.patch[self.is_inner & ~is_same], self.values.x[self.is_inner & ~is_same]
         ratio = (self.layout.step / layout.step)[patch]
         seeds, ratio = (
             layout.keys(patch, layout.patches.to_t(patch, x)),
@@ -212,12 +223,8 @@ class Lattice:
             if len(self.layout.step) > 1
             else (ratio[:1], 0 * patch)
         )
-        return self.spread(
-            layout,
-            np.concatenate(
-                [layout.around(seeds[kind == j], reach) for j, reach in enumerate(kinds)]
-            ),
-        )
+        seeds = np.concatenate([layout.around(seeds[kind == j], r) for j, r in enumerate(kinds)])
+        return self.spread(layout, seeds, self[is_same])
 
     def in_space(self, space: Space) -> Self:
         """The same, where `space` has further places. Each part of a gap is seeded."""

@@ -20,7 +20,7 @@ from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
 from plumbfit.analytic.nonlinear.integrate import Integral, integrate_curve
 from plumbfit.analytic.nonlinear.lattice import Lattice
 from plumbfit.analytic.nonlinear.marginals import of_theta
-from plumbfit.analytic.nonlinear.precisions import OverTheta, gauss_rules
+from plumbfit.analytic.nonlinear.precisions import OverTheta, gauss_rules, standing_in
 from plumbfit.analytic.nonlinear.smoothing import Smoothing
 from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.arrays import Array, blocks
@@ -158,8 +158,17 @@ class CurvePosterior(ExactPosterior):
 
     def over_theta(self) -> tuple[OverTheta, Grid]:
         """The posterior of α and β alone."""
-        inner, axes = self.inner, self.grid.axes
-        summed = OverTheta(self.integrand, inner.values.spectra, inner.values.log_volume)
+        values, axes, log_beta = (
+            self.inner.values,
+            self.grid.axes,
+            self.lattice.layout.precisions.nodes[1],
+        )
+        is_worth_it = len(values.x) > 10_000 and "alpha" not in self.integrand.hyperpriors
+        few = standing_in(values.table, log_beta, self.error / 10) if is_worth_it else None
+        some, log_factor = few or (np.arange(len(values.x)), 0.0)
+        summed = OverTheta(
+            self.integrand, values.spectra[some], values.log_volume[some] + log_factor
+        )
         log_mass = summed.log_density(*(axis.x for axis in axes)) + log_volume(axes)
         total = log_sum(log_mass)
         return summed, replace(self.grid, log_weight=log_mass - total, log_integral=total)
@@ -354,9 +363,9 @@ class CurvePosterior(ExactPosterior):
     def _precisions(self) -> tuple[Array, Array, Array]:
         """log α, log β and their weights given each inner θ, which broadcast to (K, P)."""
         values, (log_alpha, log_beta, _) = self.inner.values, self.lattice.layout.precisions.nodes
-        weight, best = np.exp(values.table - values.log_mass[:, None]), self.inner.mass.argmax()
+        weight = np.exp(values.table - values.log_mass[:, None])
         if "alpha" not in self.integrand.hyperpriors and (
-            found := gauss_rules(log_beta, weight, best, self.error / 100)
+            found := gauss_rules(log_beta, weight, self.inner.mass, self.error / 100)
         ):
             return np.full_like(found[0], log_alpha[0]), *found
         return log_alpha[None], log_beta[None], weight

@@ -95,8 +95,6 @@ class Precisions:
         if self.integrand.tails.finite_variances.data_only:
             moment = log_mass - self.nodes[1]
             kept |= moment > moment.max() + np.log(least)
-        if self.kept is not None:
-            kept = np.isin(np.arange(len(self.kept)), np.flatnonzero(self.kept)[kept])
         return replace(self, kept=kept)
 
 
@@ -106,24 +104,44 @@ def log_sums(table: Array) -> Array:
     return np.asarray(top + np.log(np.exp(table - top).sum(axis=0)))
 
 
+def standing_in(table: Array, log_beta: Array, tolerance: float) -> tuple[np.ndarray, Array] | None:
+    """A few of a table's K rows, and log factors with which they have the sums of its columns."""
+    from scipy.optimize import nnls
+
+    top = table.max(axis=1)
+    given = np.exp(table - top[:, None])
+    mean = given @ log_beta / given.sum(axis=1)
+    order = np.argsort(mean)
+    places = np.searchsorted(mean[order], np.linspace(mean.min(), mean.max(), 100))
+    some = np.unique(order[np.r_[places.clip(max=len(mean) - 1), : len(mean) : len(mean) // 100]])
+    sums = np.exp(top - top.max()) @ given
+    factors, missed = nnls(given[some].T / sums[:, None], np.ones(len(sums)), maxiter=10_000)
+    some, factors = some[factors > 0], factors[factors > 0]
+    return (some, np.log(factors) + top.max() - top[some]) if missed < tolerance else None
+
+
 def gauss_rules(
-    x: Array, mass: Array, best: np.intp, tolerance: float
+    x: Array, mass: Array, share: Array, tolerance: float
 ) -> tuple[Array, Array] | None:
     """For each row of masses at the values `x` of log β, a few nodes and their weights, as (K, q).
 
-    q is the least that gives the `best` row's mixture of Gaussians its CDF. None if that is many.
+    q is the least that gives the CDF of the mixture of Gaussians for the row with the largest
+    `share`. None if that is many. Most rows are that one but for a shift, and take its rule.
     """
-    mean = mass @ x
+    mean, best = mass @ x, share.argmax()
     centred = x - mean[:, None]
+    variance = np.vecdot(mass, centred**2)
+    cost = share * np.abs(variance - variance[best])
+    order = np.argsort(cost)
+    own = order[np.cumsum(cost[order]) > tolerance]
     z = np.array([[0.5], [1], [2], [3], [4], [6]])
     exact = ndtr(-z * np.exp(centred[best].clip(-50, 50) / 2)) @ mass[best]
-    for order in range(2, min(len(x) // 2, 13)):
-        nodes, weights = _golub_welsch(centred[[best]], mass[[best]], order)
-        if (
-            np.abs(ndtr(-z * np.exp(nodes.clip(-50, 50) / 2)) @ weights[0] - exact).max()
-            < tolerance
-        ):
-            nodes, weights = _golub_welsch(centred, mass, order)
+    for count in range(2, min(len(x) // 2, 13)):
+        nodes, weights = _golub_welsch(centred[[best]], mass[[best]], count)
+        found = ndtr(-z * np.exp(nodes.clip(-50, 50) / 2)) @ weights[0]
+        if np.abs(found - exact).max() < tolerance:
+            nodes, weights = nodes.repeat(len(mass), axis=0), weights.repeat(len(mass), axis=0)
+            nodes[own], weights[own] = _golub_welsch(centred[own], mass[own], count)
             return nodes + mean[:, None], weights
     return None
 

@@ -14,6 +14,8 @@ from plumbfit.spec import Uniform
 
 # How far a hyperprior with no ends is followed: as a factor on a value, and as a coordinate.
 _FAR_FACTOR, _FAR = 1e30, 200.0
+# An end of a range this many sds from the best fit cuts nothing off.
+_ROOMY = 7.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,8 @@ class Space:
     """The curve's unknowns have the x of their `Ranges`, and the noise's keep their coordinates.
 
     Axes come in an order in which each can follow those before it: unknowns in which the curve
-    jumps, its others, then the noise's.
+    jumps, its others, then the noise's. One that its range cuts off comes early, so that the cut is
+    square to the lattice.
 
     Attributes:
         columns: For each axis, the position of its key in `integrand.keys`.
@@ -37,11 +40,13 @@ class Space:
     def of(cls, integrand: CurveIntegrand) -> Self:
         problem, component, keys = integrand.problem, integrand.component, integrand.keys
         steps, given = problem.minima.steps, component.ranges
-        own = list(
-            dict.fromkeys(
-                [*(k for chain in component.order for k in chain), *range(len(given.low))]
-            )
+        x, ends = problem.minima.points.x[0], given.ends
+        room = (
+            np.abs(x - ends).min(axis=0)
+            / np.diag(np.linalg.inv(problem.minima.precision[0])) ** 0.5
         )
+        by_room = np.argsort(np.minimum(room, _ROOMY), kind="stable").tolist()
+        own = list(dict.fromkeys([*(k for chain in component.order for k in chain), *by_room]))
         own.sort(key=lambda k: k not in steps.crossings)
         others = [k for k in range(len(own), len(keys) - 2) if keys[k] in integrand.hyperpriors]
         has_ends = np.array(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from plumbfit.analytic import Marginals
-from plumbfit.analytic.nonlinear.marginals import Modes
+from plumbfit.analytic.nonlinear.modes import Modes
 from plumbfit.analytic.nonlinear.posterior import CurvePosterior
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.summary import summary

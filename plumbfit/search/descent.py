@@ -74,7 +74,8 @@ def _descend(profile: Profile, x: Array, moving: np.ndarray) -> Points:
         if done > 3:  # Give up on those that cannot catch up at their pace, and on twins.
             going &= now - (_ROUNDS - done) * gain < rss.min() * (1 + 100 / len(profile)) * 1.01
         if 1 < count <= 200 and done:
-            going &= ~near_a_better(Points(x, rss, gram), len(profile), 0.5)[active]
+            is_twin = going & near_a_better(Points(x, rss, gram), len(profile), 0.5)[active]
+            going, rss[active[is_twin]] = going & ~is_twin, np.inf  # It is at no minimum.
         active, at, now = active[going], at[going], now[going]
         if not len(active):
             break
