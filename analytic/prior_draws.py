@@ -6,8 +6,8 @@ import numpy as np
 
 from plumbfit.analytic.components import log_prior_precision
 from plumbfit.analytic.draws import named_draws
-from plumbfit.analytic.hyperpriors import Link, bounded_exp, coordinate_prior
-from plumbfit.analytic.nonlinear.reducer import CurveReducer
+from plumbfit.analytic.hyperpriors import bounded_exp, coordinate_prior
+from plumbfit.analytic.nonlinear.reducer import CurveReducer, unknowns
 from plumbfit.arrays import Array
 from plumbfit.errors import InputError
 from plumbfit.spec import Nonlinear, Parameter, Prior, Problem, Unknown
@@ -46,9 +46,7 @@ def _draw_in_order(problem: Problem, count: int, rng: np.random.Generator) -> di
     while len(pending) and keys:
         for key in keys:
             theta[key][pending] = _draw_parameter(problem.parameters[key], len(pending), rng)
-        values = np.hstack(
-            [Link.of(problem.parameters[key].prior).value(theta[key]) for key in keys]
-        )
+        values = unknowns(problem, theta | {"beta": np.empty((count, 1))})
         pending = np.flatnonzero(
             sum((values[:, a] > values[:, b] for a, b in curve.ascending), np.zeros(count))
         )

@@ -10,12 +10,12 @@ from plumbfit.analytic.validate.leave_one_out import leave_one_out
 from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.scores import loo_terms
 from plumbfit.arrays import Array, check_count
-from plumbfit.diagnose.linearised import drawn
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
 from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.slices import axis_label
+from plumbfit.sampled.state import drawn
 
 MOST_ROWS = 2500
 

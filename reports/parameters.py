@@ -16,12 +16,11 @@ from plumbfit.answers.fitted import Fitted
 from plumbfit.answers.weights import draw
 from plumbfit.arrays import Array, check_count
 from plumbfit.diagnose.conflict import log_quantiles
-from plumbfit.diagnose.linearised import drawn
 from plumbfit.diagnose.residuals import medians, sample
 from plumbfit.errors import InputError, listing, suggestion
 from plumbfit.reports.windows import Windows
 from plumbfit.sampled.posterior import SampledPosterior
-from plumbfit.sampled.state import State
+from plumbfit.sampled.state import State, drawn
 from plumbfit.spec import Prior
 from plumbfit.verdict import read_draws
 

@@ -13,7 +13,7 @@ from plumbfit.analytic import Posterior
 from plumbfit.analytic.predict.bands import bands
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
-from plumbfit.diagnose.linearised import drawn, mean_curve
+from plumbfit.diagnose.linearised import mean_curve
 from plumbfit.diagnose.residuals import sample
 from plumbfit.errors import InputError
 from plumbfit.reports import style
@@ -21,7 +21,7 @@ from plumbfit.reports.predictors import Predictors
 from plumbfit.reports.ticks import use_date_ticks
 from plumbfit.reports.tracing import points_needed, rough_bands
 from plumbfit.sampled.posterior import SampledPosterior
-from plumbfit.sampled.state import State
+from plumbfit.sampled.state import State, drawn
 from plumbfit.spec import Scatter
 
 

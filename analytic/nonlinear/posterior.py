@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from plumbfit.analytic.interface import Hyperparameter
 from plumbfit.analytic.linear.gaussians import Gaussians
 from plumbfit.analytic.mixture import Mixture
 from plumbfit.analytic.nodes import Nodes
+from plumbfit.analytic.nonlinear.given import Given
 from plumbfit.analytic.nonlinear.integrand import CurveIntegrand
 from plumbfit.analytic.nonlinear.integrate import Integral, integrate_curve
 from plumbfit.analytic.nonlinear.lattice import Lattice
@@ -26,39 +27,6 @@ from plumbfit.analytic.posterior import ExactPosterior
 from plumbfit.arrays import Array, blocks
 from plumbfit.design.rows import Points
 from plumbfit.errors import Improper, InputError
-
-
-class _Given(NamedTuple):
-    """Given each of K values of θ, the mean and covariance of the coordinates u of its spectrum."""
-
-    mass: Array
-    basis: Array
-    mean: Array
-    covariance: Array
-
-    @classmethod
-    def of(cls, lattice: Lattice) -> Self:
-        values, (log_alpha, log_beta, _) = lattice.values, lattice.layout.precisions.nodes
-        width = len(values.spectra.origin)
-        mean, covariance = np.zeros((len(lattice), width)), np.zeros((len(lattice), width, width))
-        for part in blocks(len(lattice), (width + 1) * len(log_beta)):
-            at = Gaussians.at(values.spectra[part], log_alpha[None], log_beta[None])
-            log_weight = values.table[part] - values.log_mass[part, None]
-            weight, moved = np.exp(log_weight), at.spectra.moved
-            mean[part, :moved] = np.matvec(at.mean, weight)
-            offsets = at.mean - mean[part, :moved, None]
-            covariance[part] = at.covariance(log_weight, width)[0]
-            covariance[part, :moved, :moved] += (offsets * weight[:, None]) @ offsets.mT
-        return cls(lattice.mass, values.spectra.basis, mean, covariance)
-
-    def moments(self, phi: Array, offset: Array) -> tuple[Array, Array]:
-        """The mean and the sd of `phi` @ (v - v0) + `offset`, for Φ as (K, M, D) or (M, D)."""
-        u = phi @ self.basis
-        means = np.matvec(u, self.mean) + offset
-        base = means[self.mass.argmax()]
-        shift = self.mass @ (means - base)
-        variance = self.mass @ (np.vecdot(u @ self.covariance, u) + (means - base - shift) ** 2)
-        return base + shift, np.sqrt(np.maximum(variance, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +47,7 @@ class CurvePosterior(ExactPosterior):
                 theta = integrand.reducer.values(
                     integrand.theta(lattice.values.outer[singular[:1]])
                 )
-                names = integrand.reducer.curve.unknowns
-                where = ", ".join(f"{n} = {x:.4g}" for n, x in zip(names, theta[0], strict=True))
+                where = integrand.reducer.curve.in_words(theta[0])
                 raise Improper(
                     f"The posterior is improper: near {where} the rows say nothing of some weight, "
                     "and its prior is flat. Narrow the range, or use prior='auto'."
@@ -298,7 +265,7 @@ class CurvePosterior(ExactPosterior):
     def roughly_at(self, points: Points, count: int) -> tuple[Array, Array]:
         """The curve's mean and sd over `count` typical values of θ."""
         some = np.random.default_rng(0).choice(len(self.lattice), count, p=self.lattice.mass)
-        given = _Given(np.full(count, 1 / count), *(each[some] for each in self._given[1:]))
+        given = Given(np.full(count, 1 / count), *(each[some] for each in self._given[1:]))
         theta, found = self.integrand.theta(self.lattice.values.outer[some]), []
         for part in blocks(len(points), count * (len(self.problem.basis) + 1)):
             phi, offset = self.integrand.reducer.at(theta, points[part])
@@ -371,13 +338,13 @@ class CurvePosterior(ExactPosterior):
         return log_alpha[None], log_beta[None], weight
 
     @cached_property
-    def _given(self) -> _Given:
-        return _Given.of(self.lattice)
+    def _given(self) -> Given:
+        return Given.of(self.lattice)
 
     @cached_property
-    def _given_inner(self) -> _Given:
+    def _given_inner(self) -> Given:
         _, *rest = self._given
-        return _Given(self.inner.mass, *(each[self.lattice.is_inner] for each in rest))
+        return Given(self.inner.mass, *(each[self.lattice.is_inner] for each in rest))
 
     @cached_property
     def _smoothing(self) -> Smoothing:  # type: ignore[override]

@@ -32,7 +32,7 @@ class Laplace(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CurvePilot:
-    """`linear` is the pilot of the `Tangent`, and gives the other parameters' coordinates."""
+    """`linear` is the pilot of the `tangent`, and gives the other parameters' coordinates."""
 
     problem: Problem
     linear: Pilot | CoupledPilot
@@ -82,7 +82,7 @@ type AnyPilot = Pilot | CoupledPilot | CurvePilot
 
 
 def pilot_of(problem: Problem) -> AnyPilot:
-    linear = tangent(problem).problem if problem.design.curve else problem
+    linear = tangent(problem) if problem.design.curve else problem
     likelihood = joint_likelihood(linear)
     pilot = Pilot.of(linear) if likelihood is None else CoupledPilot.of(linear, likelihood)
     return CurvePilot(problem, pilot) if problem.design.curve else pilot

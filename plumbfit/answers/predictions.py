@@ -3,14 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from plumbfit.analytic.draws import coordinates
 from plumbfit.analytic.predict.bands import bands
 from plumbfit.answers.fitted import Fitted
 from plumbfit.arrays import check_count, seeded
 from plumbfit.design.design import Design
 from plumbfit.design.rows import Points
 from plumbfit.errors import InputError
-from plumbfit.sampled.state import State
+from plumbfit.sampled.state import drawn
 
 
 def predict(fit: Fitted, at: Points, prob: float) -> xr.Dataset:
@@ -31,9 +30,11 @@ def design_matrix(design: Design, at: Points) -> xr.DataArray:
 
 def curves(fit: Fitted, at: Points, draws: int, seed: int | None) -> xr.DataArray:
     count, rng, places = check_count("draws", draws), seeded(seed), _places(at)
-    drawn, problem = fit.posterior.draw(count, rng), fit.problem
-    state = State(drawn["v"], coordinates(problem, drawn, count))
-    values = state.curve(problem, at).reshape(count, *places.shape)
+    values = (
+        drawn(fit.problem, fit.posterior, count, rng)
+        .curve(fit.problem, at)
+        .reshape(count, *places.shape)
+    )
     dims = ("draw", *places.dims)
     return xr.DataArray(values, places.coords, dims, "curve", {"method": fit.method})
 

@@ -5,7 +5,7 @@ import numpy as np
 from plumbfit.analytic import Posterior
 from plumbfit.arrays import Array
 from plumbfit.design.rows import Points
-from plumbfit.sampled.state import State
+from plumbfit.sampled.state import drawn
 from plumbfit.spec import Problem
 from plumbfit.spec.tangent import tangent
 
@@ -27,7 +27,7 @@ def linearised(problem: Problem, posterior: Posterior) -> Problem:
         minima = problem.minima
         problem = problem.referred_to(np.ravel([m.quantile(0.5) for m in marginals]))
         vars(problem)["minima"] = minima  # Fills the cached property.
-    return tangent(problem).problem
+    return tangent(problem)
 
 
 def mean_curve(problem: Problem, posterior: Posterior, points: Points) -> Array:
@@ -37,10 +37,3 @@ def mean_curve(problem: Problem, posterior: Posterior, points: Points) -> Array:
     state = drawn(problem, posterior, _DRAWS, np.random.default_rng(0))
     total = sum(state[k : k + 1].curve(problem, points)[0] for k in range(_DRAWS))
     return np.asarray(total / _DRAWS)
-
-
-def drawn(problem: Problem, posterior: Posterior, count: int, rng: np.random.Generator) -> State:
-    """Joint draws of every unknown."""
-    values = posterior.draw(count, rng)
-    values["w"] = problem.basis.named(values["v"])
-    return State.of(problem, {name: x[None] for name, x in values.items()})

@@ -1,6 +1,7 @@
 """Whether draws of a curve leave out a mode that the global search found."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,7 @@ def missed_mode(problem: Problem, state: State) -> Missed | None:
         gains = np.nan_to_num(there - log_density(problem, some), nan=0.0)
     typical = np.median(gains, axis=1)
 
-    def in_words(values: Array) -> str:
-        return ", ".join(f"{n} = {x:.6g}" for n, x in zip(curve.unknowns, values, strict=True))
-
+    in_words = partial(curve.in_words, digits=6)
     best = int(typical.argmax())
     if gains[best].min() > curve.weight_count + len(curve.unknowns) + 1:
         here, better = in_words(theta[len(theta) // 2]), in_words(rivals[best][0])

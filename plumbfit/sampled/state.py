@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from plumbfit.analytic import Posterior
 from plumbfit.analytic.components import noise_variance
 from plumbfit.analytic.components.student import draw_lambda
 from plumbfit.analytic.draws import coordinates
@@ -77,3 +78,9 @@ class State:
         """σ_n = s_n / √λ_n for each draw, of shape (S, N). The sampler integrates λ_n out."""
         scale, z = self.standardised(problem, rows)
         return scale if self.nu is None else scale / np.sqrt(draw_lambda(z, self.nu, rng))
+
+
+def drawn(problem: Problem, posterior: Posterior, count: int, rng: np.random.Generator) -> State:
+    """Joint draws of every unknown."""
+    values = posterior.draw(count, rng)
+    return State(values["v"], coordinates(problem, values, count))

@@ -31,7 +31,7 @@ class SampledTails:
 
     def __init__(self, problem: Problem) -> None:
         self._parameters, because = problem.parameters, problem.sampled_because
-        problem = tangent(problem).problem if problem.design.curve else problem
+        problem = tangent(problem) if problem.design.curve else problem
         self.problem, self._nearest = problem, Integrand(nearest_exact(problem))
         student, summary = problem.component(StudentT), problem.summary
         nu = student.nu if student else math.inf

@@ -172,9 +172,7 @@ def _require_moderate_columns(minima: Minima) -> None:
     sizes = np.abs(profile.curve.columns(profile.inputs, theta)[0, :-1]).max(axis=1)
     is_extreme = (sizes > 0) & ((sizes < 1 / _EXTREME) | (sizes > _EXTREME))
     if is_extreme.any() and (np.diag(minima.precision[0]) * profile.ranges.width**2 > 100).any():
-        where = ", ".join(
-            f"{n} = {x:.4g}" for n, x in zip(profile.curve.unknowns, theta[0], strict=True)
-        )
+        where = profile.curve.in_words(theta[0])
         raise InputError(
             f"Near {where}, a term of the curve is about {sizes[is_extreme][0]:.0e} times its "
             "weight, which is beyond what floats can work with. Count from a value among the rows, "

@@ -9,7 +9,7 @@ import numpy as np
 
 from plumbfit.arrays import EPS, Array, blocks
 from plumbfit.design.curve.curve import Curve
-from plumbfit.design.curve.projection import orthonormalised, solved, zeroed
+from plumbfit.design.curve.projection import ROUNDING, orthonormalised, solved, zeroed
 from plumbfit.parallel import map_blocks
 from plumbfit.search.ranges import Ranges
 
@@ -66,6 +66,15 @@ class Profile:
 
         return self._in_blocks(of, x)
 
+    def triangles(self, theta: Array) -> tuple[Array, Array]:
+        """[R, Qᵀ (y - offset)] and the rss, at K values of θ itself."""
+        found = []
+        for part in self._blocks(len(theta)):
+            stack, r = self._fitted_at(theta[part])
+            found.append((r, np.vecdot(stack[:, -1], stack[:, -1])))
+        r, rss = map(np.concatenate, zip(*found, strict=True))
+        return r, rss
+
     def sketch(self, x: Array) -> Array:
         """The rss, and then numbers that tell how the set of curves at each x has turned.
 
@@ -96,9 +105,12 @@ class Profile:
     def _directions(self) -> Array:
         return np.random.default_rng(0).standard_normal((len(self), _SKETCH))
 
-    def _fitted(self, x: Array, least: float = 1e-13) -> tuple[Array, Array]:
+    def _fitted(self, x: Array, least: float = ROUNDING) -> tuple[Array, Array]:
+        return self._fitted_at(self.ranges.theta(x), least)
+
+    def _fitted_at(self, theta: Array, least: float = ROUNDING) -> tuple[Array, Array]:
         """Q and the residuals, as (K, D + 1, N); and R."""
-        stack = self.curve.columns(self.inputs, self.ranges.theta(x))
+        stack = self.curve.columns(self.inputs, theta)
         np.subtract(self.y, stack[:, -1], out=stack[:, -1])
         if self.err is not None:
             with np.errstate(over="ignore"):
@@ -108,6 +120,9 @@ class Profile:
         stack[undefined, -1] = np.inf
         return stack, r
 
+    def _blocks(self, count: int) -> list[slice]:
+        return blocks(count, len(self) * (self.curve.weight_count + 1))
+
     def _in_blocks(self, function: Callable[[Array], Array], x: Array) -> Array:
-        parts = [x[part] for part in blocks(len(x), len(self) * (self.curve.weight_count + 1))]
+        parts = [x[part] for part in self._blocks(len(x))]
         return function(x) if len(parts) < 2 else np.concatenate(list(map_blocks(function, parts)))

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from plumbfit.arrays import Array, blocks
-from plumbfit.design.curve.projection import ROUNDING, orthonormalised, zeroed
+from plumbfit.arrays import Array
+from plumbfit.design.curve.projection import ROUNDING
 from plumbfit.design.summary import Summary
 from plumbfit.errors import InputError
 from plumbfit.search import Minima
@@ -38,8 +38,7 @@ def following(owner: Nonlinear, prior: Prior, minima: Minima, summary: Summary) 
     width = float(np.abs(factor).max() / np.abs(prior.root[: len(factor)]).max())
     floors = SLACK * least_needed(minima, minima.plausible, prior) / width
     if floors.min() < _LEAST_FLOOR:
-        pairs = zip(minima.profile.curve.unknowns, minima.plausible[floors.argmin()], strict=True)
-        where = ", ".join(f"{name} = {x:.4g}" for name, x in pairs)
+        where = minima.profile.curve.in_words(minima.plausible[floors.argmin()])
         raise InputError(
             f"The rows are fitted nearly as well at {where}, with weights over 1e59 times as "
             "large. Narrow the ranges to what you know."
@@ -59,12 +58,6 @@ def least_needed(minima: Minima, theta: Array, prior: Prior) -> Array:
 
 def _triangles(minima: Minima, theta: Array, mean: Array) -> tuple[Array, Array]:
     """[R, Qᵀ (y - offset - Φ mean)] and the rss at each θ, with no regard to error bars."""
-    profile, found = minima.profile, []
-    for part in blocks(len(theta), len(profile) * (len(mean) + 1), 1 << 18):
-        stack = profile.curve.columns(profile.inputs, theta[part])
-        np.subtract(profile.y, stack[:, -1], out=stack[:, -1])
-        zeroed(stack)
-        found.append((orthonormalised(stack, len(mean)), np.vecdot(stack[:, -1], stack[:, -1])))
-    r, rss = map(np.concatenate, zip(*found, strict=True))
+    r, rss = replace(minima.profile, err=None).triangles(theta)
     r[..., -1] -= r[..., :-1] @ mean
     return r, rss

@@ -1,11 +1,9 @@
 """The linear model that touches a curve at its reference: for residuals, and for pilots."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from plumbfit.arrays import Array
 from plumbfit.design.basis import Basis
 from plumbfit.design.summary import Summary
 from plumbfit.spec.components import Relevance
@@ -14,21 +12,12 @@ from plumbfit.spec.nonlinear import Nonlinear
 from plumbfit.spec.problem import Problem
 
 
-class Tangent(NamedTuple):
+def tangent(problem: Problem) -> Problem:
     """y - offset ≈ Φ v + J δ, where δ is the change in the search's coordinates x of θ.
 
-    Attributes:
-        problem: Its weights are v and then δ, its rows' y is less the offset, and it has the same
-            noise. In the prior, each δ is as wide as its range.
-        x: The coordinates at which it touches.
+    Its weights are v and then δ, its rows' y is less the offset, and it has the same noise. In the
+    prior, each δ is as wide as its range. An unknown in which the curve jumps has zeros in J.
     """
-
-    problem: Problem
-    x: Array
-
-
-def tangent(problem: Problem) -> Tangent:
-    """An unknown in which the curve jumps has a column of zeros in J."""
     design, minima, rows = problem.design, problem.minima, problem.all_rows("This model")
     curve, ranges, prior = design.curve, minima.profile.ranges, problem.prior
     assert curve is not None
@@ -67,7 +56,7 @@ def tangent(problem: Problem) -> Tangent:
     basis = Basis(
         (*problem.basis.terms, *curve.unknowns), problem.basis.intercept, problem.basis.side
     )
-    linear = Problem(
+    return Problem(
         replace(design, basis=basis, curve=None),
         wider,
         problem.noise,
@@ -79,7 +68,6 @@ def tangent(problem: Problem) -> Tangent:
         ),
         replace(problem.options, unknown=()),
     )
-    return Tangent(linear, x)
 
 
 def why_no_gradient(problem: Problem) -> str | None:

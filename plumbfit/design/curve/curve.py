@@ -90,6 +90,10 @@ class Curve:
         with np.errstate(all="ignore"):
             return np.asarray(np.vecmat(v, stack[:, :-1]) + stack[:, -1])
 
+    def in_words(self, theta: Array, digits: int = 4) -> str:
+        """One θ, as "mu = 4, s = 0.7"."""
+        return ", ".join(f"{n} = {x:.{digits}g}" for n, x in zip(self.unknowns, theta, strict=True))
+
     def at_reference(self, inputs: Array) -> tuple[Array, Array]:
         """Φ and the offset."""
         stack = self.columns(inputs, np.array([self.reference], dtype=np.float64))[0]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import plumbfit as pf
 from tests.saving import cases
+from tests.saving.version_3.make import numbers
 
 FOLDER = Path(__file__).parent
 FITS = {
@@ -27,11 +28,6 @@ FITS = {
         {"unknown": {"p": (0.7, 1.5), "q": (0.7, 1.5)}, "sigma": 0.4},
     ),
 }
-
-
-def numbers(fit):
-    bands = fit.predict(cases.new_rows(), sigma=0.2)[["mean", "lower", "upper"]].to_dataarray()
-    return {"summary": fit.summary().to_numpy().tolist(), "bands": bands.to_numpy().tolist()}
 
 
 if __name__ == "__main__":
