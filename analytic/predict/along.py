@@ -25,8 +25,11 @@ def interpolated(
 
     assert points.inputs is not None
     varying = points.inputs[:, np.ptp(points.inputs, axis=0) != 0]
+    # The inputs have one predictor as often as it is spelt, as x and -x.
+    unit = (varying - varying[0]) / np.ptp(varying, axis=0)
+    is_one = varying.size and np.allclose(unit * np.sign(unit[:, 0] @ unit), unit[:, :1], 0, 1e-12)
     has_one_noise = points.err is None or not np.ptp(points.err)
-    if varying.shape[1] != 1 or not has_one_noise or posterior.lattice.layout.space.places:
+    if not (is_one and has_one_noise) or posterior.lattice.layout.space.places:
         return None
     x, first, place = np.unique(varying[:, 0], return_index=True, return_inverse=True)
     distinct = points[first]

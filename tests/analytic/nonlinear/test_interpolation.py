@@ -5,6 +5,7 @@ import pytest
 
 import plumbfit as pf
 from plumbfit.analytic.nonlinear import interpolation
+from plumbfit.analytic.predict import bands
 from plumbfit.analytic.validate import rules
 from tests.analytic.nonlinear.cases import DECAY, TAU, decay
 
@@ -63,3 +64,16 @@ def test_bands_at_many_points_are_those_at_a_few(model, unknown):
     for name, values in few.items():
         sd = few["curve_sd" if name.startswith("curve") else "sd"].values
         assert np.abs((many[name].values - values.values) / sd).max() < 2 * fit.posterior.error
+
+
+def test_a_predictor_that_is_spelt_two_ways_is_still_interpolated(monkeypatch):
+    fit, counts, table = (
+        pf.fit("y = a * exp(-t / tau) + b * t", decay(200), unknown=TAU),
+        [],
+        bands._table,
+    )
+    monkeypatch.setattr(
+        bands, "_table", lambda *given: counts.append(len(given[2])) or table(*given)
+    )
+    fit.predict(np.linspace(0, 10, 20_000))
+    assert 0 < sum(counts) < 2000
