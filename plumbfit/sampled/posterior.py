@@ -99,8 +99,9 @@ class SampledPosterior:
 
     def given_the_rows(self, at: Points, left_out: np.ndarray | None = None) -> tuple[Array, Array]:
         """Each draw's mean and variance of a reading, as (M, S). See `Reducer.readings`."""
-        theta = self.state.theta
-        phi, offset, variance, is_fitted = reducer_of(self.problem).readings(theta, at, left_out)
+        reducer = reducer_of(self.problem)
+        theta = reducer.with_pinned(self.state.theta, self.state.v)
+        phi, offset, variance, is_fitted = reducer.readings(theta, at, left_out)
         variance = variance * np.exp(-theta["beta"]) if is_fitted else variance
         return (np.matvec(phi, self.state.v) + offset).T, variance.T
 

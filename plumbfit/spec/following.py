@@ -37,8 +37,11 @@ def following(owner: Nonlinear, prior: Prior, minima: Minima, summary: Summary) 
         return owner
     width = float(np.abs(factor).max() / np.abs(prior.root[: len(factor)]).max())
     floors = SLACK * least_needed(minima, minima.plausible, prior) / width
-    if floors.min() < _LEAST_FLOOR:
-        where = minima.profile.curve.in_words(minima.plausible[floors.argmin()])
+    for k in np.flatnonzero(floors < _LEAST_FLOOR):
+        if _has_spike(minima, minima.plausible[k]):
+            floors[k] = np.inf
+            continue
+        where = minima.profile.curve.in_words(minima.plausible[k])
         raise InputError(
             f"The rows are fitted nearly as well at {where}, with weights over 1e59 times as "
             "large. Narrow the ranges to what you know."
@@ -54,6 +57,12 @@ def least_needed(minima: Minima, theta: Array, prior: Prior) -> Array:
     is_needed = np.abs(np.vecmat(r[..., -1], left)) > _NEEDED * noise
     values = np.maximum(values, ROUNDING * values[:, :1] * (values > 0))
     return np.asarray(np.where(is_needed & (values > 0), values, np.inf).min(axis=1))
+
+
+def _has_spike(minima: Minima, theta: Array) -> bool:
+    """Whether a column is all in one row, as is the far tail of a peak that fits an outlier."""
+    squares = minima.profile.curve.columns(minima.profile.inputs, theta[None])[0, :-1] ** 2
+    return bool((squares.max(axis=1) > 0.999 * squares.sum(axis=1)).any())
 
 
 def _triangles(minima: Minima, theta: Array, mean: Array) -> tuple[Array, Array]:

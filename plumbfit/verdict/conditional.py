@@ -72,7 +72,9 @@ def conditional_checks(
 def blur_of(problem: Problem, draws: Mapping[str, Array]) -> Callable[[State], Array]:
     """The `sensitivity` of any state to the rounding that these draws have."""
     stored = draws.get("v", draws["w"])
-    errors = (ARITHMETIC + stored_precision(stored)) * np.median(np.abs(stored), axis=(0, 1))
+    # Older NumPy cannot take a median over two axes where there are no weights.
+    sizes = np.median(np.abs(np.concatenate(stored)), axis=0)
+    errors = (ARITHMETIC + stored_precision(stored)) * sizes
     rounding = ARITHMETIC + max(stored_precision(draws[k]) for k in ("w", *problem.curve_keys))
     return partial(sensitivity, problem, errors=errors, named="v" not in draws, rounding=rounding)
 
